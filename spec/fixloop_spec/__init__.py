@@ -1,0 +1,1 @@
+"""The specification as data: clauses, log fields, JSON Schemas and golden vectors."""

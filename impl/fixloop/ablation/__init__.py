@@ -1,0 +1,1 @@
+"""Ablation studies: train under drift, judge each run and compare controllers."""

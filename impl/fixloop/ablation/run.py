@@ -1,0 +1,45 @@
+"""One training run: what `fixloop.train` returns and `fixloop.load` reads back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(eq=False, repr=False)
+class Run:
+    theta: NDArray[Any]
+    """The last finite θ."""
+    log: Mapping[str, NDArray[Any]]
+    """One array a field, one row a logged step. Per-layer fields have a column a layer."""
+    settings: dict[str, Any]
+    """Everything that defines the run, as plain JSON."""
+    steps: int
+    """Steps completed."""
+    stopped: bool
+    """Whether a non-finite value ended the run early."""
+    overflows: dict[str, Any]
+    """For each counter, the overflowing casts of each layer over the whole run."""
+    lost_updates: int
+    name: str = "run"
+    verdict: str | None = None
+    drift_steps: tuple[int, ...] = ()
+    evidence: str | None = None
+    """The reason for the verdict, in a sentence."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    """The run's row of its study's summary.csv."""
+
+    def plot(self) -> "Figure":
+        """Draw every logged family of figures against the step, with each drift marked."""
+        from fixloop.ablation.report.families import plot_run
+
+        return plot_run(self)
+
+    def __repr__(self) -> str:
+        ending = ", stopped on a non-finite value" if self.stopped else ""
+        verdict = f", {self.verdict}" if self.verdict else ""
+        return f"<Run {self.name!r}: {self.steps} steps{ending}{verdict}>"

@@ -1,0 +1,69 @@
+"""From the outcomes of tests to the status of clauses."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from fixloop_conformance.harness.citations import citations
+from fixloop_conformance.harness.clauses import Clause, clauses
+
+
+class Outcome(NamedTuple):
+    test: str
+    status: str  # pytest's: passed, failed or skipped
+    message: str
+    clauses: list[str]
+    nightly: bool
+    tally: dict[str, Any]
+
+
+def judge_clauses(outcomes: list[Outcome]) -> list[dict[str, Any]]:
+    owed = Counter(id_ for test in citations() if not test.nightly for id_ in set(test.clauses))
+    return [
+        judge_clause(clause, [o for o in outcomes if clause.id in o.clauses], owed[clause.id])
+        for clause in clauses()
+    ]
+
+
+def judge_clause(clause: Clause, outcomes: list[Outcome], owed: int) -> dict[str, Any]:
+    """`owed` is the number of its tests outside the nightly ones: all of those must have passed."""
+    tallies = [outcome.tally for outcome in outcomes]
+    worst = [tally["worst_share"] for tally in tallies if tally["worst_share"] is not None]
+    status, reason = _status(outcomes, owed)
+    return {
+        **clause._asdict(),
+        "status": status,
+        "reason": reason,
+        "tests_passed": sum(outcome.status == "passed" for outcome in outcomes),
+        "examples": sum(tally["examples"] for tally in tallies),
+        "vacuous": sum(tally["vacuous"] for tally in tallies),
+        "declined": sum(tally["declined"] for tally in tallies),
+        "worst_error_share": max(worst, default=None),
+        "coverage": _coverage(tallies),
+        "failures": [_failure(outcome) for outcome in outcomes if outcome.status == "failed"],
+    }
+
+
+def _status(outcomes: list[Outcome], owed: int) -> tuple[str, str | None]:
+    for status, verdict in (("failed", "failed"), ("skipped", "not_tested")):
+        for outcome in outcomes:
+            if outcome.status == status and not (outcome.nightly and status == "skipped"):
+                return verdict, outcome.message.partition("\n")[0]
+    ran = len({outcome.test for outcome in outcomes if not outcome.nightly})
+    if ran < owed or not ran:
+        return "not_tested", f"{ran} of its {owed} tests ran"
+    return "passed", None
+
+
+def _coverage(tallies: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    hits, totals = Counter(), Counter()
+    for tally in tallies:
+        for label, (hit, total) in tally["shares"].items():
+            hits[label] += hit
+            totals[label] += total
+    del totals["premise met"]  # `examples` and `vacuous` say the same
+    return [{"what": label, "hits": hits[label], "of": totals[label]} for label in sorted(totals)]
+
+
+def _failure(outcome: Outcome) -> dict[str, Any]:
+    counterexample = outcome.tally["counterexample"]
+    return {"test": outcome.test, "message": outcome.message, "counterexample": counterexample}

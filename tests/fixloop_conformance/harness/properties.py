@@ -1,0 +1,74 @@
+"""Hypothesis properties that follow the active profile and keep a tally."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+
+import hypothesis
+import pytest
+from hypothesis import HealthCheck, Phase
+from hypothesis.strategies import SearchStrategy
+
+from fixloop_conformance.harness import profiles, tally
+
+
+def for_all(strategy: SearchStrategy, *, examples: int = 50, exercised: float = 0.5) -> Callable:
+    """Like `hypothesis.given`: the test's last parameter takes each example of `strategy`.
+
+    `examples` is for the default profile. The test fails if under the share `exercised` of them
+    met its `premise`. The search is set up at each call, so one process can aim the same test at
+    many subjects, each with its own profile.
+    """
+
+    def decorate(test):
+        *others, drawn = inspect.signature(test).parameters.values()
+
+        @wraps(test)
+        def search(**arguments):
+            __tracebackhide__ = True
+            _search(lambda case: test(**arguments, **{drawn.name: case}), test, strategy, examples)
+            seen = tally.current()
+            total = seen.examples + seen.vacuous
+            tally.share("premise met", seen.examples, total, at_least=exercised)
+
+        search.__signature__ = inspect.Signature(others)
+        return search
+
+    return decorate
+
+
+def _search(check, test, strategy, examples):
+    __tracebackhide__ = True
+
+    # Seeding by name as well keeps tests that share a strategy from sharing their examples.
+    @hypothesis.seed(f"{profiles.seed()} {test.__name__}")
+    @_settings(examples)
+    @hypothesis.given(strategy)
+    def run(case):
+        __tracebackhide__ = True
+        try:
+            with tally.example():
+                check(case)
+        except hypothesis.errors.UnsatisfiedAssumption:
+            tally.current().vacuous += 1
+            raise
+        except (Exception, pytest.fail.Exception):
+            # Hypothesis ends by replaying the smallest failure, so the last one kept is shrunk.
+            tally.current().counterexample = repr(case)
+            raise
+
+    run()
+
+
+def _settings(examples):
+    shrink = [Phase.shrink] if profiles.active().shrink else []
+    return hypothesis.settings(
+        max_examples=profiles.scaled(examples),
+        phases=[Phase.generate, *shrink],
+        deadline=None,  # a first call may compile
+        database=None,
+        derandomize=False,
+        print_blob=False,
+        report_multiple_bugs=False,
+        suppress_health_check=[HealthCheck.too_slow, HealthCheck.data_too_large],
+    )

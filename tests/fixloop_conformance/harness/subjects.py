@@ -1,0 +1,100 @@
+"""The implementation under test: finding it, and calling what it offers."""
+
+import pkgutil
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+
+import pytest
+
+from fixloop.errors import InputError
+from fixloop_conformance import capabilities
+from fixloop_conformance.harness.tally import Declined
+
+
+class Subject:
+    """Calls an implementation's capabilities. One that it lacks skips the test."""
+
+    def __init__(
+        self,
+        name: str,
+        implementation: object,
+        around_calls: Callable[[], AbstractContextManager] = nullcontext,
+    ):
+        self._name = name
+        self._implementation = implementation
+        self._around_calls = around_calls
+
+    def __repr__(self) -> str:
+        return self._name
+
+    def __getattr__(self, capability: str) -> Callable:
+        __tracebackhide__ = True
+        if capability.startswith("_"):
+            raise AttributeError(capability)
+        method = getattr(self._implementation, capability, None)
+        if method is None:
+            # The built-in subject owes every capability, so a misspelt one cannot pass as a skip.
+            stop = pytest.fail if self._name == "builtin" else pytest.skip
+            stop(f"the subject has no {capability}()")
+
+        def call(*arguments, **keywords):
+            try:
+                with self._around_calls():
+                    return method(*arguments, **keywords)
+            except NotImplementedError as refusal:
+                raise Declined(str(refusal) or f"a call of {capability}()") from None
+
+        return call
+
+
+class Shipped:
+    """The methods of the classes called `kind` in every module of `capabilities`, as one object."""
+
+    def __init__(self, kind: str):
+        self._kind = kind
+
+    def __getattr__(self, capability: str) -> Callable:
+        if not capability.startswith("_"):
+            for adapter in _adapters(self._kind):
+                if hasattr(adapter, capability):
+                    setattr(self, capability, getattr(adapter(), capability))
+                    return getattr(self, capability)
+        raise AttributeError(capability)
+
+
+def _adapters(kind: str) -> Iterator[type]:
+    for found in pkgutil.iter_modules(capabilities.__path__):
+        module = import_module(f"{capabilities.__name__}.{found.name}")
+        if hasattr(module, kind):
+            yield getattr(module, kind)
+
+
+def builtin() -> Shipped:
+    return Shipped("Builtin")
+
+
+def oracle() -> Shipped:
+    return Shipped("Oracle")
+
+
+def capability_names() -> list[str]:
+    names = (name for adapter in _adapters("Builtin") for name in vars(adapter))
+    return [name for name in names if not name.startswith("_")]
+
+
+def load_subject(name: str) -> Subject:
+    """The subject for `builtin`, `oracle` or `package.module:factory`."""
+    if name in ("builtin", "oracle"):
+        return Subject(name, Shipped(name.capitalize()))
+    if not all(name.partition(":")):
+        raise InputError(f"--impl {name}: expected builtin, oracle or package.module:factory")
+    try:
+        implementation = pkgutil.resolve_name(name)()
+    except (Exception, SystemExit) as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise InputError(f"--impl {name}: {cause}") from None
+    offers = capability_names()
+    if not any(hasattr(implementation, capability) for capability in offers):
+        raise InputError(f"--impl {name}: the factory's result has none of {', '.join(offers)}")
+    return Subject(name, implementation)

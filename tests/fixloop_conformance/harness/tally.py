@@ -1,0 +1,108 @@
+"""What a test really checked: examples, vacuous ones, and how near it came to its bounds."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import pytest
+
+from fixloop_conformance.harness import profiles
+
+
+class Vacuous(Exception):
+    """The example does not meet the premise of the property."""
+
+
+class Declined(Exception):
+    """The subject does not cover this call."""
+
+
+@dataclass
+class Tally:
+    examples: int = 0
+    vacuous: int = 0
+    declined: int = 0
+    why_declined: str = ""
+    worst_share: float | None = None
+    counterexample: str | None = None
+    shares: dict[str, list[int]] = field(default_factory=dict)  # label -> [hits, total]
+    floors: dict[str, float] = field(default_factory=dict)
+
+
+_open = [Tally()]
+
+
+def current() -> Tally:
+    return _open[-1]
+
+
+def count(examples: int = 1) -> None:
+    """Count the examples of a test that does not use `for_all`. Without it, a test counts one."""
+    current().examples += examples
+
+
+def premise(holds: object) -> None:
+    """End this example of a `for_all` property as vacuous unless its premise holds."""
+    if not holds:
+        raise Vacuous
+
+
+def share(label: str, hits: int, total: int = 1, *, at_least: float = 0.0) -> None:
+    """Report how often something happened. The test fails if in the end it was too rare."""
+    counts = current().shares.setdefault(label, [0, 0])
+    counts[0] += int(hits)
+    counts[1] += int(total)
+    current().floors[label] = at_least
+
+
+def within(error: float, bound: float, what: str = "error") -> None:
+    """Assert error ≤ bound, and keep the worst error as a share of its bound."""
+    __tracebackhide__ = True
+    tally = current()
+    if 0 < bound < float("inf") and error < float("inf"):
+        tally.worst_share = max(tally.worst_share or 0.0, float(min(error / bound, 1e300)))
+    assert error <= bound, f"{what}: {float(error)!r} is over its bound {float(bound)!r}"
+
+
+@contextmanager
+def example() -> Iterator[None]:
+    """Count one example as checked, vacuous or declined."""
+    tally = current()
+    try:
+        yield
+    except Vacuous:
+        tally.vacuous += 1
+    except Declined as refusal:
+        tally.declined += 1
+        tally.why_declined = str(refusal)
+    else:
+        tally.examples += 1
+
+
+@contextmanager
+def judged(tally: Tally) -> Iterator[None]:
+    """Run a test into `tally`. It passes only if nothing was declined and it was exercised."""
+    __tracebackhide__ = True
+    _open.append(tally)
+    try:
+        yield
+    except Declined as refusal:
+        tally.declined += 1
+        tally.why_declined = str(refusal)
+    finally:
+        _open.pop()
+    if tally.declined:
+        total = tally.examples + tally.vacuous + tally.declined
+        pytest.skip(f"the subject declined {tally.declined} of {total}: {tally.why_declined}")
+    if not tally.vacuous:
+        tally.examples = max(tally.examples, 1)
+    if profiles.active().strict:
+        _check_exercised(tally)
+
+
+def _check_exercised(tally: Tally) -> None:
+    __tracebackhide__ = True
+    for label, (hits, total) in tally.shares.items():
+        floor = tally.floors[label]
+        if floor and (hits == 0 or hits < floor * total):
+            pytest.fail(f"hardly exercised: {label} in {hits} of {total}, under {floor:.0%}")

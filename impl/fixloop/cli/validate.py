@@ -1,0 +1,31 @@
+"""`fixloop validate`."""
+
+from pathlib import Path
+
+import click
+
+from fixloop.cli.console import json_option, print_json, progress
+
+
+@click.command("validate", short_help="Check stored results against their schemas.")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@json_option
+def command(folder: Path, as_json: bool) -> None:
+    """Check every result in or under DIR against the schema of its kind and version.
+
+    Each problem is named by file, line and field. A folder with no results is an error.
+    """
+    from fixloop.records.validation import validate
+
+    with progress("Validating") as report:
+        result = validate(folder, report)
+    if as_json:
+        print_json({"passed": result.passed, **vars(result)})
+    else:
+        for problem in result.problems:
+            click.echo(problem)
+        if unshown := result.problem_count - len(result.problems):
+            click.echo(f"... and {unshown} more.")
+        outcome = "Valid" if result.passed else f"Not valid, problems: {result.problem_count}"
+        click.echo(f"{outcome}. Results checked: {result.records}; sound log rows: {result.rows}.")
+    click.get_current_context().exit(0 if result.passed else 1)

@@ -1,0 +1,1 @@
+"""Results on disk: whole files, claimed folders, field tables, schemas and logs."""

@@ -1,0 +1,1 @@
+"""What every report shares: the plot style, the page and the held-value flag."""

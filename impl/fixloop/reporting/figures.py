@@ -1,0 +1,118 @@
+"""The house style of plots, and their way into pages and files."""
+
+import io
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from fixloop.records.files import write_file
+
+# Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on white.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)), (0, (8, 2)))
+_MARKERS = "osD^vPX*"
+
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # users' names may hold dollar signs
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "grid.color": "#e6e6e6",
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "legend.handlelength": 3,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "fixloop",  # the same figure gives the same bytes
+}
+
+
+class _Figure(Figure):
+    """Keeps the house style whenever it is drawn, and shows itself in a notebook."""
+
+    def draw(self, renderer: Any) -> None:
+        with matplotlib.rc_context(_STYLE):
+            super().draw(renderer)
+
+    def _repr_png_(self) -> bytes:
+        return _encoded(self, "png")
+
+
+@contextmanager
+def figure(
+    rows: int = 1,
+    columns: int = 1,
+    size: tuple[float, float] = (6.4, 3.6),
+    layout: Any = "constrained",
+    **subplots: Any,
+) -> Iterator[tuple[Figure, Any]]:
+    """Yield a figure, `size` inches large, and its rows × columns axes. Draw within the block."""
+    with matplotlib.rc_context(_STYLE):
+        made = _Figure(figsize=size, layout=layout)
+        yield made, made.subplots(rows, columns, squeeze=False, **subplots)
+
+
+def series(index: int) -> dict[str, Any]:
+    """The look of the index-th line of a plot: colour, dashes and marker each tell it apart."""
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "linestyle": _DASHES[index % len(_DASHES)],
+        "marker": _MARKERS[index % len(_MARKERS)],
+        "markevery": (0.03 * (index % 8), 0.25),
+    }
+
+
+def plain(name: object) -> str:
+    """A user's name as a legend label. Matplotlib would drop one that starts with "_"."""
+    return f"\N{ZERO WIDTH SPACE}{name}" if str(name).startswith("_") else str(name)
+
+
+def log_scale(axes: Axes, which: str = "y") -> None:
+    """Make an axis logarithmic. Its own tick labels would need mathtext, which is off."""
+    axes.set(**{f"{which}scale": "log"})
+    axis = getattr(axes, f"{which}axis")
+    axis.set_major_locator(_Decades(numticks=6))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_locator(NullLocator())
+
+
+class _Decades(LogLocator):
+    """Powers of ten, with steps between them where the axis spans too few."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        self.set_params(subs=(1.0,) if vmax / 30 > vmin else (1.0, 2.0, 5.0))
+        return super().tick_values(vmin, vmax)
+
+
+def embed(drawn: Figure, alt: str, image_format: str = "svg") -> Markup:
+    """An <img> that holds the figure, with `alt` for readers who cannot see it."""
+    media = {"svg": "svg+xml", "png": "png"}[image_format]
+    content = Markup(b64encode(_encoded(drawn, image_format)).decode())
+    return Markup('<img alt="{}" src="data:image/{};base64,{}">').format(alt, media, content)
+
+
+def save(drawn: Figure, path: Path) -> None:
+    """Write the figure as PNG or SVG, by the suffix of `path`."""
+    write_file(path, _encoded(drawn, path.suffix.removeprefix(".")))
+
+
+def _encoded(drawn: Figure, image_format: str) -> bytes:
+    buffer = io.BytesIO()
+    undated = {"Date": None} if image_format == "svg" else {}
+    with matplotlib.rc_context(_STYLE):
+        drawn.savefig(buffer, format=image_format, dpi=110, metadata=undated)
+    return buffer.getvalue()

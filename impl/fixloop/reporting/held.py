@@ -1,0 +1,58 @@
+"""The flag for an adaptive controller that, in effect, only lowered the learning rate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_CANDIDATES = 1024
+
+
+@dataclass(frozen=True)
+class Held:
+    value: float
+    share: float
+
+    def __str__(self) -> str:
+        return (
+            f"held the scale {self.value:.4g} for {100 * self.share:.4g}% of the run, "
+            "which is only a smaller learning rate"
+        )
+
+
+def held_value(scales: ArrayLike, full: float = 1.0) -> Held | None:
+    """The one value below `full` that over 99% of `scales` equal, if there is one.
+
+    `scales` has an entry a step, or a row a step with an entry a tensor.
+    """
+    counter = HeldCounter(full)
+    counter.add(scales)
+    return counter.held()
+
+
+class HeldCounter:
+    """`held_value` for a run that arrives in chunks, in flat memory.
+
+    Only the commonest values so far are kept. A count can thus be too low, by under 0.1% of the
+    run, and only for a value that was rare for a long stretch before it took over.
+    """
+
+    def __init__(self, full: float = 1.0) -> None:
+        self._full = full
+        self._total = 0
+        self._values = np.empty(0)
+        self._counts = np.empty(0)
+
+    def add(self, scales: ArrayLike) -> None:
+        given = np.ravel(np.asarray(scales, dtype=np.float64))
+        self._total += given.size
+        new, new_counts = np.unique(given[given < self._full], return_counts=True)
+        values, places = np.unique(np.concatenate([self._values, new]), return_inverse=True)
+        counts = np.bincount(places, weights=np.concatenate([self._counts, new_counts]))
+        commonest = np.argsort(-counts, kind="stable")[:_CANDIDATES]
+        self._values, self._counts = values[commonest], counts[commonest]
+
+    def held(self) -> Held | None:
+        if self._counts.size and 100 * self._counts[0] > 99 * self._total:
+            return Held(float(self._values[0]), float(self._counts[0] / self._total))
+        return None

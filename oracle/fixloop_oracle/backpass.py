@@ -1,0 +1,79 @@
+"""BACKPASS-1 to BACKPASS-4: from the output error to δ, g_x and G."""
+
+from fractions import Fraction
+from functools import partial
+
+from fixloop_oracle import datapath, formats
+from fixloop_oracle.arithmetic import ZERO, Matrix, Vector, transpose
+from fixloop_oracle.datapath import Forward
+from fixloop_oracle.formats import Quantizer
+from fixloop_oracle.loop import Casts, Layer, Loop
+
+
+def loss_factor(loop: Loop) -> Fraction:
+    """BACKPASS-1: k."""
+    return Fraction(2, loop.layers[-1]) if loop.loss == "mse" else Fraction(1)
+
+
+def output_delta(k: Fraction, delta: Quantizer, output: Fraction, target: Fraction) -> Fraction:
+    """BACKPASS-1."""
+    error = output - target
+    if delta.format is formats.FLOAT:
+        error = formats.cast(error, formats.FLOAT)
+    return delta(k * error)
+
+
+def is_active(z: Fraction) -> bool:
+    """BACKPASS-2: the ReLU's mask."""
+    return z.numerator > 0
+
+
+def pull_back(column: Vector, delta: Vector, above: Casts, below: Casts) -> Fraction:
+    """The gradient at one input of a layer, from that input's column of W."""
+    return below.delta(datapath.mac(ZERO, column, delta, above.accumulator))
+
+
+def hidden_delta(weight: Matrix, delta: Matrix, z: Matrix, above: Casts, below: Casts) -> Matrix:
+    """BACKPASS-2: δ of the layer below `weight`, whose activations are `z`."""
+    columns = transpose(weight)
+    return [
+        [
+            pull_back(column, sample_delta, above, below) if is_active(unit) else ZERO
+            for column, unit in zip(columns, sample_z, strict=True)
+        ]
+        for sample_delta, sample_z in zip(delta, z, strict=True)
+    ]
+
+
+def deltas(
+    loop: Loop, layers: list[Layer], passes: list[Forward], targets: Matrix, casts: list[Casts]
+) -> list[Matrix]:
+    """δ of every layer, first layer first."""
+    at_output = partial(output_delta, loss_factor(loop), casts[-1].delta)
+    found = [datapath.each(at_output, passes[-1].activation, targets)]
+    for above in range(len(layers) - 1, 0, -1):
+        weight, z = layers[above].weight, passes[above - 1].activation
+        found.insert(0, hidden_delta(weight, found[0], z, casts[above], casts[above - 1]))
+    return found
+
+
+def input_gradient(loop: Loop, weight: Matrix, delta: Matrix) -> Matrix:
+    """BACKPASS-3. Its own quantizers keep it out of the step's counts."""
+    q = loop.casts()[0]
+    columns = transpose(weight)
+    return [[pull_back(column, sample, q, q) for column in columns] for sample in delta]
+
+
+def batch_sums(delta: Matrix, inputs: Matrix, bias: bool, q: Casts) -> Layer:
+    """BACKPASS-4: the MACs over the samples."""
+    over_samples = partial(datapath.mac, ZERO, accumulator=q.batch_accumulator)
+    units, features, ones = transpose(delta), transpose(inputs), [Fraction(1)] * len(delta)
+    return Layer(
+        [[over_samples(unit, feature) for feature in features] for unit in units],
+        [over_samples(unit, ones) for unit in units] if bias else [],
+    )
+
+
+def batch_mean(total: Fraction, batch: int, gradient: Quantizer) -> Fraction:
+    """BACKPASS-4: the division is exact."""
+    return gradient(total / batch)

@@ -1,0 +1,200 @@
+"""FORMAT-1 to FORMAT-9: formats, their spellings, and the cast."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import TypeAlias
+
+from fixloop_oracle.arithmetic import BINARY64, REAL, Arithmetic, Refusal, Scalar, exact
+
+ROUNDINGS = (
+    "AP_TRN",
+    "AP_TRN_ZERO",
+    "AP_RND",
+    "AP_RND_ZERO",
+    "AP_RND_INF",
+    "AP_RND_MIN_INF",
+    "AP_RND_CONV",
+)
+OVERFLOWS = ("AP_WRAP", "AP_SAT", "AP_SAT_SYM", "AP_SAT_ZERO")
+
+
+@dataclass(frozen=True)
+class Fixed:
+    width: int
+    integer: int
+    signed: bool = True
+    rounding: str = "AP_TRN"
+    overflow: str = "AP_WRAP"
+
+    @cached_property
+    def lsb(self) -> Fraction:
+        return Fraction(2) ** (self.integer - self.width)
+
+    @cached_property
+    def codes(self) -> tuple[int, int]:
+        return code_range(self)
+
+    @property
+    def lowest(self) -> Fraction:
+        return self.codes[0] * self.lsb
+
+    @property
+    def highest(self) -> Fraction:
+        return self.codes[1] * self.lsb
+
+    def __str__(self) -> str:
+        family = "ap_fixed" if self.signed else "ap_ufixed"
+        return f"{family}<{self.width},{self.integer},{self.rounding},{self.overflow}>"
+
+
+@dataclass(frozen=True)
+class Floating:
+    """A format without rails, whose cast rounds to the nearest number of an arithmetic."""
+
+    arithmetic: Arithmetic
+
+    def __str__(self) -> str:
+        return self.arithmetic.name
+
+
+Format: TypeAlias = Fixed | Floating
+FLOAT = Floating(BINARY64)
+UNCAST = Floating(REAL)
+
+
+def code_range(format: Fixed) -> tuple[int, int]:
+    """FORMAT-1: the least and the greatest code."""
+    if not format.signed:
+        return 0, (1 << format.width) - 1
+    half = 1 << (format.width - 1)
+    symmetric = format.overflow == "AP_SAT_SYM" and format.width > 1
+    return (1 - half if symmetric else -half), half - 1
+
+
+def tie_goes_up(floor: int, rounding: str) -> bool:
+    """FORMAT-2: whether floor + 1/2 rounds to floor + 1."""
+    match rounding:
+        case "AP_RND":
+            return True
+        case "AP_RND_ZERO":
+            return floor < 0
+        case "AP_RND_INF":
+            return floor >= 0
+        case "AP_RND_CONV":
+            return floor % 2 == 1
+    return False
+
+
+def round_ratio(numerator: int, denominator: int, rounding: str) -> int:
+    """FORMAT-2: round a ratio, whose denominator is positive, to an integer."""
+    floor, remainder = divmod(numerator, denominator)
+    if remainder == 0 or rounding == "AP_TRN":
+        return floor
+    if rounding == "AP_TRN_ZERO":
+        return floor + (floor < 0)
+    if 2 * remainder == denominator:
+        return floor + tie_goes_up(floor, rounding)
+    return floor + (2 * remainder > denominator)
+
+
+def overflowed_code(code: int, format: Fixed) -> int:
+    """FORMAT-3: what becomes of a code outside the range."""
+    least, greatest = format.codes
+    if format.overflow == "AP_WRAP":
+        return least + (code - least) % (1 << format.width)
+    if format.overflow == "AP_SAT_ZERO":
+        return 0
+    return least if code < least else greatest
+
+
+class Quantizer:
+    """Q for one format, counting the casts that overflow.
+
+    A *code* is an integer number of LSBs, or for a floating format the number itself. A sum of
+    codes needs no further rounding, which lets a multiply-accumulate stay in codes.
+    """
+
+    def __init__(self, format: Format) -> None:
+        self.format = format
+        self.overflows = 0
+        lsb = format.lsb if isinstance(format, Fixed) else Fraction(1)
+        self.lsb_numerator, self.lsb_denominator = lsb.as_integer_ratio()
+
+    def __call__(self, value: Fraction) -> Fraction:
+        return self.decode(self.encode(*value.as_integer_ratio()))
+
+    def encode(self, numerator: int, denominator: int) -> Scalar:
+        """The code of Q(numerator / denominator): round first, then handle overflow."""
+        if isinstance(self.format, Floating):
+            return self.format.arithmetic.ratio(numerator, denominator)
+        in_lsbs = numerator * self.lsb_denominator, denominator * self.lsb_numerator
+        return self.fit(round_ratio(*in_lsbs, self.format.rounding))
+
+    def fit(self, code: Scalar) -> Scalar:
+        format = self.format
+        if isinstance(format, Floating) or format.codes[0] <= code <= format.codes[1]:
+            return code
+        self.overflows += 1
+        return overflowed_code(code, format)
+
+    def decode(self, code: Scalar) -> Fraction:
+        if isinstance(self.format, Floating):
+            return exact(code)
+        return Fraction(code * self.lsb_numerator, self.lsb_denominator)
+
+
+def cast(value: Scalar, format: Format | str) -> Fraction:
+    """Q(value). NaN and infinity are refused."""
+    return Quantizer(parse_format(format))(exact(value))
+
+
+def overflows(value: Scalar, format: Format | str) -> bool:
+    quantizer = Quantizer(parse_format(format))
+    quantizer(exact(value))
+    return quantizer.overflows > 0
+
+
+def parse_format(text: Format | str) -> Format:
+    """FORMAT-8 and FORMAT-9."""
+    if not isinstance(text, str):
+        return text
+    squeezed = "".join(text.split()).upper()
+    if squeezed == "FLOAT":
+        return FLOAT
+    match = re.fullmatch(r"(\w+)<(.*)>", squeezed)
+    try:
+        if match is None:
+            raise ValueError("not a format")
+        return fixed_from_fields(match[1], match[2].split(","))
+    except ValueError as error:
+        raise Refusal(f"{text!r}: {error}") from None
+
+
+def fixed_from_fields(family: str, fields: list[str]) -> Fixed:
+    match family, fields:
+        case (("AP_INT" | "AP_UINT"), [width]):
+            return checked_fixed(width, width, family == "AP_INT", ["AP_TRN_ZERO"])
+        case "AC_FIXED", [width, integer]:
+            return checked_fixed(width, integer, True, [])
+        case "AC_FIXED", [width, integer, ("TRUE" | "FALSE") as signed, *modes] if len(modes) < 3:
+            modes = [re.sub("^AC_", "AP_", mode) for mode in modes]
+            return checked_fixed(width, integer, signed == "TRUE", modes)
+        case (("AP_FIXED" | "AP_UFIXED" | "FIXED" | "UFIXED"), [width, integer, *rest]):
+            if rest[2:] not in ([], ["0"]):
+                raise ValueError("saturation bits are not supported")
+            modes = ["AP_" + mode.removeprefix("AP_") for mode in rest[:2]]
+            return checked_fixed(width, integer, "U" not in family, modes)
+    raise ValueError("not a format")
+
+
+def checked_fixed(width: str, integer: str, signed: bool, modes: list[str]) -> Fixed:
+    format = Fixed(int(width), int(integer), signed, *modes)
+    if format.width < 1:
+        raise ValueError("the width must be at least 1")
+    if format.rounding not in ROUNDINGS:
+        raise ValueError(f"rounding mode {format.rounding} is not supported")
+    if format.overflow not in OVERFLOWS:
+        raise ValueError(f"overflow mode {format.overflow} is not supported")
+    return format

@@ -1,0 +1,151 @@
+"""A run in progress, and `train` for a whole run in one call."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fixloop_oracle import backpass, controllers, datapath, logs
+from fixloop_oracle import step as stepping
+from fixloop_oracle.arithmetic import ZERO, Matrix, NonFinite, Refusal, Scalar, Vector, exact
+from fixloop_oracle.loop import COUNTERS, Loop
+from fixloop_oracle.step import Rows, State, Step
+
+
+class Learner:
+    def __init__(
+        self,
+        loop: Loop,
+        theta: Sequence[Scalar],
+        log: str = "full",
+        log_every: int = 1,
+        hessian_every: int = 0,
+    ) -> None:
+        self.loop = loop
+        self.log, self.log_every, self.hessian_every = log, log_every, hessian_every
+        start = datapath.starting_theta(loop, theta)
+        self.controller = controllers.resolve(loop, start)
+        law = controllers.laws()[self.controller["name"]]
+        memory = law.start(self.controller, loop) if law.start else []
+        nothing = [ZERO] * len(start)
+        self._state = State(0, start, nothing, nothing, loop.arithmetic.number(0), memory)
+        self.stopped = False
+        self.overflows = {name: [0] * len(loop.precision) for name in COUNTERS}
+        self.lost_updates = 0
+
+    @property
+    def theta(self) -> Vector:
+        return list(self._state.theta)
+
+    @property
+    def steps_done(self) -> int:
+        return self._state.step
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return self._state._asdict()
+
+    @state.setter
+    def state(self, given: Mapping[str, Any]) -> None:
+        number = self.loop.arithmetic.number
+        self._state = State(
+            step=int(given["step"]),
+            theta=list(map(exact, given["theta"])),
+            previous_theta=list(map(exact, given["previous_theta"])),
+            previous_gradient=list(map(exact, given["previous_gradient"])),
+            instability=number(given["instability"]),
+            controller=list(map(number, given["controller"])),
+        )
+        self.stopped = False
+
+    def predict(self, x: Rows) -> Matrix:
+        """The forward pass, which changes and counts nothing. May raise NonFinite."""
+        casts = self.loop.casts()
+        inputs = datapath.cast_batch(x, casts[0].input)
+        return datapath.forward(self.loop.unpack(self.theta), inputs, casts)[-1].activation
+
+    def step(self, x: Rows, y: Rows) -> dict[str, Any] | None:
+        """One step opened up: its tensors by layer, `input_gradient` and `log`. None if void."""
+        step = self._take(x, y)
+        if step is None:
+            return None
+        extras = {"input_gradient": self._input_gradient(step), "log": self._record(step)}
+        return stepping.tensors(step) | extras
+
+    def advance(
+        self, x: Rows, y: Rows, steps: int, first_row: int | None = None
+    ) -> dict[str, list[Any]]:
+        """Take steps, and return each field as a list over the logged ones among them."""
+        batch = self.loop.batch
+        first_row = self.steps_done * batch if first_row is None else first_row
+        log: dict[str, list[Any]] = {}
+        for taken in range(steps):
+            rows = datapath.batch_rows(first_row + taken * batch, batch, len(x))
+            step = self._take([x[row] for row in rows], [y[row] for row in rows])
+            if step is None:
+                break
+            if logs.is_logged(step.seen.step, self.log_every):
+                for name, value in self._record(step).items():
+                    log.setdefault(name, []).append(value)
+        return log
+
+    def _take(self, x: Rows, y: Rows) -> Step | None:
+        """DATAPATH-9: a void step stops the run and leaves no other trace."""
+        if not len(x) == len(y) == self.loop.batch:
+            raise Refusal(f"a step takes {self.loop.batch} rows of x and of y")
+        if self.stopped:
+            return None
+        x, y = ([list(map(exact, row)) for row in rows] for rows in (x, y))
+        try:
+            step = stepping.take(self.loop, self.controller, self._state, x, y)
+        except NonFinite:
+            self.stopped = True
+            return None
+        self._state = stepping.next_state(self._state, step)
+        self._count(step)
+        return step
+
+    def _count(self, step: Step) -> None:
+        self.lost_updates += sum(logs.lost_updates(step))
+        for name, counts in logs.overflow_counts(step).items():
+            self.overflows[name] = [
+                a + b for a, b in zip(self.overflows[name], counts, strict=True)
+            ]
+
+    def _record(self, step: Step) -> logs.Record:
+        return logs.record(step, self.controller, self.log == "full", self.hessian_every)
+
+    def _input_gradient(self, step: Step) -> Matrix | None:
+        """None if it leaves binary64: asking for g_x cannot make a step void."""
+        weight, delta = step.proposal.layers[0].weight, step.proposal.deltas[0]
+        try:
+            return backpass.input_gradient(self.loop, weight, delta)
+        except NonFinite:
+            return None
+
+
+@dataclass(frozen=True)
+class Run:
+    theta: Vector
+    log: dict[str, list[Any]]
+    steps: int
+    stopped: bool
+    overflows: dict[str, list[int]]
+    lost_updates: int
+
+
+def train(
+    x: Rows,
+    y: Rows,
+    *,
+    theta: Sequence[Scalar],
+    steps: int,
+    log: str = "full",
+    log_every: int = 1,
+    hessian_every: int = 0,
+    **loop: Any,
+) -> Run:
+    """The remaining keywords are those of `Loop.build`."""
+    learner = Learner(Loop.build(**loop), theta, log, log_every, hessian_every)
+    fields = learner.advance(x, y, steps)
+    totals = learner.overflows, learner.lost_updates
+    return Run(learner.theta, fields, learner.steps_done, learner.stopped, *totals)

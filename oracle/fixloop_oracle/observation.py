@@ -1,0 +1,38 @@
+"""What a controller sees, and what it answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from fixloop_oracle.arithmetic import Scalar, Vector
+from fixloop_oracle.datapath import Forward
+from fixloop_oracle.loop import Loop
+
+Settings: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Vectors are exact and in θ order. Scalars are numbers of `loop.arithmetic`."""
+
+    loop: Loop
+    step: int
+    theta: Vector
+    gradient: Vector
+    raw_update: Vector
+    previous_theta: Vector  # these two mean nothing at step 0
+    previous_gradient: Vector
+    passes: list[Forward]
+    loss: Scalar
+    curvature: Scalar
+    instability: Scalar
+
+    @property
+    def rate(self) -> Scalar:
+        return self.loop.arithmetic.number(self.loop.rate)
+
+
+class Decision(NamedTuple):
+    alpha: Scalar | list[Scalar]  # before its cast: one scale, or one for each parameter
+    state: Sequence[Scalar] = ()
+    infeasible: bool = False

@@ -1,0 +1,1 @@
+"""Holds an implementation to the oracle, and says where the two first differ."""

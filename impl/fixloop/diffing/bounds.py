@@ -1,0 +1,77 @@
+"""BOUND-1 and HESSIAN-3: how far a log figure may lie from the oracle's.
+
+These figures steer nothing, so the spec lets their sums run in any order. The oracle's figure
+meets the same bound as the subject's, hence the two lie within twice that bound of each other.
+"""
+
+import math
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from fixloop.diffing.tensors import KINDS, Opened
+from fixloop_oracle import hessian
+from fixloop_oracle.loop import Loop
+
+ROUNDOFF = 2.0**-53
+
+# Between these sizes no square of a value, or of a difference of two, overflows or underflows.
+SQUARES_SAFELY = (2.0**-450, 2.0**450)
+
+
+def gamma(roundings: int) -> float:
+    return roundings * ROUNDOFF / (1 - roundings * ROUNDOFF)
+
+
+def squares_safely(opened: Opened) -> bool:
+    """The premise of BOUND-1."""
+    parts = [part for name in KINDS for part in opened[name] if part is not None]
+    sizes = np.abs(np.concatenate([np.asarray(part, float).ravel() for part in parts]))
+    least, greatest = SQUARES_SAFELY
+    return bool(np.all((sizes == 0) | ((sizes > least) & (sizes < greatest))))
+
+
+def gain_roundings(loop: Loop) -> int:
+    shapes = list(pairwise(loop.layers))
+    if loop.controller.get("gain_norm") != "spectral":
+        return sum(inputs + 1 for inputs, _ in shapes)
+    return sum(240 * q * q + q * (p + 2) + 1 for q, p in map(sorted, shapes))
+
+
+def figure_bound(loop: Loop, record: Mapping[str, Any], field: str, layer: int | None) -> float:
+    """BOUND-1 for one figure of the oracle's `record`; 0 for a field defined in every bit."""
+    value = record[field] if layer is None else record[field][layer]
+    size, count = abs(float(value or 0)), loop.parameter_count
+    tensor, _, ending = field.rpartition("_")
+    if ending in ("p05", "p50", "p95") and layer is not None:
+        inputs, outputs = loop.layers[layer : layer + 2]
+        count = outputs * (loop.batch if tensor == "activation" else inputs + loop.bias)
+        size = max(abs(float(record[f"{tensor}_{end}"][layer])) for end in ("min", "max"))
+        return 2 * gamma(4 * count + 4) * size
+    if ending == "cosine":
+        return 2 * gamma(3 * count + 12)
+    if ending == "norm":
+        return 2 * gamma(count + 4) * size
+    if field == "output_error":
+        return 2 * gamma(loop.batch * loop.layers[-1] + 4) * size
+    if field == "alpha" and record["alpha_least"] != record["alpha_greatest"]:
+        return 2 * gamma(count) * size
+    if field == "gain":
+        return 2 * gamma(gain_roundings(loop)) * size
+    return 2 * gamma(2) * size if field.startswith("rail_") else 0.0
+
+
+def hessian_bounds(loop: Loop, theta: list[Any], opened: Opened) -> dict[str, float]:
+    """HESSIAN-3 for the four figures of a step that started from `theta`."""
+    uncast = Loop.build(
+        layers=loop.layers, bias=loop.bias, loss=loop.loss, learning_rate=1, real=True
+    )
+    x, y = (np.abs(np.array(rows, float)) for rows in (opened["input"][0], opened["target"][-1]))
+    sizes = hessian.hessian(uncast, list(map(abs, theta)), x.tolist(), (-y).tolist())
+    frobenius = math.hypot(*(size for row in sizes for size in loop.arithmetic.numbers(row)))
+    roundings = 2 * sum(width + 2 for width in loop.layers) + 2 * loop.batch * loop.layers[-1] + 4
+    eigenvalue = 2 * gamma(roundings + 8 * loop.parameter_count**2) * frobenius
+    radius = float(loop.rate) * eigenvalue + 2 * gamma(3) * (1 + float(loop.rate) * frobenius)
+    return dict(zip(hessian.FIELDS, (eigenvalue, eigenvalue, radius, radius), strict=True))

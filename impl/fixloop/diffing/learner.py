@@ -1,0 +1,160 @@
+"""The oracle behind the interface of the engine's Learner: NumPy in, NumPy out."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fixloop.diffing.tensors import KINDS, Opened
+from fixloop.errors import InputError
+from fixloop_oracle.arithmetic import NonFinite, Refusal
+from fixloop_oracle.learner import Learner
+from fixloop_oracle.loop import Loop
+
+Array = NDArray[Any]
+
+
+class Described(Protocol):
+    """The engine's Loop, as far as the oracle needs it."""
+
+    def as_dict(self) -> dict[str, Any]: ...
+
+
+@contextmanager
+def refusals_as_input_errors() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise InputError(f"oracle: {refusal}") from None
+
+
+def oracle_loop(loop: Described, real: bool = False) -> Loop:
+    with refusals_as_input_errors():
+        return Loop.build(**loop.as_dict(), real=real)
+
+
+def _floats(values: Any) -> Array:
+    """Rounded to the nearest float64, with NaN for null."""
+    return np.array(values, dtype=np.float64)
+
+
+def _column(values: list[Any]) -> Array:
+    """Counts stay integers."""
+    first = values[0][0] if isinstance(values[0], list) else values[0]
+    return np.array(values, dtype=np.int64) if isinstance(first, int) else _floats(values)
+
+
+def _plain(setting: Any) -> Any:
+    if isinstance(setting, list | tuple):
+        return [_plain(item) for item in setting]
+    return setting if isinstance(setting, str | int) else float(setting)
+
+
+class OracleLearner:
+    """Bit-exact at any word length.
+
+    The run keeps every bit. Only what is handed out is rounded to float64; `exact` is the
+    oracle's own Learner, whose values are Fractions.
+    """
+
+    real: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        loop: Described,
+        theta: ArrayLike,
+        log: str = "full",
+        log_every: int = 1,
+        hessian_every: int = 0,
+    ) -> None:
+        self.loop = loop
+        with refusals_as_input_errors():
+            start = _floats(theta).tolist()
+            self.exact = Learner(oracle_loop(loop, self.real), start, log, log_every, hessian_every)
+
+    @property
+    def log_every(self) -> int:
+        return self.exact.log_every
+
+    @log_every.setter
+    def log_every(self, interval: int) -> None:
+        self.exact.log_every = interval
+
+    @property
+    def theta(self) -> Array:
+        return _floats(self.exact.theta)
+
+    @property
+    def steps_done(self) -> int:
+        return self.exact.steps_done
+
+    @property
+    def stopped(self) -> bool:
+        return self.exact.stopped
+
+    @property
+    def overflows(self) -> dict[str, list[int]]:
+        return dict(self.exact.overflows)
+
+    @property
+    def lost_updates(self) -> int:
+        return self.exact.lost_updates
+
+    @property
+    def controller(self) -> dict[str, Any]:
+        return {key: _plain(setting) for key, setting in self.exact.controller.items()}
+
+    @property
+    def state(self) -> dict[str, Any]:
+        state = self.exact.state
+        scalars = {"step": state["step"], "instability": float(state["instability"])}
+        return {key: _floats(value) for key, value in state.items()} | scalars
+
+    @state.setter
+    def state(self, given: Mapping[str, Any]) -> None:
+        self.exact.state = {key: np.asarray(value).tolist() for key, value in given.items()}
+
+    def advance(
+        self, x: ArrayLike, y: ArrayLike, steps: int, first_row: int | None = None
+    ) -> dict[str, Array]:
+        rows: Any = _floats(x), _floats(y)
+        with refusals_as_input_errors():
+            log = self.exact.advance(rows[0], rows[1], steps, first_row)
+        return {field: _column(values) for field, values in log.items()} or self._empty_log()
+
+    def step(self, x: ArrayLike, y: ArrayLike) -> Opened | None:
+        with refusals_as_input_errors():
+            opened = self.exact.step(_floats(x).tolist(), _floats(y).tolist())
+        if opened is None:
+            return None
+        return {
+            name: [None if part is None else _floats(part) for part in opened[name]]
+            for name in KINDS
+        } | {
+            "input_gradient": _floats(opened["input_gradient"]),
+            "log": {field: _column([value])[0] for field, value in opened["log"].items()},
+        }
+
+    def predict(self, x: ArrayLike) -> Array:
+        """A row whose forward pass leaves binary64 is NaN."""
+        outputs = np.full((len(_floats(x)), self.exact.loop.layers[-1]), np.nan)
+        for output, sample in zip(outputs, _floats(x).tolist(), strict=True):
+            with suppress(NonFinite):
+                output[:] = self.exact.predict([sample])[0]
+        return outputs
+
+    def _empty_log(self) -> dict[str, Array]:
+        """Every field with no rows. One step of a tiny network of equal depth shows the shapes."""
+        depth = len(self.exact.loop.layers)
+        tiny = Loop.build(layers=[1] * depth, bias=False, learning_rate=1)
+        learner = Learner(tiny, [0] * (depth - 1), self.exact.log, 1, self.exact.hessian_every)
+        log = learner.advance([[0]], [[0]], 1)
+        return {field: _column(values)[:0] for field, values in log.items()}
+
+
+class RealLearner(OracleLearner):
+    """Real-valued: no casts, and 60 digits."""
+
+    real = True

@@ -1,0 +1,112 @@
+"""DRIFT-1 to DRIFT-6: what a step sees of a row. All of it is binary64.
+
+A drift is a mapping with the keys of its clause and a `kind`. A `teacher` drift holds its new
+`teacher`: a list of (W, b), with b None or empty where there is no bias.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+Drift: TypeAlias = Mapping[str, Any]
+Row: TypeAlias = list[float]
+Teacher: TypeAlias = Sequence[tuple[Sequence[Sequence[float]], Sequence[float] | None]]
+
+
+class Sample(NamedTuple):
+    x: Row
+    y: Row
+
+
+def acts_at(drift: Drift, step: int) -> bool:
+    """A spike lasts one step (DRIFT-3), and every other drift stays."""
+    return bool(step == drift["step"] if drift.get("kind") == "spike" else step >= drift["step"])
+
+
+def for_each_input(setting: float | Sequence[float], count: int) -> Row:
+    return list(setting) if isinstance(setting, Sequence) else [setting] * count
+
+
+def ramp_progress(drift: Drift, step: int) -> float:
+    """DRIFT-2: p."""
+    return float((step - drift["step"] + 1) / drift["length"])
+
+
+def gains_and_offsets(drift: Drift, step: int, count: int) -> tuple[Row, Row]:
+    gains = for_each_input(drift.get("gain", 1.0), count)
+    offsets = for_each_input(drift.get("offset", 0.0), count)
+    if drift.get("kind") == "ramp" and (p := ramp_progress(drift, step)) < 1:
+        return [1 + p * (gain - 1) for gain in gains], [p * offset for offset in offsets]
+    return gains, offsets
+
+
+def affine(value: float, gain: float, offset: float, clip: Sequence[float] | None) -> float:
+    """DRIFT-1."""
+    moved = gain * value + offset
+    return moved if clip is None else min(max(moved, clip[0]), clip[1])
+
+
+def kill_inputs(drift: Drift, row: Row) -> Row:
+    """DRIFT-4."""
+    return [drift.get("value", 0.0) if i in drift["inputs"] else x for i, x in enumerate(row)]
+
+
+def drift_row(drift: Drift, step: int, row: Row) -> Row:
+    if drift.get("kind") == "dead_input":
+        return kill_inputs(drift, row)
+    terms = zip(row, *gains_and_offsets(drift, step, len(row)), strict=True)
+    return [affine(value, gain, offset, drift.get("clip")) for value, gain, offset in terms]
+
+
+def moves_source(drift: Drift) -> bool:
+    """DRIFT-5."""
+    return bool(drift.get("targets", "stay") == "follow")
+
+
+def weighted_sum(bias: float, weights: Sequence[float], inputs: Row) -> float:
+    total = bias
+    for weight, value in zip(weights, inputs, strict=True):
+        total = total + weight * value
+    return total
+
+
+def teach(teacher: Teacher, source: Row) -> Row:
+    """DRIFT-5: the teacher's output."""
+    z = source
+    for number, (weight, bias) in enumerate(teacher):
+        a = [max(value, 0.0) for value in z] if number else z
+        z = [weighted_sum(bias[j] if bias else 0.0, row, a) for j, row in enumerate(weight)]
+    return z
+
+
+def seen_at(
+    drifts: Sequence[Drift],
+    step: int,
+    sample: Sample,
+    teacher: Teacher = (),
+    noise: Sequence[float] | None = None,
+) -> Sample:
+    """DRIFT-5: the input and target that a step takes in place of `sample`."""
+    x, source, retaught = sample.x, sample.x, False
+    for drift in (drift for drift in drifts if acts_at(drift, step)):
+        if drift.get("kind") == "teacher":
+            teacher, retaught = drift["teacher"], True
+            continue
+        x = drift_row(drift, step, x)
+        if moves_source(drift):
+            source, retaught = drift_row(drift, step, source), True
+    if not retaught:
+        return Sample(x, sample.y)
+    y = teach(teacher, source)
+    return Sample(x, y if noise is None else [a + n for a, n in zip(y, noise, strict=True)])
+
+
+def held_out(
+    drifts: Sequence[Drift],
+    steps: int,
+    sample: Sample,
+    teacher: Teacher = (),
+    noise: Sequence[float] | None = None,
+) -> Sample:
+    """DRIFT-6: a held-out row as the last of `steps` steps would see it, without spikes."""
+    lasting = [drift for drift in drifts if drift.get("kind") != "spike"]
+    return seen_at(lasting, steps - 1, sample, teacher, noise)

@@ -1,7 +1,9 @@
-"""Claiming an output folder, so that no command writes over what another left there."""
+"""Claiming an output folder, so that no command writes over what something else left there."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from hashlib import file_digest
 from pathlib import Path
 from typing import Any
 
@@ -13,37 +15,49 @@ from fixloop.records.files import PARTIAL, remove, to_json, write_json
 
 _CLAIM = ".fixloop-claim"
 _LOCK = ".fixloop-lock"
-# What file browsers leave in any folder they have shown.
+# What file browsers and version control leave in a folder that is otherwise empty.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep"}
+# Logs and journals can be huge, and no one keeps notes in them.
+_UNWATCHED = ".jsonl"
+
+
+@dataclass(frozen=True)
+class _Claim:
+    """The note that a command leaves in its folder."""
+
+    kind: str
+    settings: Any
+    foreign: list[str]
+    """Entries that were there before, and are not fixloop's."""
+    written: dict[str, str | None] | None = None
+    """Entries that fixloop wrote, with digests. None while the command runs, or if it was killed."""
+
+    def own(self, entries: set[str]) -> set[str]:
+        return entries - set(self.foreign) if self.written is None else entries & set(self.written)
 
 
 @contextmanager
 def claim(folder: Path, kind: str, settings: Any, *, overwrite: bool = False) -> Iterator[bool]:
     """Hold `folder` for results of this kind and these settings.
 
-    Yield whether the same command has written there before. `overwrite` removes what earlier
-    claims wrote; files that fixloop did not write are never removed.
+    Yield whether the same command has written there before. `overwrite` first removes the entries
+    that fixloop wrote there, and no others.
     """
-    wanted = {"kind": kind, "settings": orjson.loads(to_json(settings))}
-    _check(folder, wanted, overwrite)  # before the lock file, so that a refusal leaves no trace
+    folder, settings = Path(folder), orjson.loads(to_json(settings))
+    _check(folder, kind, settings, overwrite)  # before locking, so that a refusal leaves no trace
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
-        earlier = _check(folder, wanted, overwrite)
-        for draft in folder.glob(f"{PARTIAL}*"):
-            remove(draft)
-        foreign = _entries(folder) - _written(folder, earlier)
-        if overwrite:
-            for name in _written(folder, earlier):
-                remove(folder / name)
-        repeat = bool(_entries(folder) - foreign)
-        write_json(folder / _CLAIM, {**wanted, "foreign": sorted(foreign)})
+        own = _check(folder, kind, settings, overwrite)
+        for leftover in [*folder.glob(f"{PARTIAL}*"), *(folder / n for n in own if overwrite)]:
+            remove(leftover)
+        foreign = _entries(folder) - own
+        write_json(folder / _CLAIM, _Claim(kind, settings, sorted(foreign)))
         try:
-            yield repeat
+            yield bool(own) and not overwrite
         finally:
-            # The open claim already tells our files from others; closing it only sharpens that.
-            with suppress(OSError):
-                written = sorted(_entries(folder) - foreign)
-                write_json(folder / _CLAIM, {**wanted, "written": written})
+            with suppress(OSError):  # on a full disk the first note still serves
+                written = {name: _digest(folder / name) for name in _entries(folder) - foreign}
+                write_json(folder / _CLAIM, _Claim(kind, settings, sorted(foreign), written))
 
 
 @contextmanager
@@ -60,34 +74,51 @@ def _locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _check(folder: Path, wanted: dict[str, Any], overwrite: bool) -> dict[str, Any]:
-    """Refuse a folder that holds anything but the wanted results. Return its earlier claim."""
+def _check(folder: Path, kind: str, settings: Any, overwrite: bool) -> set[str]:
+    """Refuse a folder in which something would be lost. Return the entries that fixloop wrote."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file, but results need a folder")
+    entries = _entries(folder)
+    if not entries:
+        return entries
     earlier = _earlier_claim(folder)
-    written = _written(folder, earlier)
-    foreign = _entries(folder) - written
-    change = _change(earlier, wanted) if earlier else None
-    if foreign and not (earlier and (overwrite or not change)) and not written:
+    if earlier is None:
         raise InputError(
-            f"{folder}: holds files that fixloop did not write, such as {min(foreign)!r}; "
+            f"{folder}: holds files that fixloop did not write, such as {min(entries)!r}; "
             "choose a new or empty folder"
         )
-    if written and change and not overwrite:
+    if not overwrite:
+        _refuse_other_results(folder, earlier, kind, settings)
+        _refuse_edited_files(folder, earlier)
+    return earlier.own(entries)
+
+
+def _refuse_other_results(folder: Path, earlier: _Claim, kind: str, settings: Any) -> None:
+    change = next(_differences(earlier.settings, settings, ()), None)
+    if earlier.kind != kind:
+        change = f"of kind {earlier.kind!r}"
+    if change:
         raise InputError(
             f"{folder}: holds other results ({change}); "
             "choose another folder, or replace them with --overwrite"
         )
-    return earlier
 
 
-def _earlier_claim(folder: Path) -> dict[str, Any]:
+def _refuse_edited_files(folder: Path, earlier: _Claim) -> None:
+    for name, digest in (earlier.written or {}).items():
+        if digest and _digest(folder / name) not in (digest, None):
+            raise InputError(
+                f"{folder / name}: was edited after fixloop wrote it; "
+                "move it elsewhere, or replace it with --overwrite"
+            )
+
+
+def _earlier_claim(folder: Path) -> _Claim | None:
     """A claim that cannot be read vouches for nothing, which keeps the folder's files safe."""
     try:
-        earlier = orjson.loads((folder / _CLAIM).read_bytes())
-    except (FileNotFoundError, orjson.JSONDecodeError):
-        return {}
-    return earlier if isinstance(earlier, dict) and {"kind", "settings"} <= set(earlier) else {}
+        return _Claim(**orjson.loads((folder / _CLAIM).read_bytes()))
+    except (FileNotFoundError, orjson.JSONDecodeError, TypeError):
+        return None
 
 
 def _entries(folder: Path) -> set[str]:
@@ -95,22 +126,18 @@ def _entries(folder: Path) -> set[str]:
     return {name for name in names - _LITTER if not name.startswith(".fixloop-")}
 
 
-def _written(folder: Path, earlier: dict[str, Any]) -> set[str]:
-    """The entries that fixloop wrote. A claim whose process was killed lists the others."""
-    if "foreign" in earlier:
-        return _entries(folder) - set(earlier["foreign"])
-    return _entries(folder) & set(earlier.get("written", ()))
-
-
-def _change(earlier: dict[str, Any], wanted: dict[str, Any]) -> str | None:
-    if earlier["kind"] != wanted["kind"]:
-        return f"of kind {earlier['kind']!r}"
-    return next(_differences(earlier["settings"], wanted["settings"], ()), None)
+def _digest(path: Path) -> str | None:
+    if not path.is_file() or path.suffix == _UNWATCHED:
+        return None
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
 
 
 def _differences(old: Any, new: Any, keys: tuple[str, ...]) -> Iterator[str]:
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
-            yield from _differences(old.get(key), new.get(key), (*keys, key))
+            yield from _differences(old.get(key), new.get(key), (*keys, str(key)))
     elif old != new:
         yield f"{'.'.join(keys) or 'the setting'} was {old!r:.40} and is now {new!r:.40}"

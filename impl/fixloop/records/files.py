@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
@@ -48,32 +48,30 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def whole_folder(path: Path, stale: Collection[str] = ()) -> Iterator[Path]:
+def whole_folder(path: Path, together: Sequence[str] = ()) -> Iterator[Path]:
     """Yield an empty folder whose entries appear in `path` once the block has ended well.
 
-    A new folder appears in one step. In an existing one, the entries named in `stale` go first,
-    each new entry then replaces its namesake, and all others stay. Those named in `stale` arrive
-    last and in reverse, so the first of them vouches for the rest.
+    A new folder appears in one step. In an existing one, each entry replaces its namesake and all
+    others stay. `together` names files that must never be a mix of old and new.
     """
     exists = path.is_dir()
     with _draft_of(path, inside=exists) as draft:
         draft.mkdir()
         yield draft
         if exists:
-            _merge(draft, path, list(stale))
+            _merge(draft, path, together)
         else:
             draft.rename(path)
 
 
-def _merge(draft: Path, folder: Path, stale: list[str]) -> None:
-    for name in stale:
+def _merge(draft: Path, folder: Path, together: Sequence[str]) -> None:
+    """The first of `together` goes first and arrives last, so it vouches for all the rest."""
+    for name in together if len(together) > 1 else ():
         remove(folder / name)
-    others = sorted(entry.name for entry in draft.iterdir() if entry.name not in stale)
-    for name in [*others, *reversed(stale)]:
-        if (draft / name).is_dir():
-            remove(folder / name)
-        if (draft / name).exists():
-            (draft / name).replace(folder / name)
+    for entry in sorted(draft.iterdir(), key=lambda entry: entry.name in together[:1]):
+        if entry.is_dir():
+            remove(folder / entry.name)
+        entry.replace(folder / entry.name)
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def write_record(folder: Path, kind: str, run: Mapping[str, Any], log: Log | Non
 def open_record(folder: Path, kind: str) -> Iterator["RecordWriter"]:
     """Yield a writer whose files appear in `folder` once the block has ended well."""
     own_files = [file_name(kind), *([STEPS_FILE] if has_log(kind) else [])]
-    with whole_folder(Path(folder), stale=own_files) as draft, ExitStack() as open_files:
+    with whole_folder(Path(folder), together=own_files) as draft, ExitStack() as open_files:
         writer = RecordWriter(draft, kind, open_files)
         yield writer
         if not (draft / file_name(kind)).exists():

@@ -11,13 +11,14 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.markers import MarkerStyle
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from fixloop.records.files import write_file
 
 # Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)), (0, (8, 2)))
+_DASHES = ((), (4, 1.5), (1, 1), (5, 1.2, 1, 1.2), (8, 2))
 _MARKERS = "osD^vPX*"
 
 _STYLE: dict[Any, Any] = {
@@ -70,10 +71,26 @@ def series(index: int) -> dict[str, Any]:
     """The look of the index-th line of a plot: colour, dashes and marker each tell it apart."""
     return {
         "color": COLOURS[index % len(COLOURS)],
-        "linestyle": _DASHES[index % len(_DASHES)],
+        "linestyle": (0, _DASHES[index % len(_DASHES)]),
         "marker": _MARKERS[index % len(_MARKERS)],
         "markevery": (0.03 * (index % 8), 0.25),
     }
+
+
+def swatch(index: int) -> Markup:
+    """A sample of `series(index)` for a legend in HTML, which wraps where a drawn one cannot."""
+    look = series(index)
+    marker = MarkerStyle(look["marker"])
+    outline = marker.get_path().to_polygons(marker.get_transform().frozen().scale(8, -8))[0]
+    return Markup(
+        '<svg width="44" height="12" viewBox="-22 -6 44 12" aria-hidden="true">'
+        '<path d="M-22 0H22" stroke="{0}" stroke-width="2" stroke-dasharray="{1}"/>'
+        '<polygon fill="{0}" points="{2}"/></svg>'
+    ).format(
+        look["color"],
+        " ".join(f"{2 * length:g}" for length in look["linestyle"][1]) or "none",
+        " ".join(f"{x:.1f},{y:.1f}" for x, y in outline),
+    )
 
 
 def plain(name: object) -> str:
@@ -114,5 +131,5 @@ def _encoded(drawn: Figure, image_format: str) -> bytes:
     buffer = io.BytesIO()
     undated = {"Date": None} if image_format == "svg" else {}
     with matplotlib.rc_context(_STYLE):
-        drawn.savefig(buffer, format=image_format, dpi=110, metadata=undated)
+        drawn.savefig(buffer, format=image_format, dpi=140, metadata=undated)
     return buffer.getvalue()

@@ -1,0 +1,1 @@
+"""Pictures of runs and studies: `Run.plot()` and report.html."""

@@ -1,0 +1,116 @@
+"""The variants of one setting, overlaid on shared axes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+
+from fixloop.ablation.report import curves
+from fixloop.ablation.report.curves import Array
+from fixloop.ablation.report.grouping import caption, compared_axis, grouped, label, swept
+from fixloop.ablation.report.verdicts import verdict_of
+from fixloop.ablation.results import Results, Row
+from fixloop.reporting.figures import embed, figure, series
+
+MOST_SETTINGS = 12
+MOST_VARIANTS = 16
+_BINS = 160
+_FIELDS = {"loss": "loss", "alpha": "throttle α", "cosine": "update cosine"}
+_MARGINS = {"left": 0.175, "right": 0.96, "top": 0.97, "bottom": 0.16}
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What is kept of a run for drawing: a few hundred numbers, however long its log."""
+
+    index: int
+    label: str
+    verdict: str
+    stopped: bool
+    drift_steps: tuple[int, ...]
+    bin_width: int
+    lines: dict[str, tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class Overlay:
+    title: str
+    traces: list[Trace]
+    panels: list[Markup]
+
+
+def settings_with_logs(results: Results) -> dict[str, list[Row]]:
+    """For each mix of the other axes, the kept runs of its first seed."""
+    others = [axis for axis in swept(results) if axis != compared_axis(results)]
+    kept = [row for row in results.rows if row["name"] in results.runs]
+    found = {}
+    for key, rows in grouped(kept, others).items():
+        seed = rows[0].get("seed")
+        title = ", ".join(filter(None, (caption(others, key), f"seed {seed}")))
+        found[title] = [row for row in rows if row.get("seed") == seed]
+    return found
+
+
+def overlays(results: Results, settings: dict[str, list[Row]]) -> Iterator[Overlay]:
+    """Draw the settings, or an even spread of them if they are too many."""
+    titles = list(settings)
+    for place in np.unique(np.linspace(0, len(titles) - 1, MOST_SETTINGS).round().astype(int)):
+        title = titles[place]
+        if traces := list(_traces(results, settings[title][:MOST_VARIANTS])):
+            yield Overlay(title, traces, [_panel(traces, field, title) for field in _FIELDS])
+
+
+def _traces(results: Results, rows: list[Row]) -> Iterator[Trace]:
+    compared = compared_axis(results)
+    logged = [(row, results.runs[row["name"]]) for row in rows]
+    width = max(ceil(max(run.steps for _, run in logged) / _BINS), 1)
+    width += width % 2 if width > 1 else 0  # else a run that flips each step would alias
+    while logged:
+        row, run = logged.pop(0)  # so that only one log is in memory at a time
+        if len(run.log.get("step", ())):
+            # A variant looks the same in every overlay.
+            index = results.axes[compared].index(row[compared]) if compared else 0
+            name = label(row[compared]) if compared else row["name"]
+            lines = {
+                field: curves.binned_means(
+                    run.log["step"], curves.drawable(run.log[field]), width, run.drift_steps
+                )
+                for field in _FIELDS
+            }
+            yield Trace(index, name, verdict_of(row), run.stopped, run.drift_steps, width, lines)
+
+
+def _panel(traces: list[Trace], field: str, title: str) -> Markup:
+    with figure(size=(4.2, 2.9), layout=None, gridspec_kw=_MARGINS) as (drawn, grid):
+        axes = grid[0, 0]
+        for trace in traces:
+            axes.plot(*trace.lines[field], **series(trace.index))
+        curves.mark_drifts(axes, {step for trace in traces for step in trace.drift_steps})
+        axes.set(xlabel="step", ylabel=_FIELDS[field])
+        axes.margins(x=0.01)
+        axes.locator_params(nbins=5)
+        _frame(axes, traces, field)
+    return embed(drawn, f"{_FIELDS[field]} against step, {title}")
+
+
+def _frame(axes: Axes, traces: list[Trace], field: str) -> None:
+    values = [trace.lines[field][1] for trace in traces]
+    if field == "alpha":
+        axes.set_ylim(-0.03, 1.05)
+    elif field == "cosine":
+        least = np.nanmin(np.concatenate([*values, [0.9]]))
+        axes.set_ylim(least - 0.04 * (1 - least), 1 + 0.04 * (1 - least))
+    elif curves.log_scale_if_positive(axes, values):
+        axes.set_ylim(*_loss_limits(traces))
+
+
+def _loss_limits(traces: list[Trace]) -> tuple[float, float]:
+    """Keep the decades in which the variants differ. Float can fall or climb by hundreds more."""
+    losses = np.concatenate([trace.lines["loss"][1] for trace in traces])
+    losses = losses[losses > 0]
+    peaks = [trace.lines["loss"][1].max() for trace in traces]
+    mildest = min(peak for peak in peaks if peak > 0)
+    return max(losses.min(), mildest * 1e-10) / 2, min(losses.max(), mildest * 1e5) * 2

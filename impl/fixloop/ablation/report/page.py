@@ -1,0 +1,54 @@
+"""report.html: findings first, then the matrix and the maps, then the variants overlaid."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from markupsafe import Markup
+
+from fixloop.ablation.report import maps, matrix, overlays
+from fixloop.ablation.report.stability import StabilityMap, mapped_pairs, stability_map
+from fixloop.ablation.report.verdicts import LOOKS
+from fixloop.ablation.results import Results
+from fixloop.records.files import to_json, write_file
+from fixloop.records.writing import library_versions
+from fixloop.reporting.figures import embed, swatch
+from fixloop.reporting.pages import render
+
+
+@dataclass(frozen=True)
+class _DrawnMap:
+    map: StabilityMap
+    verdicts: list[Markup]
+    shares: list[Markup]
+
+
+def write_report(results: Results, path: Path) -> None:
+    settings = overlays.settings_with_logs(results)
+    page = render(
+        "fixloop.ablation.report",
+        "report.html.j2",
+        title=results.title,
+        results=results,
+        looks=LOOKS,
+        held=matrix.held_runs(results.rows),
+        failed=[row for row in results.rows if not row.get("verdict")],
+        matrices=matrix.matrices(results),
+        totals=matrix.totals(results),
+        maps=[_drawn(stability_map(results, *pair)) for pair in mapped_pairs(results)],
+        settings=settings,
+        overlays=list(overlays.overlays(results, settings)) if settings else [],
+        swatch=swatch,
+        study=to_json(results.settings, indent=True).decode(),
+        versions=library_versions(),
+    )
+    write_file(path, page)
+
+
+def _drawn(stability: StabilityMap) -> _DrawnMap:
+    verdicts, shares = [], []
+    for panel in stability.panels:
+        where = ", ".join(filter(None, (f"{panel.y} against {panel.x}", panel.title)))
+        verdicts.append(embed(maps.draw_verdicts(panel), f"Verdicts by {where}", "png"))
+        if stability.has_shares:
+            shares.append(embed(maps.draw_shares(panel), f"Share recovered by {where}", "png"))
+    return _DrawnMap(stability, verdicts, shares)

@@ -1,0 +1,33 @@
+"""Runs with made-up logs, for tests of storing and drawing that need no engine."""
+
+import numpy as np
+
+from fixloop.ablation.run import Run
+from fixloop.records import fields
+
+STEP_FIELDS = fields.table("ablation").sections["steps"]
+
+
+def made_up_log(rows, layers=2, levels=("full", "hessian"), seed=0):
+    random = np.random.default_rng(seed)
+    log = {}
+    for name, field in STEP_FIELDS.items():
+        if field.level in (None, *levels):
+            shape = (rows, layers) if field.list else rows
+            log[name] = (
+                random.integers(0, 2, shape) if field.type == "integer" else random.random(shape)
+            )
+    return log | {"step": np.arange(rows)}
+
+
+def made_up_run(rows=5, layers=2, levels=("full", "hessian"), **changes):
+    given = {
+        "theta": np.array([0.1, -0.25, 3.0]),
+        "log": made_up_log(rows, layers, levels),
+        "settings": {},
+        "steps": rows,
+        "stopped": False,
+        "overflows": {"input": [0] * layers},
+        "lost_updates": 0,
+    }
+    return Run(**given | changes)

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from fixloop.records import fields
+from fixloop.records.generate import generated, schemas_of
+from fixloop.records.schemas import versions
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_schemas_and_manual_are_current():
+    stale = [
+        path
+        for path, content in generated(fields.kinds()).items()
+        if not (ROOT / path).exists() or (ROOT / path).read_bytes() != content
+    ]
+    assert not stale, "run: python -m fixloop.records.generate"
+
+
+@pytest.mark.parametrize("kind", fields.kinds())
+def test_each_schema_is_well_formed(kind):
+    for schema in schemas_of(fields.table(kind)).values():
+        jsonschema.Draft202012Validator.check_schema(schema)
+
+
+def test_no_version_is_ever_dropped():
+    newest = {kind: fields.table(kind).version for kind in fields.kinds()}
+    assert versions() == {kind: list(range(1, last + 1)) for kind, last in newest.items()}

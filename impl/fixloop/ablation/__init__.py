@@ -1,1 +1,0 @@
-"""Ablation studies: train under drift, judge each run and compare controllers."""

@@ -1,0 +1,1 @@
+"""All compiler set-up: decorators, record types and eight-wide lanes."""

@@ -1,0 +1,1 @@
+"""Controllers: what scales an update, and the rails that follow it."""

@@ -1,0 +1,1 @@
+"""The training step, its drivers and its log."""

@@ -1,0 +1,57 @@
+"""Checks on what is handed to the engine. Kernels check nothing, so everything passes here."""
+
+import functools
+
+from numpy.typing import ArrayLike
+
+from fixloop.compiler.record import Floats
+from fixloop.engine.loop import Loop
+from fixloop.engine.machine import Data
+from fixloop.errors import InputError
+from fixloop.formats.arrays import as_floats, require_finite
+from fixloop.formats.exact import MAX_INTEGER, MAX_WIDTH
+from fixloop.formats.precision import Precision
+
+
+@functools.lru_cache(maxsize=256)
+def check_words(precision: Precision) -> None:
+    for layer in range(len(precision)):
+        for role, own in precision[layer].items():
+            if own.width > MAX_WIDTH or abs(own.integer) > MAX_INTEGER:
+                raise InputError(
+                    f"precision: {role} is {own}, but the engine is exact only for words up to "
+                    f"{MAX_WIDTH} bits with integer bits within ±{MAX_INTEGER}; "
+                    "the oracle has no such limit (--engine oracle)"
+                )
+
+
+def as_rows(name: str, values: ArrayLike, columns: int) -> Floats:
+    """One row a sample. A single column may come as a flat array."""
+    rows = as_floats(name, values)
+    if rows.ndim == 1 and columns == 1:
+        rows = rows.reshape(-1, 1)
+    if rows.ndim != 2 or rows.shape[1] != columns or not len(rows):
+        raise InputError(
+            f"{name} has shape {rows.shape}, but `layers` asks for at least one row of {columns}"
+        )
+    require_finite(name, rows)
+    return rows
+
+
+def as_data(loop: Loop, x: ArrayLike, y: ArrayLike) -> Data:
+    inputs, targets = as_rows("x", x, loop.layers[0]), as_rows("y", y, loop.layers[-1])
+    if len(inputs) != len(targets):
+        raise InputError(f"x has {len(inputs)} rows, but y has {len(targets)}")
+    return Data(inputs.reshape(-1), targets.reshape(-1), len(inputs))
+
+
+def as_theta(loop: Loop, theta: ArrayLike) -> Floats:
+    values = as_floats("theta", theta)
+    if values.shape != (loop.parameter_count,):
+        raise InputError(
+            f"theta has shape {values.shape}, but layers {list(loop.layers)} "
+            f"{'with' if loop.bias else 'without'} biases need {loop.parameter_count} values, "
+            "flat: layer by layer, W in row order and then b"
+        )
+    require_finite("theta", values)
+    return values

@@ -1,0 +1,246 @@
+"""A run in progress: the Python face of the compiled step."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field, NonNegativeInt
+
+from fixloop.compiler.record import Floats
+from fixloop.controllers.dispatch import build_control
+from fixloop.controllers.law import PER_PARAMETER, ControllerSettings, Observation, Start
+from fixloop.engine import inputs
+from fixloop.engine.hessian import HESSIAN_FIELDS, MAX_HESSIAN_PARAMETERS, hessian, hessian_figures
+from fixloop.engine.logs import Log, Logbook, open_logbook, read_logbook
+from fixloop.engine.loop import Loop
+from fixloop.engine.machine import Data, Machine, Status
+from fixloop.engine.step import COMMIT, DECIDE, INPUT_GRADIENT, LOAD, PREDICT, PROPOSE, drive
+from fixloop.engine.tensors import step_tensors
+from fixloop.errors import InputError
+from fixloop.formats.network import COUNTERS, build_network, values_of
+from fixloop.settings import Settings
+
+MAX_STEPS = 10_000_000_000
+MAX_LOG_VALUES = 250_000_000  # held in memory by one call: 2 GB
+# Python sees Ctrl-C only between compiled calls, so each gets about this many products.
+_PRODUCTS_A_CALL = 20_000_000
+_PREDICTED_VALUES = 1 << 15
+_NO_LOG = open_logbook(0, 0, full=False, every=1)
+_NO_CONTROLLER = ControllerSettings(name="none")
+
+
+class _Logging(Settings):
+    log: Literal["basic", "full"]
+    log_every: int = Field(ge=1, le=MAX_STEPS)
+    hessian_every: int = Field(ge=0, le=MAX_STEPS)
+
+
+class _Advance(Settings):
+    steps: int = Field(ge=0, le=MAX_STEPS)
+    first_row: NonNegativeInt | None
+
+
+class Learner:
+    """Holds θ and the controller's state between calls. One thread may use it at a time."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        theta: ArrayLike,
+        log: str = "full",
+        log_every: int = 1,
+        hessian_every: int = 0,
+    ) -> None:
+        logging = _Logging.parse(
+            {"log": log, "log_every": log_every, "hessian_every": hessian_every}
+        )
+        inputs.check_words(loop.precision)
+        if logging.hessian_every and loop.parameter_count > MAX_HESSIAN_PARAMETERS:
+            raise InputError(
+                f"Hessian figures are limited to {MAX_HESSIAN_PARAMETERS:,} parameters, and this "
+                f"network has {loop.parameter_count:,}; set hessian_every = 0"
+            )
+        self.loop, self.log_every, self.hessian_every = (
+            loop,
+            logging.log_every,
+            logging.hessian_every,
+        )
+        self._full = logging.log == "full"
+        machine = _loaded_machine(loop, loop.batch, theta)
+        start = Start(loop.rate, machine.network)
+        self._settings = loop.controller.resolved(start)
+        self._machine = machine._replace(control=build_control(self._settings, start))
+        self._status = machine.status
+        self._custom = getattr(self._settings, "controller", None)
+        self._custom_state = self._custom.state if self._custom else None
+
+    @property
+    def theta(self) -> Floats:
+        return self._machine.network.theta.copy()
+
+    @property
+    def steps_done(self) -> int:
+        return int(self._status["step"][0])
+
+    @property
+    def stopped(self) -> bool:
+        """Whether a non-finite value has ended the run."""
+        return bool(self._status["stopped"][0])
+
+    @property
+    def overflows(self) -> dict[str, list[int]]:
+        """Each counter's total for each layer, over all steps."""
+        return dict(zip(COUNTERS, self._machine.overflows.T.tolist(), strict=True))
+
+    @property
+    def lost_updates(self) -> int:
+        return int(self._status["lost_updates"][0])
+
+    @property
+    def controller(self) -> dict[str, Any]:
+        """The controller's settings, with every default resolved."""
+        return self._settings.model_dump()
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """All that the next step depends on, besides its batch."""
+        machine = self._machine
+        return {
+            "step": self.steps_done,
+            "theta": self.theta,
+            "previous_theta": machine.previous_theta.copy(),
+            "previous_gradient": machine.previous_gradient.copy(),
+            "instability": float(self._status["instability"][0]),
+            "controller": self._custom_state if self._custom else machine.control.state.copy(),
+        }
+
+    @state.setter
+    def state(self, state: dict[str, Any]) -> None:
+        machine = self._machine
+        _load_theta(machine, self.loop, state["theta"])
+        machine.previous_theta[:] = state["previous_theta"]
+        machine.previous_gradient[:] = state["previous_gradient"]
+        self._status["step"], self._status["instability"] = state["step"], state["instability"]
+        self._status["stopped"], self._status["curvature"] = False, 0
+        machine.network.rows["tensors"]["overflows"] = 0
+        if self._custom:
+            self._custom_state = state["controller"]
+        else:
+            machine.control.state[:] = state["controller"]
+
+    def advance(self, x: ArrayLike, y: ArrayLike, steps: int, first_row: int | None = None) -> Log:
+        """Take `steps` more steps, or fewer if the run stops, and return their log."""
+        request = _Advance.parse({"steps": steps, "first_row": first_row})
+        data = inputs.as_data(self.loop, x, y)
+        row = self.steps_done * self.loop.batch if request.first_row is None else request.first_row
+        self._status["row"] = row % data.rows
+        return self._run(data, request.steps, self.log_every, 0)
+
+    def step(self, x: ArrayLike, y: ArrayLike) -> dict[str, Any] | None:
+        """Take one step on this batch and return all its tensors, or None if it was void."""
+        self._status["row"] = 0
+        log = self._run(inputs.as_data(self.loop, x, y), 1, 1, INPUT_GRADIENT)
+        if self.stopped:
+            return None
+        entry = {name: column[0].tolist() for name, column in log.items()}
+        return {**step_tensors(self._machine.network), "log": entry}
+
+    def predict(self, x: ArrayLike) -> Floats:
+        """The network's output for each row of x, with all its casts."""
+        rows = inputs.as_rows("x", x, self.loop.layers[0])
+        block = min(len(rows), max(1, _PREDICTED_VALUES // sum(self.loop.layers)))
+        machine = _loaded_machine(self.loop, block, self._machine.network.theta)
+        data = Data(rows.reshape(-1), rows.reshape(-1), len(rows))
+        output = values_of(machine.network, -1, "activation").reshape(block, -1)
+        result = np.empty((len(rows), self.loop.layers[-1]))
+        for row in range(0, len(rows), block):
+            machine.status["row"] = row
+            drive(machine, data, _NO_LOG, 1, PREDICT)
+            result[row : row + block] = output[: len(rows) - row]
+        return result
+
+    def _run(self, data: Data, steps: int, every: int, extra_phases: int) -> Log:
+        end = self.steps_done + steps
+        logbook = self._open_logbook(-(-end // every) + (-self.steps_done // every), every)
+        figures = np.full(
+            (len(logbook.steps) * bool(self.hessian_every), len(HESSIAN_FIELDS)), np.nan
+        )
+        hessian_period = int(np.lcm(self.hessian_every, every))
+        chunk = 1 + _PRODUCTS_A_CALL // ((self.loop.batch + 8) * (self.loop.parameter_count + 64))
+        while (done := self.steps_done) < end and not self.stopped:
+            until_hessian = -done % hessian_period if hessian_period else chunk
+            self._drive(data, logbook, min(end - done, chunk, until_hessian or 1), extra_phases)
+            if not until_hessian and not self.stopped:
+                figures[logbook.entries[0] - 1] = self._hessian_figures()
+        log = read_logbook(logbook, self._full)
+        if self.hessian_every:
+            log |= dict(zip(HESSIAN_FIELDS, figures[: logbook.entries[0]].T, strict=True))
+        return log
+
+    def _open_logbook(self, entries: int, every: int) -> Logbook:
+        layers = len(self.loop.layers) - 1
+        limit = MAX_LOG_VALUES // (21 + layers * (34 if self._full else 18))
+        if entries > limit:
+            raise InputError(
+                f"a log of {entries:,} steps is over this network's limit of {limit:,}; "
+                "raise log_every"
+            )
+        return open_logbook(entries, layers, self._full, every)
+
+    def _drive(self, data: Data, logbook: Logbook, steps: int, extra_phases: int) -> None:
+        if not self._custom:
+            drive(self._machine, data, logbook, steps, PROPOSE | DECIDE | COMMIT | extra_phases)
+            return
+        for _ in range(steps):
+            drive(self._machine, data, logbook, 1, PROPOSE | extra_phases)
+            if not self.stopped:
+                self._decide_in_python()
+                drive(self._machine, data, logbook, 1, COMMIT)
+            if self.stopped:
+                return
+
+    def _decide_in_python(self) -> None:
+        machine, status = self._machine, self._status[0]
+        network = machine.network
+        signals = (float(status[name]) for name in ("loss", "curvature", "instability"))
+        current = (network.theta, network.gradient, network.raw_update)
+        previous = (machine.previous_theta, machine.previous_gradient)
+        # Copies, as a controller may keep them in its state.
+        copies = (array.copy() for array in (*current, *previous, machine.activation_energy))
+        observation = Observation(self.steps_done, *signals, machine.rate, *copies, network)
+        scale, self._custom_state = self._custom.decide(self._custom_state, observation)
+        machine.control.scales[:] = scale
+        scalar = scale.ndim == 0 or np.isnan(scale).any()
+        self._status["alpha"] = scale.max() if scalar else PER_PARAMETER
+
+    def _hessian_figures(self) -> tuple[float, ...]:
+        """For the step just taken."""
+        machine, batch = self._machine, self.loop.batch
+        x = values_of(machine.network, 0, "input").reshape(batch, -1)
+        y = values_of(machine.network, -1, "target").reshape(batch, -1)
+        matrix = hessian(self.loop, machine.previous_theta, x, y)
+        return hessian_figures(matrix, machine.rate, self._status["alpha"][0])
+
+
+def _loaded_machine(loop: Loop, batch: int, theta: ArrayLike) -> Machine:
+    """A machine with θ cast into it, and no controller yet."""
+    network = build_network(loop.layers, loop.bias, batch, loop.precision)
+    layer_count = len(network.layers)
+    machine = Machine(
+        network,
+        build_control(_NO_CONTROLLER, Start(loop.rate, network)),
+        Status.zeros(1),
+        loop.rate,
+        loop.loss == "mse",
+        np.zeros(len(network.theta)),
+        np.zeros(len(network.theta)),
+        np.zeros(layer_count),
+        np.zeros((layer_count, len(COUNTERS)), np.int64),
+    )
+    _load_theta(machine, loop, theta)
+    return machine
+
+
+def _load_theta(machine: Machine, loop: Loop, theta: ArrayLike) -> None:
+    values = inputs.as_theta(loop, theta)
+    drive(machine, Data(values, values, 1), _NO_LOG, 0, LOAD)

@@ -1,0 +1,35 @@
+"""Users' numbers as float64 arrays, never changed on the way."""
+
+import numpy as np
+
+from fixloop.compiler.record import Floats
+from fixloop.errors import InputError
+
+
+def as_floats(name: str, values: object) -> Floats:
+    """A read-only, contiguous view or copy, as kernels are compiled for just that type."""
+    try:
+        given = np.asarray(values)
+        if given.dtype.kind not in "biufO" or np.ma.is_masked(values):
+            raise ValueError
+        floats = np.require(given, np.float64, "CA").view()
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must be a rectangular array of real numbers") from None
+    if given.dtype != np.float64 and _was_rounded(given, floats):
+        raise InputError(f"{name} holds a value that binary64 cannot hold exactly")
+    floats.flags.writeable = False
+    return floats
+
+
+def require_finite(name: str, floats: Floats) -> None:
+    if not np.isfinite(floats).all():
+        place = np.argwhere(~np.isfinite(np.atleast_1d(floats)))[0].tolist()
+        value = np.atleast_1d(floats)[tuple(place)]
+        raise InputError(f"{name}{place} is {value}; every value must be finite")
+
+
+def _was_rounded(given: np.ndarray, floats: Floats) -> bool:
+    suspect = abs(floats) >= 2**53 if given.dtype.kind in "biu" else ~np.isnan(floats)
+    if given.dtype.kind == "f":
+        return bool((given[suspect] != floats[suspect]).any())
+    return bool(given[suspect].tolist() != floats[suspect].tolist())

@@ -5,10 +5,10 @@ import sys
 
 import numpy as np
 import pytest
-from records.made_up import made_up_run
 
 from fixloop.ablation.store import load, open_run, save_run
 from fixloop.records.files import to_json, whole_file, whole_folder, write_file
+from records.made_up import made_up_run
 
 
 def contents(folder):

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from records.made_up import made_up_log, made_up_run
 
 import fixloop
 from fixloop.ablation.results import Finding, Results
 from fixloop.ablation.store import open_run, save_results, save_run, stored_runs
 from fixloop.records.validation import validate
+from records.made_up import made_up_log, made_up_run
 
 
 def assert_same_log(found, expected):

@@ -2,7 +2,6 @@ import json
 
 import pytest
 from click.testing import CliRunner
-from records.made_up import made_up_run
 
 from fixloop.ablation.results import Results
 from fixloop.ablation.store import load, save_results, save_run, stored_runs
@@ -10,6 +9,7 @@ from fixloop.cli import main
 from fixloop.errors import InputError
 from fixloop.records.files import PARTIAL
 from fixloop.records.validation import PROBLEMS_KEPT, validate
+from records.made_up import made_up_run
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -33,11 +34,18 @@ class Run:
     summary: dict[str, Any] = field(default_factory=dict)
     """The run's row of its study's summary.csv."""
 
-    def plot(self) -> "Figure":
-        """Draw every logged family of figures against the step, with each drift marked."""
-        from fixloop.ablation.report.families import plot_run
+    def plot(self, path: str | Path | None = None) -> "Figure":
+        """Draw every logged family against the step, with each drift marked.
 
-        return plot_run(self)
+        A notebook shows the figure by itself. With `path`, it is also saved: .png, .svg or .pdf.
+        """
+        from fixloop.ablation.report.run_plot import plot_run
+        from fixloop.reporting.figures import save
+
+        drawn = plot_run(self)
+        if path is not None:
+            save(drawn, Path(path))
+        return drawn
 
     def __repr__(self) -> str:
         ending = ", stopped on a non-finite value" if self.stopped else ""

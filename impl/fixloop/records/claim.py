@@ -30,7 +30,7 @@ class _Claim:
     foreign: list[str]
     """Entries that were there before, and are not fixloop's."""
     written: dict[str, str | None] | None = None
-    """Entries that fixloop wrote, with digests. None while the command runs, or if it was killed."""
+    """Entries that fixloop wrote, with digests. None while it runs, or if it was killed."""
 
     def own(self, entries: set[str]) -> set[str]:
         return entries - set(self.foreign) if self.written is None else entries & set(self.written)

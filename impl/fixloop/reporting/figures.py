@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.markers import MarkerStyle
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from fixloop.errors import InputError
 from fixloop.records.files import write_file
 
 # Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on white.
@@ -123,8 +124,11 @@ def embed(drawn: Figure, alt: str, image_format: str = "svg") -> Markup:
 
 
 def save(drawn: Figure, path: Path) -> None:
-    """Write the figure as PNG or SVG, by the suffix of `path`."""
-    write_file(path, _encoded(drawn, path.suffix.removeprefix(".")))
+    """Write the figure as PNG, SVG or PDF, by the suffix of `path`."""
+    image_format = path.suffix.lower().removeprefix(".")
+    if image_format not in ("png", "svg", "pdf"):
+        raise InputError(f"{path}: the name of a figure must end in .png, .svg or .pdf")
+    write_file(path, _encoded(drawn, image_format))
 
 
 def _encoded(drawn: Figure, image_format: str) -> bytes:

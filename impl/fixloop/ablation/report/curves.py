@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from fixloop.reporting.figures import log_scale
+from fixloop.reporting.figures import log_scale, series
 
 Array = NDArray[Any]
 
@@ -20,11 +20,24 @@ def drawable(values: Array) -> Array:
     return np.clip(np.asarray(values, dtype=np.float64), -_DRAWABLE, _DRAWABLE)
 
 
+def draw_curve(axes: Axes, steps: Array, values: Array, index: int, **style: Any) -> None:
+    """Draw the index-th line, with a few markers. A value between two gaps always gets one."""
+    known = np.pad(~np.isnan(values), 1)
+    marked = known[1:-1] & ~known[:-2] & ~known[2:]
+    spacing = max(len(steps) // 4, 1)
+    marked[spacing * (3 * index % 10) // 10 :: spacing] = True
+    axes.plot(steps, values, **series(index) | {"markevery": marked} | style)
+
+
+def bin_starts(length: int, bins: int) -> Array:
+    return np.linspace(0, length, min(bins, length), endpoint=False).astype(int)
+
+
 def envelope(steps: Array, values: Array, bins: int) -> tuple[Array, Array]:
     """Thin a long curve to the least and greatest value of each bin, so that no spike is lost."""
     if len(steps) <= 2 * bins:
         return steps, values
-    starts = np.linspace(0, len(steps), bins, endpoint=False).astype(int)
+    starts = bin_starts(len(steps), bins)
     extremes = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
     return np.repeat(steps[starts], 2), np.column_stack(extremes).ravel()
 
@@ -43,7 +56,7 @@ def binned_means(
 
 def mark_drifts(axes: Axes, drift_steps: Iterable[int]) -> None:
     for step in drift_steps:
-        axes.axvline(step, gid="drift", zorder=1, **DRIFT_LINE)
+        axes.axvline(step, gid="drift", zorder=1.5, **DRIFT_LINE)
 
 
 def log_scale_if_positive(axes: Axes, curves: Iterable[Array]) -> bool:
@@ -52,8 +65,3 @@ def log_scale_if_positive(axes: Axes, curves: Iterable[Array]) -> bool:
     if positive:
         log_scale(axes)
     return positive
-
-
-def say_in_place(axes: Axes, text: str) -> None:
-    """Say why a panel is empty."""
-    axes.text(0.5, 0.6, text, transform=axes.transAxes, ha="center", color="#555555")

@@ -1,24 +1,13 @@
-"""One run's log as a page of panels, a panel for each family of fields."""
+"""The families of logged fields, and the panels that a run's log gives for them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from math import ceil
-from textwrap import fill
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from fixloop.ablation.report import curves
-from fixloop.ablation.report.curves import Array
-from fixloop.ablation.run import Run
-from fixloop.errors import InputError
-from fixloop.reporting.figures import figure, series
+from fixloop.ablation.report.curves import Array, drawable
 
-_COLUMNS = 3
-_BINS = 1000
 _TENSORS = (
     *("input", "target", "accumulator", "activation", "delta"),
     *("batch_accumulator", "gradient", "update", "weight", "bias"),
@@ -31,136 +20,75 @@ class Family:
     title: str
     unit: str
     fields: tuple[str, ...]
-    scale: Literal["linear", "log"] = "linear"
-    layers: Literal["lines", "panels", "sum", "max"] = "lines"
-    """What becomes of a field's layers: a line each, a panel each, or one line for all."""
-    threshold: float | None = None
+    form: Literal["lines", "log lines", "lines by layer", "strips"] = "lines"
+    sparse: bool = False
+    """The fields are null between the steps at which they are computed."""
 
 
-def _named(pattern: str, parts: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(pattern.format(part) for part in parts)
+def _named(prefix: str, parts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f"{prefix}_{part}" for part in parts)
 
 
+_RADII = ("spectral_radius", "throttled_radius")
 FAMILIES = (
-    Family("Loss and output error", "value", ("loss", "output_error"), "log"),
-    Family("Curvature proxy C and its average S", "value", ("curvature", "instability"), "log"),
+    Family("Loss and output error", "value", ("loss", "output_error"), "log lines"),
+    Family("Curvature proxy C, its average S", "value", ("curvature", "instability"), "log lines"),
     Family("Throttle α", "scale", ("alpha", "alpha_least", "alpha_greatest", "infeasible")),
-    Family("Weight norms", "norm", ("weight_norm", "layer_weight_norm"), "log"),
-    Family("Gradient norms", "norm", ("gradient_norm", "layer_gradient_norm"), "log"),
-    Family("Update norms", "norm", ("update_norm", "layer_update_norm"), "log"),
-    Family("Update direction", "cosine", ("cosine", "budget_cosine")),
-    Family("Product gain", "gain", ("gain",), "log"),
-    Family(
-        "Lost updates", "parameters", ("lost_updates", "active_gradients", "layer_lost_updates")
-    ),
-    Family("Overflows, all layers", "casts", _named("overflow_{}", _TENSORS), layers="sum"),
-    Family("Rail pressure, worst layer", "share", _named("rail_{}", _TENSORS), layers="max"),
-    Family("Hessian", "eigenvalue", ("lambda_max", "hessian_norm")),
-    Family(
-        "Stable below 1",
-        "spectral radius",
-        ("spectral_radius", "throttled_radius"),
-        "log",
-        threshold=1,
-    ),
-    Family("Activations", "value", _named("activation_{}", _SPREAD), layers="panels"),
-    Family("Gradients", "value", _named("gradient_{}", _SPREAD), layers="panels"),
+    Family("Weight norms", "norm", ("weight_norm", "layer_weight_norm"), "log lines"),
+    Family("Gradient norms", "norm", ("gradient_norm", "layer_gradient_norm"), "log lines"),
+    Family("Update norms", "norm", ("update_norm", "layer_update_norm"), "log lines"),
+    Family("Update direction", "cosine (gap: no move)", ("cosine", "budget_cosine")),
+    Family("Product gain", "gain", ("gain",), "log lines"),
+    Family("Lost updates", "count", ("lost_updates", "active_gradients", "layer_lost_updates")),
+    Family("Overflows", "casts in a step", _named("overflow", _TENSORS), "strips"),
+    Family("Rail pressure", "share near a rail", _named("rail", _TENSORS), "strips"),
+    Family("Hessian", "eigenvalue", ("lambda_max", "hessian_norm"), sparse=True),
+    Family("Spectral radius, stable below 1", "radius", _RADII, "log lines", sparse=True),
+    Family("Activations", "value", _named("activation", _SPREAD), "lines by layer"),
+    Family("Gradients", "value", _named("gradient", _SPREAD), "lines by layer"),
 )
 
 
 @dataclass(frozen=True)
-class _Panel:
+class Panel:
     family: Family
     title: str
     lines: dict[str, Array]
 
 
-def plot_run(run: Run) -> Figure:
-    if not len(run.log.get("step", ())):
-        raise InputError(f"the run {run.name!r} has no logged steps to plot")
-    panels = [panel for family in FAMILIES for panel in _panels(family, run.log) if panel.lines]
-    rows = ceil(len(panels) / _COLUMNS)
-    height = 2.9 * rows + 0.9
-    with figure(rows, _COLUMNS, (13, height), layout=None, gridspec_kw=_margins(height)) as made:
-        drawn, grid = made
-        for axes, panel in zip(grid.flat, panels, strict=False):
-            _draw(axes, panel, run)
-        for axes in grid.flat[len(panels) :]:
-            axes.remove()
-        _add_heading(drawn, run)
-    return drawn
+def panels(log: Mapping[str, Array]) -> Iterator[Panel]:
+    for family in FAMILIES:
+        logged = {name: drawable(log[name]) for name in family.fields if name in log}
+        if family.form == "lines by layer":
+            yield from _by_layer(family, logged)
+        elif logged:
+            lines = _strips(logged) if family.form == "strips" else _lines(logged)
+            yield Panel(family, family.title, dict(lines))
 
 
-def _margins(height: float) -> dict[str, float]:
-    """Fixed margins: automatic layout would take as long again as all the drawing."""
-    vertical = {"top": 1 - 1.0 / height, "bottom": 0.85 / height, "hspace": 0.8}
-    return {"left": 0.06, "right": 0.985, "wspace": 0.24, **vertical}
-
-
-def _panels(family: Family, log: Mapping[str, Array]) -> Iterator[_Panel]:
-    logged = {name: curves.drawable(log[name]) for name in family.fields if name in log}
-    if family.layers != "panels":
-        yield _Panel(family, family.title, dict(_lines(family, logged)))
-        return
+def _by_layer(family: Family, logged: dict[str, Array]) -> Iterator[Panel]:
     for layer in range(max((values.shape[1] for values in logged.values()), default=0)):
         lines = {name.rpartition("_")[2]: values[:, layer] for name, values in logged.items()}
-        yield _Panel(family, f"{family.title}, layer {layer}", lines)
+        yield Panel(family, f"{family.title}, layer {layer}", lines)
 
 
-def _lines(family: Family, logged: dict[str, Array]) -> Iterator[tuple[str, Array]]:
+def _lines(logged: dict[str, Array]) -> Iterator[tuple[str, Array]]:
     for name, values in logged.items():
-        if values.ndim == 1:
-            yield name, values
-        elif family.layers == "lines":
+        if values.ndim == 2:
             yield from ((f"layer {layer}", column) for layer, column in enumerate(values.T))
-        else:
-            yield name.partition("_")[2], getattr(values, family.layers)(axis=1)
+        elif not _adds_nothing(name, logged):
+            yield name, values
 
 
-def _draw(axes: Axes, panel: _Panel, run: Run) -> None:
-    family, steps = panel.family, run.log["step"]
-    is_by_tensor = family.layers in ("sum", "max")
-    for index, (label, values) in enumerate(panel.lines.items()):
-        if np.any(values) or not is_by_tensor:
-            axes.plot(*_points(steps, values, family), label=label, **_look(index, values))
-    if family.scale == "log":
-        curves.log_scale_if_positive(axes, panel.lines.values())
-    if axes.lines:
-        axes.legend(
-            loc="upper left",
-            bbox_to_anchor=(0, -0.25),
-            ncols=3,
-            fontsize=8,
-            borderaxespad=0,
-            columnspacing=1,
-        )
-    else:
-        curves.say_in_place(axes, "none in any tensor")
-    if family.threshold is not None:
-        axes.axhline(family.threshold, color="black", linewidth=0.8)
-    curves.mark_drifts(axes, run.drift_steps)
-    axes.set(xlabel="step", ylabel=family.unit, xlim=(0, max(run.steps, 1)))
-    axes.set_title(panel.title, y=1)
+def _adds_nothing(name: str, logged: dict[str, Array]) -> bool:
+    """Most controllers give one scale to all parameters, and never find a step infeasible."""
+    if name in ("alpha_least", "alpha_greatest"):
+        return np.array_equal(logged[name], logged["alpha"])
+    return name == "infeasible" and not logged[name].any()
 
 
-def _points(steps: Array, values: Array, family: Family) -> tuple[Array, Array]:
-    if family.fields[0] in ("lambda_max", "spectral_radius"):  # null between their own steps
-        steps, values = steps[~np.isnan(values)], values[~np.isnan(values)]
-    return curves.envelope(steps, values, _BINS)
-
-
-def _look(index: int, values: Array) -> dict[str, Any]:
-    """A value with no neighbour makes no line, so where such values matter each gets a marker."""
-    look = series(index) | {"linewidth": 1.0}
-    return look | {"markevery": None} if np.count_nonzero(~np.isnan(values)) <= 20 else look
-
-
-def _add_heading(drawn: Figure, run: Run) -> None:
-    height = drawn.get_figheight()
-    ending = run.verdict or ("stopped on a non-finite value" if run.stopped else None)
-    heading = ": ".join(filter(None, (run.name, ending)))
-    drawn.suptitle(heading, x=0.06, y=1 - 0.12 / height, ha="left", fontsize=13)
-    if run.evidence:
-        drawn.text(0.06, 1 - 0.38 / height, fill(run.evidence, 170), va="top")
-    if run.drift_steps:
-        drawn.legend([Line2D([], [], **curves.DRIFT_LINE)], ["drift"], loc="upper right")
+def _strips(logged: dict[str, Array]) -> Iterator[tuple[str, Array]]:
+    """A strip for each tensor of each layer, leaving out those that stay at zero."""
+    for name, values in logged.items():
+        for layer in np.flatnonzero(values.any(axis=0)):
+            yield f"{name.partition('_')[2]} {layer}", values[:, layer]

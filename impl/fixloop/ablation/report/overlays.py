@@ -13,7 +13,7 @@ from fixloop.ablation.report.curves import Array
 from fixloop.ablation.report.grouping import caption, compared_axis, grouped, label, swept
 from fixloop.ablation.report.verdicts import verdict_of
 from fixloop.ablation.results import Results, Row
-from fixloop.reporting.figures import embed, figure, series
+from fixloop.reporting.figures import embed, figure
 
 MOST_SETTINGS = 12
 MOST_VARIANTS = 16
@@ -87,7 +87,7 @@ def _panel(traces: list[Trace], field: str, title: str) -> Markup:
     with figure(size=(4.2, 2.9), layout=None, gridspec_kw=_MARGINS) as (drawn, grid):
         axes = grid[0, 0]
         for trace in traces:
-            axes.plot(*trace.lines[field], **series(trace.index))
+            curves.draw_curve(axes, *trace.lines[field], trace.index)
         curves.mark_drifts(axes, {step for trace in traces for step in trace.drift_steps})
         axes.set(xlabel="step", ylabel=_FIELDS[field])
         axes.margins(x=0.01)

@@ -12,6 +12,7 @@ _HOMES = {
     "load": "ablation.store",
     "sweep": "ablation.sweep",
     "Controller": "controllers.custom",
+    "Gate": "gate.gate",
 }
 __all__ = list(_HOMES)
 

@@ -1,6 +1,6 @@
 """Every built-in controller. A new one takes its own file and one line here."""
 
-from fixloop.controllers import clipping, margin, rails, throttle
+from fixloop.controllers import clipping, margin, observer, rails, throttle
 from fixloop.controllers.law import ControllerSettings, Law
 
 CONTROLLERS = {
@@ -12,4 +12,5 @@ CONTROLLERS = {
     "margin_throttle": margin.MARGIN_THROTTLE,
     "clip_norm": clipping.CLIP_NORM,
     "clip_value": clipping.CLIP_VALUE,
+    "observer_gate": observer.OBSERVER_GATE,
 }

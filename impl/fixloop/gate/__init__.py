@@ -1,0 +1,1 @@
+"""The two-channel learning-rate gate, and the transformer it is tried on."""

@@ -1,0 +1,96 @@
+"""The pages of the A/B, of a single run and of the settling study, with their plots beside them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from fixloop.gate import plots, tables
+from fixloop.gate.choice import Choice
+from fixloop.gate.settling import CASES, MARGIN, Outcome
+from fixloop.gate.trainer import History
+from fixloop.records.files import write_file
+from fixloop.reporting.figures import embed, save
+from fixloop.reporting.pages import render
+
+_COMPARISON = (
+    "Every arm starts from one checkpoint, made by 100 ungated steps, and sees the same windows. "
+    "The brief's figures come from another model and text: compare their ratios, not their levels."
+)
+_SETTLING = (
+    "The gate (two_channel) helps or hurts where its error differs from that of off by over "
+    f"{MARGIN - 1:.0%}, the same way on every seed. A blow-up counts as an infinite error."
+)
+
+
+def write_comparison(folder: Path, arms: tables.Arms, settings: dict[str, Any]) -> None:
+    gated = {arm: history for arm, history in arms.items() if arm != "off"}
+    _write(
+        folder,
+        title="The learning-rate gate: three-way A/B",
+        method=_COMPARISON,
+        digest=tables.of_comparison(arms, settings["steps"]),
+        figures=_run_figures(folder, arms, gated),
+        settings=settings,
+    )
+
+
+def write_training(folder: Path, run: History, settings: dict[str, Any], choice: Choice) -> None:
+    arms = {choice.settings.arm: run}
+    _write(
+        folder,
+        title="The learning-rate gate: one training run",
+        method=f"Steps are counted from this run's start, after {run.first_step} earlier ones.",
+        digest=tables.of_training(run, choice, settings["steps"]),
+        figures=_run_figures(folder, arms, arms),
+        settings=settings,
+    )
+
+
+def write_settling(folder: Path, outcomes: Sequence[Outcome], settings: dict[str, Any]) -> None:
+    figures = [
+        _figure(
+            folder / outcome.case,
+            plots.settling_plot(outcome),
+            f"{outcome.case}: the gate {outcome.effect}",
+            f"{CASES[outcome.case].description}. Each seed is a line.",
+        )
+        for outcome in outcomes
+    ]
+    _write(
+        folder,
+        title="The learning-rate gate: where it helps and where it hurts",
+        method=_SETTLING,
+        digest=tables.of_settling(outcomes),
+        figures=figures,
+        settings={**settings, "cases": ", ".join(settings["cases"])},
+    )
+
+
+def _run_figures(folder: Path, arms: tables.Arms, mapped: tables.Arms) -> list[tuple[str, ...]]:
+    return [
+        _figure(
+            folder / "loss",
+            plots.loss_plot(arms),
+            "Loss and direction",
+            "Held-out loss, and how far the tensors' differing scales turn each update.",
+        ),
+        _figure(
+            folder / "verdicts",
+            plots.verdict_plot(mapped),
+            "Verdicts",
+            "The verdict on each tensor, step by step, with its scale.",
+        ),
+    ]
+
+
+def _figure(stem: Path, drawn: Figure, heading: str, caption: str) -> tuple[str, ...]:
+    save(drawn, stem.with_suffix(".png"))
+    return heading, embed(drawn, caption, "png"), caption
+
+
+def _write(folder: Path, settings: dict[str, Any], **context: Any) -> None:
+    rows = [(name, str(value)) for name, value in settings.items()]
+    page = render("fixloop.gate", "report.html.j2", settings=rows, **context)
+    write_file(folder / "report.html", page)

@@ -1,0 +1,55 @@
+"""Where the gate's results go, and the record of one stretch of training."""
+
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fixloop.controllers.observer import VERDICTS
+from fixloop.gate.choice import Choice
+from fixloop.gate.trainer import History
+from fixloop.records.files import to_json
+from fixloop.records.writing import write_record
+from fixloop.reporting.held import Held, held_value
+
+
+def folder_for(out: Path | str | None, job: str, settings: dict[str, Any]) -> Path:
+    """`out`, or else a folder that belongs to these settings, so that no two jobs collide."""
+    if out is not None:
+        return Path(out)
+    digest = sha256(to_json(settings)).hexdigest()[:8]
+    return Path("results", "gate", f"{job}-seed{settings['seed']}-{digest}")
+
+
+def held(history: History) -> Held | None:
+    return held_value(history.scales)
+
+
+def write_run(folder: Path, history: History, settings: dict[str, Any], choice: Choice) -> None:
+    flag = held(history)
+    run = {
+        "settings": settings,
+        "gate": choice.settings.model_dump(),
+        "chosen_by": choice.chosen_by,
+        "environment": choice.environment,
+        "tensors": history.tensors,
+        "first_step": history.first_step,
+        "stopped": history.stopped,
+        "share": history.share,
+        "loss": history.held_out,
+        "held": flag and str(flag),
+    }
+    write_record(folder, "gate", run, _log(history) if history.steps else None)
+
+
+def _log(history: History) -> dict[str, Any]:
+    steps = history.steps
+    return {
+        "step": np.array([step.step for step in steps]),
+        "loss": np.array([step.loss for step in steps]),
+        "budget_cosine": np.array([step.budget_cosine for step in steps]),
+        "verdict": np.array(VERDICTS, object)[history.verdicts],
+        "scale": history.scales,
+        "drift": np.array([step.drift for step in steps]),
+    }

@@ -1,0 +1,64 @@
+"""The settling study: its cases over its seeds, written to a folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from fixloop.controllers.observer import ARMS, GateSettings, Threshold
+from fixloop.errors import InputError, unknown
+from fixloop.gate import report, store
+from fixloop.gate.recipe import Seed, given
+from fixloop.gate.settling import CASES, Outcome, run_case
+from fixloop.gate.trainer import Progress, part_of, silent
+from fixloop.records.claim import claim
+from fixloop.records.writing import write_record
+from fixloop.settings import Settings
+
+
+class _Plan(Settings):
+    seed: Seed = 0
+    seeds: int = Field(default=5, ge=1, le=100)
+    drift_eps: Threshold = GateSettings().drift_eps
+
+
+class Study(NamedTuple):
+    outcomes: list[Outcome]
+    folder: Path
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"cases": {outcome.case: outcome.as_dict() for outcome in self.outcomes}}
+
+
+def settle(
+    *,
+    cases: Sequence[str] = (),
+    seed: int | None = None,
+    seeds: int | None = None,
+    drift_eps: float | None = None,
+    out: Path | str | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Study:
+    """Run `cases`, or all of them, on `seeds` consecutive seeds from `seed`."""
+    plan = _Plan.parse(given(seed=seed, seeds=seeds, drift_eps=drift_eps))
+    for name in set(cases) - set(CASES):
+        raise InputError(unknown("case", name, CASES))
+    names = [name for name in CASES if name in cases or not cases]
+    job = {**plan.model_dump(), "cases": names}
+    folder = store.folder_for(out, "settle", job)
+    with claim(folder, "gate_settling", job, overwrite=overwrite):
+        study = Study(_run(names, plan, progress), folder)
+        write_record(folder, "gate_settling", {"settings": job, **study.as_dict()})
+        report.write_settling(folder, study.outcomes, job)
+    return study
+
+
+def _run(names: list[str], plan: _Plan, progress: Progress) -> list[Outcome]:
+    seeds = range(plan.seed, plan.seed + plan.seeds)
+    work = [len(seeds) * len(ARMS) * CASES[name].steps for name in names]
+    return [
+        run_case(name, seeds, plan.drift_eps, part_of(progress, sum(work[:index]), sum(work)))
+        for index, name in enumerate(names)
+    ]

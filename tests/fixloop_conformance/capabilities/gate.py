@@ -1,0 +1,112 @@
+"""The learning-rate gate and its transformer."""
+
+import numpy as np
+
+from fixloop_oracle import gate, gate_training, gate_transformer
+
+
+class Builtin:
+    def gate(self, weights, gradients, *, arm, drift_eps, unobserved=(), state=None):
+        """Show a gate `weights[step][tensor]` and their gradients, one step after another.
+
+        `unobserved` holds positions of tensors. Return "verdict" and "scale", each by step and
+        tensor; "observer", the final age and figures in the order of GATE-7; and "state", which
+        may be anything that resumes the gate when it is passed back.
+        """
+        import fixloop
+
+        made = fixloop.Gate(arm, drift_eps, unobserved=unobserved)
+        if state is not None:
+            made.state = state
+        steps = [
+            (made.scales(*step), made.verdicts) for step in zip(weights, gradients, strict=True)
+        ]
+        return {
+            "scale": [scales for scales, _ in steps],
+            "verdict": [verdicts for _, verdicts in steps],
+            "observer": made.state["observer"].tolist(),
+            "state": made.state,
+        }
+
+    def transformer_gradient(self, weights, window):
+        """The loss and the gradient by name, for weights named like "output" and "0.ln1_gain"."""
+        from fixloop.gate.transformer import loss_and_gradient
+
+        return loss_and_gradient(weights, np.array(window))
+
+    def transformer_train(self, weights, windows, *, learning_rate, arm, drift_eps, state=None):
+        """Train on each of `windows`, which are of one length, from `weights` or from `state`.
+
+        Return the final "weights", the "scale" by step and tensor, and a "state" to resume from.
+        """
+        from fixloop.controllers.observer import GateSettings
+        from fixloop.gate.tasks import Language
+        from fixloop.gate.trainer import Trainer
+
+        coming = iter(windows)
+
+        class Given(Language):
+            def initial_weights(self):
+                return {name: tensor.copy() for name, tensor in weights.items()}
+
+            def window(self, step):
+                return np.array(next(coming))
+
+            def held_out_loss(self, weights):
+                return 0.0
+
+        task = Given(None, 0, learning_rate, predictions=len(windows[0]) - 1)
+        trainer = Trainer(task, GateSettings(arm=arm, drift_eps=drift_eps), state)
+        scales = trainer.run(len(windows)).scales.tolist()
+        return {"weights": trainer.weights, "scale": scales, "state": trainer.state}
+
+    def choose_arm(self, arm, drift_eps, environment):
+        """The "arm", "drift_eps" and "chosen_by" of a single run. An option not given is None."""
+        from fixloop.gate.choice import choose
+
+        choice = choose(arm, drift_eps, environment)
+        return {**dict(choice.settings), "chosen_by": choice.chosen_by}
+
+
+class Oracle:
+    def gate(self, weights, gradients, *, arm, drift_eps, unobserved=(), state=None):
+        settings, verdicts = {"arm": arm, "drift_eps": drift_eps}, []
+        for tensors, slopes in zip(weights, gradients, strict=True):
+            found, state = gate.step(settings, state, _rows(tensors), _rows(slopes), unobserved)
+            verdicts.append(found)
+        figures = [weight for tensor in state.figures for weight in tensor]
+        return {
+            "scale": [[gate.scale(verdict) for verdict in step] for step in verdicts],
+            "verdict": verdicts,
+            "observer": gate.flat_state(state.age, figures),
+            "state": state,
+        }
+
+    def transformer_gradient(self, weights, window):
+        nested = {name: tensor.tolist() for name, tensor in weights.items()}
+        loss, gradient = gate_transformer.loss_and_gradient(nested, window)
+        return float(loss), {name: np.array(tensor, float) for name, tensor in gradient.items()}
+
+    def transformer_train(self, weights, windows, *, learning_rate, arm, drift_eps, state=None):
+        def shaped(flat):
+            return {name: np.reshape(flat[name], tensor.shape) for name, tensor in weights.items()}
+
+        def flattened(tensors):
+            return dict(zip(tensors, _rows(tensors.values()), strict=True))
+
+        settings, scales = {"arm": arm, "drift_eps": drift_eps}, []
+        state = state or gate_training.State(flattened(weights))
+        for window in windows:
+            gradient = flattened(self.transformer_gradient(shaped(state.weights), window)[1])
+            found, state = gate_training.step(
+                settings, learning_rate, state, gradient, len(window) - 1
+            )
+            scales.append(found)
+        return {"weights": shaped(state.weights), "scale": scales, "state": state}
+
+    def choose_arm(self, arm, drift_eps, environment):
+        return gate_training.choose(arm, drift_eps, environment)
+
+
+def _rows(tensors):
+    return [np.ravel(tensor).tolist() for tensor in tensors]

@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from benchmarks import report
 
@@ -19,9 +20,15 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture
-def one_core():
+def one_thread():
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def one_core(one_thread):
     if not hasattr(os, "sched_setaffinity"):
-        yield  # the code under test starts no threads; pinning only steadies the figures
+        yield  # pinning only steadies the figures
         return
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})

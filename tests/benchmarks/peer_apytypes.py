@@ -40,7 +40,8 @@ def divide(values, count, role):
     if count & (count - 1) == 0:
         return (values >> count.bit_length() - 1).cast(*role.modes)
     guard = count.bit_length() + max(role.bits[1] + 1 - values.frac_bits, 0)
-    divisor = APyFixed.from_float(count, count.bit_length() + 1, guard)
+    # A quotient gains as many fraction bits as its divisor has integer bits.
+    divisor = APyFixed.from_float(count, guard + 1, 0)
     return (values / divisor).cast(*role.modes)
 
 
@@ -51,7 +52,7 @@ def gradients(roles, parameters, x, y):
         z = roles["accumulator"].product(inputs[-1], weight.T) + bias
         z = z.cast(*roles["activation"].modes)
         if len(inputs) < len(parameters) // 2:
-            masks.append(APyFixedArray.from_array(z > 0, 2, 0))
+            masks.append(APyFixedArray.from_array((z > 0).view(np.int8), 2, 0))
             inputs.append((z * masks[-1]).cast(*roles["activation"].bits))
     delta = divide((z - y) << 1, y.shape[1], roles["gradient"])
     found = []

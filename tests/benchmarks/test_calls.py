@@ -1,0 +1,72 @@
+"""What users wait for besides training steps: single calls, the oracle, and commands."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fixloop
+from benchmarks.cases import Case
+from fixloop_oracle.learner import train as oracle_train
+
+FORMAT = "ap_fixed<16,6,AP_RND,AP_SAT>"
+TINY_RUN = "fixloop.train([[1.0]], [[1.0]], layers=[1, 1], theta=[0, 0], steps=1)"
+
+
+def python(*arguments, **environment):
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.mark.parametrize("count", [10, 10_000_000])
+def test_quantize(benchmark, one_core, count):
+    """`quantize`, {count:,} values."""
+    values = np.random.default_rng(0).normal(0, 16, count)
+    fixloop.quantize(values[:1], FORMAT)
+    result = benchmark.pedantic(fixloop.quantize, (values, FORMAT), rounds=5 + 10_000 // count)
+    assert np.abs(result - np.clip(values, -32, 32)).max() <= 2**-10
+
+
+def test_tiny_train(benchmark, one_core):
+    """A warm call of `train`: 4-8-2, 10 steps, full log."""
+    case = Case("wide", (4, 8, 2), 1)
+    x, y, theta = case.data()
+    keywords = {"theta": theta, "steps": 10, **case.settings}
+    run = benchmark.pedantic(fixloop.train, (x[:10], y[:10]), keywords, rounds=200, warmup_rounds=1)
+    benchmark.extra_info["target_seconds"] = 1e-3
+    assert len(run.log["loss"]) == 10
+
+
+def test_first_compile(benchmark, tmp_path):
+    """The first `train` after installing, which compiles the engine."""
+    script = ("-c", f"import fixloop; {TINY_RUN}")
+    benchmark.pedantic(python, script, {"NUMBA_CACHE_DIR": str(tmp_path)}, rounds=1)
+    assert any(tmp_path.rglob("*.nbc"))
+
+
+def test_later_start(benchmark):
+    """A new process up to the end of its first `train`, from the cache."""
+    script = ("-c", f"import fixloop; print({TINY_RUN}.steps)")
+    assert benchmark.pedantic(python, script, rounds=3, warmup_rounds=1).stdout == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("case", "steps"),
+    [(Case("wide", (4, 8, 2), 1), 100), (Case("wide", (16, 64, 2), 32), 5)],
+    ids=str,
+)
+def test_oracle(benchmark, one_core, case, steps):
+    """The oracle, {steps} steps of {case}, full log."""
+    x, y, theta = (array.tolist() for array in case.data())
+    keywords = {"theta": theta, "steps": steps, **case.settings}
+    run = benchmark.pedantic(oracle_train, (x, y), keywords, rounds=2)
+    assert list(map(float, run.theta)) == fixloop.train(x, y, **keywords).theta.tolist()
+
+
+def test_start_up(benchmark):
+    """`fixloop --help`."""
+    assert "verify" in benchmark.pedantic(python, ("-m", "fixloop", "--help"), rounds=5).stdout

@@ -1,0 +1,1 @@
+"""Stagewise causal feedback: fit a frozen ResNet's feedback path from loss queries alone."""

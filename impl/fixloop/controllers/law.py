@@ -22,12 +22,14 @@ class Observation(NamedTuple):
     curvature: float
     instability: float
     learning_rate: float  # η after its cast
+    loss_factor: float  # k: 2 / outputs for `mse`, 1 for `half_sse`
     theta: Floats
     gradient: Floats
     raw_update: Floats
     previous_theta: Floats  # these two are zero at the first step
     previous_gradient: Floats
     activation_energy: Floats  # per layer: the mean over the batch of ‖a‖², plus 1 with a bias
+    delta_energy: Floats  # per layer: the sum over the batch of ‖δ‖²
     network: Network
 
 

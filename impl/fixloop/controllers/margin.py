@@ -7,6 +7,7 @@ from pydantic import Field
 
 from fixloop.compiler.jit import kernel
 from fixloop.compiler.record import Floats
+from fixloop.controllers.dead_zone import least_useful_alpha
 from fixloop.controllers.law import (
     ControllerSettings,
     Decision,
@@ -14,7 +15,6 @@ from fixloop.controllers.law import (
     Observation,
     Start,
 )
-from fixloop.formats.network import Network
 
 
 class MarginSettings(ControllerSettings):
@@ -49,20 +49,6 @@ def margin(settings: Any, state: Floats, observation: Observation, scales: Float
         infeasible = bool(observation.gradient.any())
     state[0], state[1] = alpha, velocity
     return Decision(alpha, infeasible)
-
-
-@kernel
-def least_useful_alpha(network: Network) -> float:
-    """The least α of the rate format at which some update reaches its parameter's quantum."""
-    useful = np.inf
-    for layer in network.layers:
-        for i in range(layer.raw_update.length):
-            size = abs(network.raw_update[layer.first_parameter + i])
-            lsb = layer.weight.lsb if i < layer.weight.length else layer.bias.lsb
-            if size:
-                useful = min(useful, max(lsb, layer.update.lsb) / size)
-    rate = network.layers[0].rate
-    return np.ceil(useful * rate.scale) * rate.lsb if rate.lsb else useful
 
 
 MARGIN_THROTTLE = Law(MarginSettings, margin)

@@ -18,7 +18,7 @@ def hessian(loop: Loop, theta: Floats, x: Floats, y: Floats) -> Floats:
     with np.errstate(all="ignore"):
         for row in range(0, len(x), block):
             summed += _half_sse_hessian(loop, theta, x[row : row + block], y[row : row + block])
-        return summed * ((2 / loop.layers[-1] if loop.loss == "mse" else 1) / len(x))
+        return summed * (loop.loss_factor / len(x))
 
 
 def hessian_figures(matrix: Floats, rate: float, alpha: float) -> tuple[float, ...]:

@@ -205,9 +205,11 @@ class Learner:
         signals = (float(status[name]) for name in ("loss", "curvature", "instability"))
         current = (network.theta, network.gradient, network.raw_update)
         previous = (machine.previous_theta, machine.previous_gradient)
+        energies = (machine.activation_energy, machine.delta_energy)
         # Copies, as a controller may keep them in its state.
-        copies = (array.copy() for array in (*current, *previous, machine.activation_energy))
-        observation = Observation(self.steps_done, *signals, machine.rate, *copies, network)
+        copies = (array.copy() for array in (*current, *previous, *energies))
+        constants = (machine.rate, machine.loss_factor)
+        observation = Observation(self.steps_done, *signals, *constants, *copies, network)
         scale, self._custom_state = self._custom.decide(self._custom_state, observation)
         machine.control.scales[:] = scale
         scalar = scale.ndim == 0 or np.isnan(scale).any()
@@ -232,8 +234,10 @@ def _loaded_machine(loop: Loop, batch: int, theta: ArrayLike) -> Machine:
         Status.zeros(1),
         loop.rate,
         loop.loss == "mse",
+        loop.loss_factor,
         np.zeros(len(network.theta)),
         np.zeros(len(network.theta)),
+        np.zeros(layer_count),
         np.zeros(layer_count),
         np.zeros((layer_count, len(COUNTERS)), np.int64),
     )

@@ -65,6 +65,11 @@ class Loop:
     def parameter_count(self) -> int:
         return _parameter_count(self.layers, self.bias)
 
+    @property
+    def loss_factor(self) -> float:
+        """k in δ = k·(ŷ − y)."""
+        return 2 / self.layers[-1] if self.loss == "mse" else 1.0
+
     def unpack(self, theta: Floats) -> list[tuple[Floats, Floats]]:
         """Views of each layer's W (out × in) and b (empty without biases)."""
         parts, start = [], 0

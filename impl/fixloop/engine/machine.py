@@ -28,9 +28,11 @@ class Machine(NamedTuple):
     status: Records  # one Status
     rate: float  # η after its cast
     mean_squared: bool  # the loss is `mse`, not `half_sse`
+    loss_factor: float
     previous_theta: Floats
     previous_gradient: Floats
     activation_energy: Floats
+    delta_energy: Floats
     overflows: Integers  # layers × counters, over the whole run
 
 

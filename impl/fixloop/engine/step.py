@@ -69,7 +69,7 @@ def propose(machine: Machine, data: Data) -> bool:
         finite &= layer.delta.peak < np.inf and layer.gradient.peak < np.inf
     observe_curvature(machine)
     if machine.control.reads_energy:
-        _observe_energy(network, machine.activation_energy)
+        _observe_energy(machine)
     return finite and status.loss < np.inf and status.instability < np.inf
 
 
@@ -122,10 +122,14 @@ def _input_gradient(network: Network) -> None:
 
 
 @inline
-def _observe_energy(network: Network, energy: Floats) -> None:
-    for index, layer in enumerate(network.layers):
-        inputs = network.memory[layer.input.start : layer.input.start + layer.input.length]
-        energy[index] = sum_of_squares(inputs) / network.batch + (layer.bias.length > 0)
+def _observe_energy(machine: Machine) -> None:
+    memory, batch = machine.network.memory, machine.network.batch
+    for index, layer in enumerate(machine.network.layers):
+        inputs = sum_of_squares(memory[layer.input.start :][: layer.input.length])
+        machine.activation_energy[index] = inputs / batch + (layer.bias.length > 0)
+        machine.delta_energy[index] = sum_of_squares(
+            memory[layer.delta.start :][: layer.delta.length]
+        )
 
 
 @inline
@@ -137,12 +141,14 @@ def _decide(machine: Machine) -> None:
         status.curvature,
         status.instability,
         machine.rate,
+        machine.loss_factor,
         network.theta,
         network.gradient,
         network.raw_update,
         machine.previous_theta,
         machine.previous_gradient,
         machine.activation_energy,
+        machine.delta_energy,
         network,
     )
     arguments = (control.settings[0], control.state, observation, control.scales)

@@ -1,0 +1,167 @@
+"""The axes of a sweep, and how their values are laid over a study's settings."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fixloop.ablation.recipe import Recipe
+from fixloop.errors import InputError, unknown
+from fixloop.settings import Settings
+
+MAX_RUNS = 100_000
+_WORD_LENGTH = 48
+# A table given for one of these is merged key by key. Any other value replaces the old one whole.
+_SECTIONS = ("data", "pretraining", "log", "drift")
+# The key under which a bare name goes, once a setting of it is swept.
+_BARE = {"controller": "name", "precision": "preset"}
+
+Scalar = str | int | float | bool
+
+
+class Range(Settings):
+    linear: tuple[float, float] | None = None
+    log: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] | None = None
+    count: Annotated[int, Field(ge=2, le=MAX_RUNS)]
+
+    @model_validator(mode="after")
+    def _check_one_scale(self) -> Self:
+        if (self.linear is None) == (self.log is None):
+            raise InputError("a range needs either linear = [first, last] or log = [first, last]")
+        return self
+
+    def values(self) -> list[float]:
+        """Rounded to 12 digits, so that a value meant to be 0.1 is 0.1."""
+        space = np.geomspace if self.log else np.linspace
+        first, last = self.log or self.linear or (0, 0)
+        numbers = [float(f"{value:.12g}") for value in space(first, last, self.count)]
+        return [int(n) if n.is_integer() and abs(n) < 2**53 else n for n in numbers]
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: Scalar
+    """What the axis's column of the summary holds."""
+    word: str
+    """Its part of a run's name."""
+    changes: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    choices: tuple[Choice, ...]
+
+
+def parse_axes(sweep: Mapping[str, Any]) -> tuple[Axis, ...]:
+    return tuple(axis for name, given in sweep.items() for axis in _axes(str(name), given))
+
+
+def _axes(name: str, given: Any) -> Iterator[Axis]:
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    if name.split(".")[0] not in Recipe.model_fields:
+        yield _named_axis(name, given)
+    elif isinstance(given, dict) and given.keys() & Range.model_fields.keys():
+        yield _key_axis(name, Range.parse(given, f"sweep.{name}").values())
+    elif isinstance(given, dict) and given:  # TOML reads drift.gain = [...] as nested tables
+        for key, inner in given.items():
+            yield from _axes(f"{name}.{key}", inner)
+    elif isinstance(given, list | tuple | range) and len(given):
+        yield _key_axis(name, given)
+    else:
+        raise InputError(f"sweep.{name}: expected a list of values or a range, not {given!r:.60}")
+
+
+def _named_axis(name: str, cases: Any) -> Axis:
+    """An axis whose values are named tables of settings."""
+    if name in ("seed", "seeds"):
+        raise InputError("sweep: seeds are no axis; give `seeds` at the top of the study")
+    if not (isinstance(cases, dict) and cases and all(isinstance(c, dict) for c in cases.values())):
+        raise InputError(f"sweep: {unknown('key', name, _keys())}")
+    labels = [str(label) for label in cases]
+    words = _distinct([safe_word(label) for label in labels])
+    return Axis(name, tuple(map(Choice, labels, words, cases.values())))
+
+
+def _keys() -> list[str]:
+    """The keys that can be swept, with the sections' own among them."""
+    from fixloop.ablation.drift import Drift
+    from fixloop.ablation.recipe import DataSettings, Logging, Pretraining
+
+    sections = zip(_SECTIONS, (DataSettings, Pretraining, Logging, Drift), strict=True)
+    inner = [f"{name}.{key}" for name, section in sections for key in section.model_fields]
+    return [*Recipe.model_fields, *inner]
+
+
+def _key_axis(key: str, values: Any) -> Axis:
+    if len(values) > MAX_RUNS:
+        raise InputError(f"sweep.{key}: over the limit of {MAX_RUNS:,} runs; use fewer values")
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    labels = [value if isinstance(value, Scalar) else label(value) for value in values]
+    if len(set(labels)) < len(labels):
+        twice = next(it for at, it in enumerate(labels) if it in labels[:at])
+        raise InputError(f"sweep.{key}: holds {twice!r} twice")
+    short_key = key.rsplit(".", 1)[-1]
+    words = [safe_word(it if isinstance(it, str) else short_key + label(it)) for it in labels]
+    changes = ({key: value} for value in values)
+    return Axis(key, tuple(map(Choice, labels, _distinct(words), changes)))
+
+
+def label(value: Any) -> str:
+    """Any setting as short text."""
+    if isinstance(value, dict):
+        return " ".join(
+            label(inner) if key in _BARE.values() else f"{key}={label(inner)}"
+            for key, inner in value.items()
+        )
+    if isinstance(value, list | tuple):
+        return "x".join(map(label, value)) or "none"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return str(value).lower() if isinstance(value, bool) else str(getattr(value, "name", value))
+
+
+def safe_word(text: str) -> str:
+    """Text that is safe in a folder's name, in a shell and in source code, on any system."""
+    word = re.sub(r"[^A-Za-z0-9_.+-]+", "_", text)[:_WORD_LENGTH]
+    return word.lstrip("._+-").rstrip("._") or "x"
+
+
+def _distinct(words: list[str]) -> list[str]:
+    """Number the words if two are alike, even on a file system that ignores letter case."""
+    if len({word.lower() for word in words}) == len(words):
+        return words
+    return [f"{word}_{number}" for number, word in enumerate(words, start=1)]
+
+
+def changed(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of `settings` with `changes` laid over it. A key may be a path: "drift.gain"."""
+    result = dict(settings)
+    for key, value in changes.items():
+        if key in _SECTIONS and isinstance(value, dict):
+            result = changed(result, {f"{key}.{inner}": it for inner, it in value.items()})
+        else:
+            result = _placed(result, str(key).split("."), value, key)
+    return result
+
+
+def _placed(old: Any, path: list[str], value: Any, key: str) -> Any:
+    if not path:
+        return value
+    head, rest = path[0], path[1:]
+    if isinstance(old, list | tuple):
+        if not head.isdecimal() and len(old) == 1:
+            return [_placed(old[0], path, value, key)]
+        if not head.isdecimal() or int(head) >= len(old):
+            first = key.split(".")[0]
+            raise InputError(f"{key}: {first} has {len(old)} entries; name one, as in {first}.0")
+        return [_placed(it, rest, value, key) if n == int(head) else it for n, it in enumerate(old)]
+    if old is not None and not isinstance(old, dict):
+        raise InputError(f"{key}: {old!r:.60} has no key {head!r}")
+    inner = (old or {}).get(head)
+    if rest and head in _BARE and isinstance(inner, str):
+        inner = {_BARE[head]: inner}
+    return {**(old or {}), head: _placed(inner, rest, value, key)}

@@ -1,0 +1,147 @@
+"""The rows of a run before any drift: drawn from a teacher, or read from a file and scaled."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+
+from fixloop.ablation.drift import Samples
+from fixloop.ablation.recipe import DataSettings
+from fixloop.ablation.teacher import Teacher
+from fixloop.compiler.record import Floats
+from fixloop.errors import InputError
+from fixloop.records.tables import read_table
+
+_HELD_OUT_SPACING = 4  # of a file's last rows, every fourth is held out
+
+
+class Stream(IntEnum):
+    """Each use of a seed has its own random stream, so that no setting disturbs another's draws."""
+
+    INPUTS = 0  # the same as numpy.random.default_rng(seed)
+    TEACHER = 1
+    NOISE = 2
+    HELD_OUT = 3
+    THETA = 4
+    SHUFFLE = 5
+    NEW_TEACHER = 6
+
+
+def generator(seed: int, stream: Stream, *more: int) -> np.random.Generator:
+    return np.random.default_rng([seed, stream, *more] if stream else seed)
+
+
+@dataclass(frozen=True)
+class FileRows:
+    """The full rows of a data file. Two are equal if their values are."""
+
+    digest: str
+    samples: Samples = field(compare=False)
+    dropped: int = field(compare=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    stream: Samples
+    """What the online steps take, in order, going round."""
+    pretraining: Samples
+    held_out: Samples
+    before: Samples
+    """Where the error before the drift is measured."""
+    teacher: Teacher | None = None
+
+
+def read_file(settings: DataSettings) -> FileRows:
+    path = Path(settings.file or "")
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; set data.file, or pass --data FILE") from None
+    return _read_file(settings, status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=4)
+def _read_file(settings: DataSettings, *_version: int) -> FileRows:
+    names = [*settings.inputs, *settings.targets]
+    table = read_table(Path(settings.file or ""), names, settings.missing, settings.decimal)
+    x, y = (
+        np.hstack([table.columns[name] for name in group])
+        for group in (settings.inputs, settings.targets)
+    )
+    digest = sha256(x.data)
+    digest.update(y.data)
+    return FileRows(f"{x.shape[1]}-{y.shape[1]}-{digest.hexdigest()}", Samples(x, y), table.dropped)
+
+
+@lru_cache(maxsize=4)
+def from_file(rows: FileRows, settings: DataSettings, pretraining_rows: int) -> Data:
+    """The first rows pre-train and set the scaling. The rest are the stream, less the held-out."""
+    samples = rows.samples[: settings.rows]
+    online = len(samples) - pretraining_rows
+    if online < 2 * _HELD_OUT_SPACING:
+        raise InputError(
+            f"{settings.file}: has {len(samples):,} full rows, too few to learn online after "
+            f"{pretraining_rows:,} for pre-training; lower pretraining.rows"
+        )
+    first = samples[:pretraining_rows]
+    scaled = Samples(
+        _scaled(samples.x, first.x, settings.scaling), _scaled(samples.y, first.y, settings.scaling)
+    )
+    held = np.zeros(len(samples), bool)
+    count = min(settings.held_out, online // _HELD_OUT_SPACING)
+    held[len(samples) - 1 - _HELD_OUT_SPACING * np.arange(count)] = True
+    streamed = ~held
+    streamed[:pretraining_rows] = False
+    first = scaled[:pretraining_rows]
+    return Data(scaled[streamed], first, scaled[held], first)
+
+
+def _scaled(values: Floats, fitted_on: Floats, scaling: str) -> Floats:
+    if scaling == "none":
+        return values
+    low, span = fitted_on.min(axis=0), np.ptp(fitted_on, axis=0)
+    if scaling == "standard":
+        # A constant column's computed deviation is rounding error, not always 0.
+        low, span = fitted_on.mean(axis=0), np.where(span > 0, fitted_on.std(axis=0), 0)
+    scaled: Floats = (values - low) / np.where(span > 0, span, 1)
+    return scaled
+
+
+@lru_cache(maxsize=4)
+def generated(
+    settings: DataSettings, sizes: tuple[int, ...], bias: bool, pretraining_rows: int, seed: int
+) -> Data:
+    if settings.teacher:
+        teacher = Teacher.of(settings.teacher)
+    else:
+        teacher = random_teacher(settings, sizes, bias, generator(seed, Stream.TEACHER))
+    held_stream = generator(seed, Stream.HELD_OUT)
+    shape = (settings.generated_rows, sizes[0])
+    x = generator(seed, Stream.INPUTS).uniform(*settings.range, shape)
+    held_x = held_stream.uniform(*settings.range, (settings.held_out, sizes[0]))
+    held_y = teacher(held_x)
+    spread = settings.noise * held_y.std(axis=0)
+    rows = _labelled(settings, x, teacher(x), spread, generator(seed, Stream.NOISE))
+    # Held-out targets are free of noise: the verdict is on what was learnt, not on the noise.
+    held_out = _labelled(settings, held_x, held_y, 0 * spread, held_stream)
+    stream = rows[list(settings.order)] if settings.order else rows
+    return Data(stream, rows[:pretraining_rows], held_out, held_out, teacher)
+
+
+def random_teacher(
+    settings: DataSettings, sizes: tuple[int, ...], bias: bool, draws: np.random.Generator
+) -> Teacher:
+    return Teacher.random(sizes, bias, sum(settings.range) / 2, draws)
+
+
+def _labelled(
+    settings: DataSettings, x: Floats, y: Floats, spread: Floats, draws: np.random.Generator
+) -> Samples:
+    noise = draws.standard_normal(y.shape) * spread if spread.any() else None
+    y = y if noise is None else y + noise
+    if settings.float32:
+        x, y = (values.astype(np.float32).astype(np.float64) for values in (x, y))
+    return Samples(x, y, noise)

@@ -1,0 +1,82 @@
+"""The θ that online learning starts from: drawn or given, then trained in float."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from fixloop.ablation.data import Data, Stream, generator
+from fixloop.ablation.drift import Samples
+from fixloop.ablation.recipe import Pretraining, Recipe
+from fixloop.compiler.record import Floats
+from fixloop.engine.inputs import as_theta
+from fixloop.engine.learner import MAX_STEPS, Learner
+from fixloop.engine.loop import Loop
+from fixloop.engine.starting import starting_theta
+from fixloop.errors import InputError
+
+_HALVINGS = 12
+
+
+def pretrained_theta(recipe: Recipe, data: Data, seed: int) -> Floats:
+    """The same array for all runs that share data, model, pre-training and seed."""
+    model = (recipe.layers, recipe.bias, recipe.loss)
+    return _pretrained_theta(model, recipe.theta, recipe.pretraining, data, seed)
+
+
+@lru_cache(maxsize=4)  # no more than the data's own cache, which these keys keep alive
+def _pretrained_theta(
+    model: tuple[tuple[int, ...], bool, str],
+    start: tuple[float, ...] | str,
+    settings: Pretraining,
+    data: Data,
+    seed: int,
+) -> Floats:
+    layers, bias, loss = model
+    loop = Loop.build(layers=layers, bias=bias, loss=loss, batch=settings.batch)
+    theta = _first_theta(loop, start, data, seed)
+    if settings.steps:
+        rows = data.pretraining
+        # A file's rows come in order of time, and a batch of neighbours is a poor sample.
+        shuffled = rows[generator(seed, Stream.SHUFFLE).permutation(len(rows))]
+        theta = _trained(loop, theta, shuffled, settings)
+    theta.flags.writeable = False
+    return theta
+
+
+def _first_theta(loop: Loop, start: tuple[float, ...] | str, data: Data, seed: int) -> Floats:
+    if start == "teacher" and data.teacher:
+        parts = [(w.ravel(), b[: len(b) * loop.bias]) for w, b in data.teacher.layers]
+        return np.concatenate([values for part in parts for values in part])
+    if start == "random":
+        return starting_theta(loop, generator(seed, Stream.THETA))
+    return as_theta(loop, start)
+
+
+def _trained(loop: Loop, theta: Floats, rows: Samples, settings: Pretraining) -> Floats:
+    """Plain SGD. Without a given rate, halve a guess until training does not blow up."""
+    first_error = _error(Learner(loop, theta), rows)
+    rates = [settings.learning_rate] if settings.learning_rate else _guesses(loop, rows)
+    for rate in rates:
+        learner = Learner(Loop.build(**{**loop.as_dict(), "learning_rate": rate}), theta, "basic")
+        learner.log_every = MAX_STEPS
+        learner.advance(rows.x, rows.y, settings.steps)
+        if not learner.stopped and _error(learner, rows) <= max(first_error, rows.y.var()):
+            return learner.theta
+    raise InputError(
+        f"pre-training diverged at the rate {rates[-1]:.3g}; lower pretraining.learning_rate, "
+        "or scale the data"
+    )
+
+
+def _guesses(loop: Loop, rows: Samples) -> list[float]:
+    """Powers of two, from one that is safely stable for a single layer."""
+    factor = 2 / loop.layers[-1] if loop.loss == "mse" else 1
+    with np.errstate(over="ignore"):
+        curvature = min(factor * (np.square(rows.x).sum(axis=1).mean() + 1), 1e300)
+    first = int(np.ceil(np.log2(2 * curvature)))
+    return [2.0**-exponent for exponent in range(first, first + _HALVINGS)]
+
+
+def _error(learner: Learner, rows: Samples) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(np.square(learner.predict(rows.x) - rows.y).mean())

@@ -1,0 +1,167 @@
+"""The settings of one run, as a study file gives them. docs/studies.md describes every key."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    StrictInt,
+    StrictStr,
+    model_validator,
+)
+
+from fixloop.ablation.drift import Drift
+from fixloop.ablation.teacher import TeacherLayers, sizes_of
+from fixloop.errors import InputError
+from fixloop.records.tables import MAX_ROWS, MAX_VALUES
+from fixloop.settings import Settings
+
+MAX_STEPS = 1_000_000_000
+MAX_DRIFTS = 100
+MAX_TEACHER_PARAMETERS = 2_000_000
+_FILE_KEYS = {"inputs", "targets", "missing", "decimal", "scaling"}
+_GENERATED_KEYS = {"teacher", "teacher_layers", "range", "noise", "float32", "order"}
+
+
+def _listed(given: Any) -> Any:
+    """One value stands for a list of one."""
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _batch(given: Any) -> Any:
+    if given != "full" and (isinstance(given, str | bool) or not isinstance(given, int)):
+        raise InputError(f'expected a whole number or "full", not {given!r:.60}')
+    return None if given == "full" else given
+
+
+def _theta(given: Any) -> Any:
+    if isinstance(given, str) and given not in ("random", "teacher"):
+        raise InputError(f'expected "random", "teacher" or a list of numbers, not {given!r:.60}')
+    return given.tolist() if isinstance(given, np.ndarray) else given
+
+
+_Columns = Annotated[tuple[StrictStr | StrictInt, ...], BeforeValidator(_listed)]
+_Rows = Annotated[int, Field(ge=1, le=MAX_ROWS)]
+_Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
+
+
+class DataSettings(Settings):
+    rows: _Rows | None = None
+    held_out: Annotated[int, Field(ge=2, le=MAX_ROWS)] = 256
+    seed: NonNegativeInt | None = None
+    # Generated data
+    teacher: TeacherLayers | None = None
+    teacher_layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)] | None = None
+    range: tuple[float, float] = (0.0, 1.0)
+    noise: NonNegativeFloat = 0.0
+    float32: bool = False
+    order: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None = None
+    # Data from a file
+    file: str | None = None
+    inputs: _Columns = ()
+    targets: _Columns = ()
+    missing: Annotated[tuple[StrictStr | float, ...], BeforeValidator(_listed)] = ()
+    decimal: Literal[".", ","] | None = None
+    scaling: Literal["standard", "minmax", "none"] = "standard"
+
+    @model_validator(mode="after")
+    def _check_keys_of_source(self) -> Self:
+        for key in sorted(self.model_fields_set & (_GENERATED_KEYS if self.file else _FILE_KEYS)):
+            raise InputError(f"{key} means nothing {'with' if self.file else 'without'} a `file`")
+        if self.file and not (self.inputs and self.targets):
+            raise InputError("a file needs `inputs` and `targets`, the names of their columns")
+        if self.teacher and self.teacher_layers:
+            raise InputError("give teacher or teacher_layers, not both")
+        if not 0 < self.range[1] - self.range[0] < 1e300:
+            raise InputError(f"range must be [low, high] with low < high, not {list(self.range)}")
+        if self.order and max(self.order) >= self.generated_rows:
+            raise InputError(f"order names row {max(self.order)} of only {self.generated_rows}")
+        return self
+
+    @property
+    def generated_rows(self) -> int:
+        return self.rows or 1000
+
+    def as_dict(self) -> dict[str, Any]:
+        unused = _GENERATED_KEYS if self.file else _FILE_KEYS
+        return self.model_dump(mode="json", exclude=unused, exclude_none=True)
+
+
+class Pretraining(Settings):
+    rows: _Rows = 1000
+    steps: Annotated[int, Field(ge=0, le=MAX_STEPS)] = 2000
+    batch: PositiveInt = 32
+    learning_rate: PositiveFloat | None = None
+
+
+class Logging(Settings):
+    level: Literal["full", "basic"] = "full"
+    every: _Steps | None = None
+    hessian_every: Annotated[int, Field(ge=0, le=MAX_STEPS)] = 0
+
+
+class Recipe(Settings):
+    layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)]
+    bias: bool = True
+    loss: Literal["mse", "half_sse"] = "mse"
+    theta: Annotated[tuple[float, ...] | str, BeforeValidator(_theta)] = "random"
+    learning_rate: PositiveFloat = 0.05
+    batch: Annotated[PositiveInt | None, BeforeValidator(_batch)] = 32
+    """None stands for all rows."""
+    steps: _Steps | None = None
+    precision: Any = "float"
+    controller: Any = "none"
+    error_target: PositiveFloat = 0.1
+    data: DataSettings = Field(default_factory=DataSettings)
+    pretraining: Pretraining = Field(default_factory=Pretraining)
+    drift: Annotated[tuple[Drift, ...], Field(max_length=MAX_DRIFTS), BeforeValidator(_listed)] = ()
+    log: Logging = Field(default_factory=Logging)
+
+    @property
+    def teacher_sizes(self) -> tuple[int, ...]:
+        given = self.data.teacher
+        return sizes_of(given) if given else self.data.teacher_layers or self.layers
+
+    @model_validator(mode="after")
+    def _check_drifts(self) -> Self:
+        for drift in self.drift:
+            drift.check_inputs(self.layers[0])
+            if self.data.file and drift.changes_targets:
+                raise InputError("drift: the targets of a file have no teacher to change or follow")
+            if drift.teacher:
+                self._check_ends("drift.teacher", sizes_of(drift.teacher))
+        return self
+
+    @model_validator(mode="after")
+    def _check_teacher(self) -> Self:
+        sizes = self.teacher_sizes
+        if self.theta == "teacher" and (self.data.file or sizes != self.layers):
+            raise InputError('theta = "teacher" needs a teacher with the same `layers`')
+        if self.data.file:
+            return self
+        self._check_ends("the teacher", sizes)
+        values = (self.data.generated_rows + self.data.held_out) * max(sizes)
+        if values > MAX_VALUES:
+            raise InputError(
+                f"data: rows × the teacher's widest layer is {values:,}, over the limit of "
+                f"{MAX_VALUES:,}; use fewer rows or narrower layers"
+            )
+        if sum(map(int.__mul__, sizes, sizes[1:])) > MAX_TEACHER_PARAMETERS:
+            raise InputError(
+                f"layers: over the limit of {MAX_TEACHER_PARAMETERS:,} parameters; "
+                "use narrower layers"
+            )
+        return self
+
+    def _check_ends(self, what: str, sizes: tuple[int, ...]) -> None:
+        if (sizes[0], sizes[-1]) != (self.layers[0], self.layers[-1]):
+            raise InputError(
+                f"{what} maps {sizes[0]} inputs to {sizes[-1]} outputs, "
+                f"but layers is {list(self.layers)}"
+            )

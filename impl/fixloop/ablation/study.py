@@ -1,0 +1,310 @@
+"""A study: settings, the axes swept over them, and the named runs that result."""
+
+import math
+import os
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from hashlib import sha256
+from importlib.resources import files
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from fixloop.ablation.axes import MAX_RUNS, Axis, Choice, Scalar, changed, parse_axes, safe_word
+from fixloop.ablation.data import FileRows, read_file
+from fixloop.ablation.plan import Plan, outline
+from fixloop.ablation.recipe import Recipe
+from fixloop.errors import InputError, unknown
+from fixloop.settings import Settings
+
+VERSION = 1
+BUILT_IN = {"builtin": "*", "exp001": "exp001-*", "exp002": "exp002-*"}
+"""The names that stand for the built-in study, and the runs of it that each keeps."""
+DEFAULT_RUN = "exp002-wide-dynamic_global_throttle-streaming-seed1"
+MAX_FILE_BYTES = 16 << 20
+_NAME_LENGTH = 160
+
+
+def _seeds(given: Any) -> Any:
+    """A count n stands for the seeds 1 to n."""
+    if isinstance(given, int) and given > MAX_RUNS:
+        raise InputError(f"{given:,} is over the limit of {MAX_RUNS:,} runs; use fewer")
+    if isinstance(given, int) and given < 1:
+        raise InputError(f"a number is a count of seeds; for the seed {given}, write [{given}]")
+    return range(1, given + 1) if isinstance(given, int) else given
+
+
+class Heading(Settings):
+    """The keys of a study file that are not settings of its runs."""
+
+    version: int = VERSION
+    name: str = "study"
+    seeds: Annotated[
+        tuple[Annotated[int, Field(ge=0, lt=2**63)], ...],
+        Field(min_length=1),
+        BeforeValidator(_seeds),
+    ] = (1,)
+    keep: Literal["auto", "logs", "summaries"] = "auto"
+    sweep: dict[str, Any] = Field(default_factory=dict)
+    skip: tuple[dict[str, Any], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One run of a study."""
+
+    name: str
+    seed: int
+    axes: dict[str, Scalar]
+    settings: dict[str, Any]
+    """The keys of a Recipe, not yet checked."""
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe.parse(self.settings)
+
+    @cached_property
+    def file(self) -> FileRows | None:
+        return read_file(self.recipe.data) if self.recipe.data.file else None
+
+    def plan(self) -> Plan:
+        return Plan.build(self.name, self.seed, self.recipe, self.file)
+
+    def but(self, changes: Mapping[str, Any] | None = None, seed: int | None = None) -> "Cell":
+        """This run with other settings, such as {"precision": ...}, or another seed."""
+        settings = changed(self.settings, changes or {})
+        if seed is None:
+            return replace(self, settings=settings)
+        name = f"{self.name.rpartition('seed')[0]}seed{seed}"
+        return replace(self, name=name, seed=seed, settings=settings)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The file's rows travel with the cell, as a worker may not see the same disk."""
+        with suppress(InputError):
+            if isinstance(data := self.settings.get("data"), dict) and "file" in data:
+                _ = self.file
+        return dict(vars(self))
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    source: str
+    """Where it came from, for messages and replay commands: a path or a built-in name."""
+    given: dict[str, Any]
+    folder: Path
+    """What a relative data.file is relative to."""
+    heading: Heading
+    axes: tuple[Axis, ...]
+    patterns: tuple[str, ...] = ()
+    """A run is kept if its name matches all of these."""
+
+    def cells(self) -> Iterator[Cell]:
+        """Every run, with the last axis and then the seed changing fastest."""
+        for choices, seeds in self._grid():
+            yield from (self._cell(choices, seed) for seed in seeds)
+
+    def cells_by_seed(self) -> Iterator[Cell]:
+        """Every run, in an order in which neighbours share their data and pre-training."""
+        grid = [(choices, set(seeds)) for choices, seeds in self._grid()]
+        for seed in self.heading.seeds:
+            yield from (self._cell(choices, seed) for choices, seeds in grid if seed in seeds)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [self._name(choices, seed) for choices, seeds in self._grid() for seed in seeds]
+
+    def select(self, pattern: str) -> "Study":
+        """Keep the run of this name, or the runs that match it, where * stands for any text."""
+        chosen = replace(self, patterns=(*self.patterns, pattern))
+        if not chosen.names:
+            raise InputError(f"{self.source}: {unknown('run', pattern, self._near(pattern))}")
+        return chosen
+
+    def cell(self, pattern: str | None = None) -> Cell:
+        """The one run that `pattern` names. Without it: DEFAULT_RUN, or else the first."""
+        if pattern is None:
+            pattern = DEFAULT_RUN if DEFAULT_RUN in self.names else self.names[0]
+        chosen = self.select(pattern)
+        if len(chosen.names) > 1:
+            raise InputError(
+                f"{self.source}: {pattern!r} matches {len(chosen.names)} runs, "
+                f"such as {chosen.names[0]!r}; name one"
+            )
+        return next(chosen.cells())
+
+    def axis_values(self) -> dict[str, list[Scalar]]:
+        """For each axis, the values that some run takes."""
+        used = {id(choice) for choices, _ in self._grid() for choice in choices}
+        return {it.name: [c.value for c in it.choices if id(c) in used] for it in self.axes}
+
+    def samples(self) -> Iterator[Cell]:
+        """A few runs that between them take every value of every axis."""
+        seen: set[int] = set()
+        for choices, seeds in self._grid():
+            if not seen or not seen.issuperset(map(id, choices)):
+                seen.update(map(id, choices))
+                yield self._cell(choices, seeds[0])
+
+    def _grid(self) -> Iterator[tuple[tuple[Choice, ...], Sequence[int]]]:
+        for choices in product(*(axis.choices for axis in self.axes)):
+            values = {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
+            if any(_matches(rule, values) for rule in self.heading.skip):
+                continue
+            seeds: Sequence[int] = self.heading.seeds
+            for pattern in self.patterns:
+                seeds = [seed for seed in seeds if fnmatchcase(self._name(choices, seed), pattern)]
+            if seeds:
+                yield choices, seeds
+
+    def _name(self, choices: Sequence[Choice], seed: int) -> str:
+        stem = "-".join(choice.word for choice in choices) or safe_word(self.heading.name)
+        if len(stem) > _NAME_LENGTH:
+            stem = f"{stem[: _NAME_LENGTH - 13]}-{sha256(stem.encode()).hexdigest()[:12]}"
+        return f"{stem}-seed{seed}"
+
+    def _cell(self, choices: Sequence[Choice], seed: int) -> Cell:
+        settings = {key: it for key, it in self.given.items() if key not in Heading.model_fields}
+        for choice in choices:
+            settings = changed(settings, choice.changes)
+        data = settings.get("data")
+        if isinstance(data, dict) and isinstance(data.get("file"), str | os.PathLike):
+            path = self.folder / Path(data["file"]).expanduser()
+            settings["data"] = {**data, "file": str(path)}
+        values = {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
+        return Cell(self._name(choices, seed), seed, values, settings)
+
+    def _near(self, pattern: str) -> list[str]:
+        """A few of the names that share the most words with `pattern`."""
+        words = set(pattern.split("-"))
+        return sorted(self.names, key=lambda name: -len(words.intersection(name.split("-"))))[:5]
+
+
+def _matches(rule: Mapping[str, Any], values: Mapping[str, Scalar]) -> bool:
+    return all(values[axis] in _each(wanted) for axis, wanted in rule.items())
+
+
+def _each(wanted: Any) -> Sequence[Any]:
+    return wanted if isinstance(wanted, list | tuple) else [wanted]
+
+
+def load_study(
+    source: "str | os.PathLike[str] | Mapping[str, Any] | Study | None" = None,
+    changes: Mapping[str, Any] | None = None,
+    data: str | os.PathLike[str] | None = None,
+) -> Study:
+    """Read and check a study.
+
+    Args:
+        source: a TOML file, a name in BUILT_IN, or the keys of such a file. None is "builtin".
+        changes: settings that replace the study's own, and any axis over the same key.
+        data: a file that replaces data.file.
+    """
+    changes = {**(changes or {}), **({"data.file": str(Path(data).absolute())} if data else {})}
+    if isinstance(source, Study):
+        if not changes:
+            return source
+        where, given, folder, patterns = source.source, source.given, source.folder, source.patterns
+    elif isinstance(source, Mapping):
+        where, given, folder, patterns = "study", dict(source), Path.cwd(), ()
+    else:
+        where, given, folder, patterns = _read(os.fspath(source or "builtin"))
+    with _naming(where):
+        study = _study(where, given, folder, changes, patterns)
+        _check(study)
+    return study
+
+
+def _read(source: str) -> tuple[str, dict[str, Any], Path, tuple[str, ...]]:
+    path = Path(source)
+    if source in BUILT_IN and not path.is_file():
+        text = (files("fixloop.ablation") / "studies" / "builtin.toml").read_text("utf-8")
+        return source, tomllib.loads(text), Path.cwd(), (BUILT_IN[source],)
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise InputError(f"{source}: is over the limit of {MAX_FILE_BYTES >> 20} MB")
+        given = tomllib.loads(content.decode("utf-8-sig"))
+    except OSError as error:
+        names = ", ".join(BUILT_IN)
+        raise InputError(
+            f"{source}: {error.strerror}; give a study file or one of {names}"
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{source}: is not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{source}: is not valid TOML: {error}") from None
+    return source, {"name": path.stem, **given}, path.absolute().parent, ()
+
+
+@contextmanager
+def _naming(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _study(
+    source: str,
+    given: dict[str, Any],
+    folder: Path,
+    changes: Mapping[str, Any],
+    patterns: tuple[str, ...],
+) -> Study:
+    if given.get("version", VERSION) != VERSION:
+        raise InputError(f"has version {given['version']!r}, but this fixloop reads only {VERSION}")
+    given = changed(given, changes)
+    known = [*Heading.model_fields, *Recipe.model_fields]
+    for key in (key for key in given if key not in known):
+        raise InputError(unknown("key", key, known))
+    heading = Heading.parse({key: given[key] for key in Heading.model_fields if key in given})
+    axes = parse_axes(heading.sweep)
+    _check_skip(heading, axes)
+    # A changed key is no longer swept, and the change also wins over the named cases.
+    own = {key: it for key, it in changes.items() if key.split(".")[0] in Recipe.model_fields}
+    axes = tuple(_with(axis, own) for axis in axes if axis.name not in own)
+    names = {axis.name for axis in axes}
+    skip = tuple(rule for rule in heading.skip if names.issuperset(rule))
+    return Study(source, given, folder, heading.model_copy(update={"skip": skip}), axes, patterns)
+
+
+def _with(axis: Axis, changes: Mapping[str, Any]) -> Axis:
+    if not changes or axis.name.split(".")[0] in Recipe.model_fields:
+        return axis
+    choices = (replace(it, changes={**it.changes, **changes}) for it in axis.choices)
+    return replace(axis, choices=tuple(choices))
+
+
+def _check_skip(heading: Heading, axes: Sequence[Axis]) -> None:
+    values = {axis.name: [choice.value for choice in axis.choices] for axis in axes}
+    for axis, wanted in (item for rule in heading.skip for item in rule.items()):
+        if axis not in values:
+            raise InputError(f"skip: {unknown('axis', axis, values)}")
+        for value in (value for value in _each(wanted) if value not in values[axis]):
+            raise InputError(f"skip: {unknown(axis, value, map(str, values[axis]))}")
+
+
+def _check(study: Study) -> None:
+    runs = math.prod(len(axis.choices) for axis in study.axes) * len(study.heading.seeds)
+    if runs > MAX_RUNS:
+        raise InputError(
+            f"{runs:,} runs are over the limit of {MAX_RUNS:,}; use fewer seeds or axis values"
+        )
+    if len(set(study.heading.seeds)) < len(study.heading.seeds):
+        raise InputError("seeds: holds a seed twice")
+    if not study.names:
+        raise InputError("skip: leaves no run")
+    if len({name.lower() for name in study.names}) < len(study.names):
+        raise InputError("sweep: two runs would get the same name; rename a value that holds a -")
+    for cell in study.samples():
+        try:
+            outline(cell.recipe, cell.file)
+        except InputError as error:
+            raise InputError(f"{error} (in {cell.name})" if study.axes else str(error)) from None

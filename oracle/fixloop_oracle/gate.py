@@ -141,6 +141,11 @@ class State(NamedTuple):
     weights: list[list[float]]
 
 
+def resume(state: State) -> State:
+    """GATE-6: a gate takes over every part of the state."""
+    return State(state.age, [list(tensor) for tensor in state.figures], state.weights)
+
+
 def step(
     settings: Settings,
     state: State | None,

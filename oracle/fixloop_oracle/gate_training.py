@@ -14,7 +14,7 @@ Tensors = dict[str, list[float]]  # each in row order
 class State(NamedTuple):
     weights: Tensors
     predictions: int = 0
-    gate: gate.State | None = None
+    observer: gate.State | None = None
 
 
 def rate(name: str, learning_rate: float, predictions: int) -> float:
@@ -33,7 +33,7 @@ def step(
     names = list(state.weights)
     verdicts, observer = gate.step(
         settings,
-        state.gate,
+        state.observer,
         [state.weights[name] for name in names],
         [gradient[name] for name in names],
         [i for i, name in enumerate(names) if not is_observed(name)],

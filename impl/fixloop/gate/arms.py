@@ -23,7 +23,7 @@ def run_arms(
     judge_every: int = 50,
     progress: Progress = silent,
 ) -> dict[str, History]:
-    histories = {}
+    histories: dict[str, History] = {}
     for index, arm in enumerate(ARMS):
         trainer = Trainer(task, GateSettings.parse({"arm": arm, "drift_eps": drift_eps}), start)
         its_part = part_of(progress, index * steps, len(ARMS) * steps)

@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import orjson
-from numpy.lib.npyio import NpzFile
 
 from fixloop.controllers.observer import GateSettings, state_size
 from fixloop.errors import InputError
@@ -57,9 +56,10 @@ def load(place: Path) -> Checkpoint:
 
 
 def _arrays(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file, NpzFile(file, allow_pickle=False) as saved:
-        if sum(member.file_size for member in saved.zip.infolist()) > _MOST_BYTES:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
             raise ValueError(f"it holds over {_MOST_BYTES // 10**6} MB")
+    with np.load(path, allow_pickle=False) as saved:
         return {name: np.asarray(saved[name]) for name in saved}
 
 

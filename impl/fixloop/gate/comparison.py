@@ -41,8 +41,7 @@ def compare(
     """
     corpus = load_corpus(text)
     recipe = Recipe.parse(given(seed=seed, steps=steps, learning_rate=learning_rate))
-    choices = {arm: choose(arm, drift_eps, {}) for arm in ARMS}
-    gate = choices["two_channel"].settings
+    gate = GateSettings.parse(given(drift_eps=drift_eps))
     settings = recipe.described(corpus)
     job = {**settings, **gate.model_dump(exclude={"arm"})}
     folder = store.folder_for(out, "ab", job)
@@ -50,14 +49,14 @@ def compare(
         warm_up = Recipe(seed=recipe.seed)
         start = warmed_up(warm_up.task(corpus)).state
         header = checkpoint.Header(
-            text=corpus.name, text_sha256=corpus.digest, recipe=recipe, gate=GateSettings()
+            text=corpus.name, text_sha256=corpus.digest, recipe=recipe, gate=gate
         )
         checkpoint.save(folder / checkpoint.FILE, checkpoint.Checkpoint(header, start))
         arms = run_arms(
             recipe.task(corpus), start, recipe.steps, drift_eps=gate.drift_eps, progress=progress
         )
         for arm, history in arms.items():
-            store.write_run(folder / arm, history, settings, choices[arm])
+            store.write_run(folder / arm, history, settings, choose(arm, drift_eps, {}))
         result = Comparison(arms, recipe.steps, folder)
         write_record(folder, "gate_ab", {"settings": job, "members": ARMS, **result.as_dict()})
         report.write_comparison(folder, arms, job)

@@ -77,6 +77,8 @@ class Gate:
     def state(self, saved: Mapping[str, Any]) -> None:
         try:
             sizes = dict(zip(map(str, saved["names"]), map(int, saved["sizes"]), strict=True))
+            if min(sizes.values(), default=0) < 0:
+                raise ValueError("a size is negative")
             total = sum(sizes.values())
             weights = np.array(saved["weights"], float).reshape(total)
             figures = np.array(saved["observer"], float).reshape(observer.state_size(total))

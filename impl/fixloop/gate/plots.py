@@ -25,7 +25,8 @@ def loss_plot(arms: Mapping[str, History]) -> Figure:
             look = series(ARMS.index(arm))
             label = f"{arm} (blew up)" if history.stopped else arm
             loss.plot(list(history.held_out), list(history.held_out.values()), label=label, **look)
-            cosine.plot(*_coarse([step.budget_cosine for step in history.steps], np.min), **look)
+            cosines = _coarse([step.budget_cosine for step in history.steps], np.min)
+            cosine.plot(*cosines, ".", color=look["color"], markersize=3)
         loss.set(title="Held-out loss", xlabel="step", ylabel="nats a byte")
         cosine.set(title="Cosine between the gated and the ungated update", xlabel="step")
         cosine.ticklabel_format(useOffset=False)
@@ -35,7 +36,7 @@ def loss_plot(arms: Mapping[str, History]) -> Figure:
 
 def verdict_plot(arms: Mapping[str, History]) -> Figure:
     """Every tensor's verdict at every step, or at evenly spaced steps of a long run."""
-    with figure(1, len(arms), size=(10, 4.2), sharey=True) as (made, axes):
+    with figure(1, len(arms), size=(10, 5.6), sharey=True) as (made, axes):
         for panel, (arm, history) in zip(axes[0], arms.items(), strict=True):
             _verdict_map(panel, history)
             panel.set(title=arm, xlabel="step")
@@ -58,12 +59,8 @@ def _verdict_map(panel: Axes, history: History) -> None:
             aspect="auto",
             interpolation="nearest",
         )
-    firsts = [i for i, name in enumerate(history.tensors) if name.endswith((".q", ".ln1_gain"))]
-    labels = [
-        history.tensors[i].replace(".q", " matrices").replace(".ln1_gain", " LayerNorm")
-        for i in firsts
-    ]
-    panel.set_yticks([0, *firsts], ["embedding, output", *(f"layer {label}" for label in labels)])
+    panel.set_yticks(range(tensors), history.tensors, fontsize=7)
+    panel.tick_params(axis="y", length=0)
     panel.grid(visible=False)
 
 

@@ -37,7 +37,7 @@ def write_comparison(folder: Path, arms: tables.Arms, settings: dict[str, Any]) 
 
 
 def write_training(folder: Path, run: History, settings: dict[str, Any], choice: Choice) -> None:
-    arms = {choice.settings.arm: run}
+    arms: tables.Arms = {choice.settings.arm: run}
     _write(
         folder,
         title="The learning-rate gate: one training run",

@@ -138,12 +138,11 @@ def _trial(history: History) -> Trial:
     late = [loss for done, loss in history.held_out.items() if done >= 0.75 * made]
     blew_up = history.stopped or not np.isfinite(late).all()
     stable = np.flatnonzero((history.verdicts == STABLE).any(axis=1))
-    flag = store.held(history)
     return Trial(
         error=math.inf if blew_up else float(np.mean(late)),
         blew_up_at=made if blew_up else None,
         first_stable=int(stable[0]) if stable.size else None,
-        held=flag and str(flag),
+        held=store.held(history),
         curve=history.held_out,
         mean_scale=history.scales.mean(axis=1).tolist(),
     )

@@ -11,7 +11,7 @@ from fixloop.gate.choice import Choice
 from fixloop.gate.trainer import History
 from fixloop.records.files import to_json
 from fixloop.records.writing import write_record
-from fixloop.reporting.held import Held, held_value
+from fixloop.reporting.held import held_value
 
 
 def folder_for(out: Path | str | None, job: str, settings: dict[str, Any]) -> Path:
@@ -22,12 +22,13 @@ def folder_for(out: Path | str | None, job: str, settings: dict[str, Any]) -> Pa
     return Path("results", "gate", f"{job}-seed{settings['seed']}-{digest}")
 
 
-def held(history: History) -> Held | None:
-    return held_value(history.scales)
+def held(history: History) -> str | None:
+    """The flag for a gate that only ever gave one throttled scale."""
+    flag = held_value(history.scales)
+    return str(flag) if flag else None
 
 
 def write_run(folder: Path, history: History, settings: dict[str, Any], choice: Choice) -> None:
-    flag = held(history)
     run = {
         "settings": settings,
         "gate": choice.settings.model_dump(),
@@ -38,7 +39,7 @@ def write_run(folder: Path, history: History, settings: dict[str, Any], choice: 
         "stopped": history.stopped,
         "share": history.share,
         "loss": history.held_out,
-        "held": flag and str(flag),
+        "held": held(history),
     }
     write_record(folder, "gate", run, _log(history) if history.steps else None)
 

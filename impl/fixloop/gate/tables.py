@@ -44,7 +44,7 @@ def of_comparison(arms: Arms, steps: int) -> Digest:
 
 
 def of_training(history: History, choice: Choice, steps: int) -> Digest:
-    arms = {choice.settings.arm: history}
+    arms: Arms = {choice.settings.arm: history}
     chosen = [f"{key} is {value} ({choice.chosen_by[key]})." for key, value in choice.settings]
     return Digest([_verdict_table(arms, {}), _loss_table(arms, steps, {})], chosen, _flags(arms))
 

@@ -165,8 +165,8 @@ def _softmax(scores: Floats) -> tuple[Floats, Floats]:
 
 
 def _row_mean(x: Floats) -> Floats:
-    total: Floats = x.sum(axis=1, keepdims=True)  # on rows this short, twice as fast as np.mean
-    return total / x.shape[1]
+    mean: Floats = x.sum(axis=1, keepdims=True) / x.shape[1]  # np.mean is slower on short rows
+    return mean
 
 
 @cache

@@ -3,6 +3,8 @@
 import numpy as np
 
 from fixloop_oracle import gate, gate_training, gate_transformer
+from fixloop_oracle.learner import Learner as OracleLearner
+from fixloop_oracle.loop import Loop as OracleLoop
 
 
 class Builtin:
@@ -27,6 +29,15 @@ class Builtin:
             "observer": made.state["observer"].tolist(),
             "state": made.state,
         }
+
+    def gate_controller_state(self, x, y, *, theta, steps, **loop):
+        """The flat state of `observer_gate` after a run with the keywords of `train`."""
+        from fixloop.engine.learner import Learner
+        from fixloop.engine.loop import Loop
+
+        learner = Learner(Loop.build(**loop), theta)
+        learner.advance(x, y, steps)
+        return learner.state["controller"].tolist()
 
     def transformer_gradient(self, weights, window):
         """The loss and the gradient by name, for weights named like "output" and "0.ln1_gain"."""
@@ -71,6 +82,7 @@ class Builtin:
 class Oracle:
     def gate(self, weights, gradients, *, arm, drift_eps, unobserved=(), state=None):
         settings, verdicts = {"arm": arm, "drift_eps": drift_eps}, []
+        state = state and gate.resume(state)
         for tensors, slopes in zip(weights, gradients, strict=True):
             found, state = gate.step(settings, state, _rows(tensors), _rows(slopes), unobserved)
             verdicts.append(found)
@@ -81,6 +93,11 @@ class Oracle:
             "observer": gate.flat_state(state.age, figures),
             "state": state,
         }
+
+    def gate_controller_state(self, x, y, *, theta, steps, **loop):
+        learner = OracleLearner(OracleLoop.build(**loop), theta)
+        learner.advance(x, y, steps)
+        return list(learner.state["controller"])
 
     def transformer_gradient(self, weights, window):
         nested = {name: tensor.tolist() for name, tensor in weights.items()}

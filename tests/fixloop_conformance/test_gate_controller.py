@@ -1,0 +1,82 @@
+"""The gate as a controller of the fixed-point training step."""
+
+from typing import NamedTuple
+
+import numpy as np
+from hypothesis import strategies as st
+
+from fixloop_conformance.harness import clause, for_all, premise, share
+from fixloop_oracle.learner import Learner
+from fixloop_oracle.loop import Loop
+
+
+class Gated(NamedTuple):
+    """A run that is long and lively enough for its tensors to get different verdicts."""
+
+    seed: int
+    precision: str
+    bias: bool
+    arm: str
+    drift_eps: float | str
+
+    def call(self, **controller):
+        rng = np.random.default_rng(self.seed)
+        gate = {"name": "observer_gate", "arm": self.arm, "drift_eps": self.drift_eps}
+        return {
+            "x": rng.uniform(-1, 1, (10, 2)).tolist(),
+            "y": rng.uniform(-1, 1, (10, 2)).tolist(),
+            "theta": rng.uniform(-0.5, 1, 12 + 5 * self.bias).tolist(),
+            "steps": 12,
+            "layers": [2, 3, 2],
+            "bias": self.bias,
+            "loss": "mse",
+            "learning_rate": float(rng.choice([0.02, 0.1, 0.25])),
+            "batch": 2,
+            "precision": self.precision,
+            "controller": controller or gate,
+        }
+
+    def oracle(self):
+        call = self.call()
+        x, y, theta, steps = (call.pop(key) for key in ("x", "y", "theta", "steps"))
+        learner = Learner(Loop.build(**call), theta)
+        return learner, learner.advance(x, y, steps)
+
+
+runs = st.builds(
+    Gated,
+    seed=st.integers(0, 2**32),
+    precision=st.sampled_from(["wide", "tight", "float"]),
+    bias=st.booleans(),
+    arm=st.sampled_from(["two_channel", "entropy_only"]),
+    drift_eps=st.sampled_from([1e-3, 0.1, "inf"]),
+)
+
+
+@clause("GATE-7")
+@for_all(runs, examples=15)
+def test_a_gated_run_matches_the_oracle_in_every_bit(subject, run):
+    learner, log = run.oracle()
+    found = subject.train(**run.call())
+    for field in ("alpha_least", "alpha_greatest"):
+        assert list(found["log"][field]) == log[field], field
+    assert list(found["theta"]) == [float(value) for value in learner.theta]
+    unequal = np.not_equal(log["alpha_least"], log["alpha_greatest"])
+    share("steps with unequal scales", unequal.sum(), len(unequal), at_least=0.05)
+
+
+@clause("GATE-7")
+@for_all(runs, examples=8)
+def test_the_state_is_the_oracles_in_the_clauses_order(subject, run):
+    learner, _ = run.oracle()
+    premise(not learner.stopped)
+    assert list(subject.gate_controller_state(**run.call())) == list(learner.state["controller"])
+
+
+@clause("GATE-5", "GATE-7")
+@for_all(runs, examples=8)
+def test_the_arm_off_equals_no_controller(subject, run):
+    off = subject.train(**run._replace(arm="off").call())
+    plain = subject.train(**run.call(name="none"))
+    assert list(off["theta"]) == list(plain["theta"])
+    assert list(off["log"]["loss"]) == list(plain["log"]["loss"])

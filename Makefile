@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench gate-report
 
 run: $(VENV)/has-product
 	$(BIN)/fixloop run --out results/builtin
@@ -20,6 +20,11 @@ lint: $(VENV)/has-tools
 
 bench: $(VENV)/has-tools
 	$(BIN)/pytest tests/benchmarks -q --benchmark-quiet --report reports
+
+gate-report: $(VENV)/has-product
+	$(BIN)/fixloop gate --out results/gate-ab --overwrite
+	$(BIN)/fixloop gate settle --out results/gate-settling --overwrite
+	for job in ab settling; do cp results/gate-$$job/report.html reports/gate-$$job.html; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

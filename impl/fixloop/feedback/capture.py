@@ -76,9 +76,8 @@ def load_images(protocol: Protocol, data: Path | None) -> tuple[Images, Images]:
     if data is not None:
         return read_cifar(data, training, protocol.audited)
     pixels, labels = generate_images(protocol.architecture, training + protocol.audited, seed=0)
-    return Images(pixels[:training], labels[:training]), Images(
-        pixels[training:], labels[training:]
-    )
+    first, rest = slice(training), slice(training, None)
+    return Images(pixels[first], labels[first]), Images(pixels[rest], labels[rest])
 
 
 def capture(

@@ -80,11 +80,11 @@ def layer_plot(run: Record) -> Figure:
         edges.plot([edge[key] for edge in run["edges"]], **marked(0))
         edges.set(ylabel=_EDGE_FIGURES[key], xlabel="field (0 is nearest the input)")
         if key == "eigenvalue":
-            edges.axhline(OVERSHOOT, color="0.3", linestyle=":", label="limit of V6's unit step")
+            edges.axhline(OVERSHOOT, color="0.3", linestyle=":", label=f"V6's limit, {OVERSHOOT}")
             edges.legend()
         for panel in (ratios, edges):
             log_scale(panel)
-        cosines.legend()
+        cosines.legend(loc="upper center")
         ratios.legend()
     return drawn
 
@@ -95,7 +95,8 @@ def marked(index: int) -> dict[str, Any]:
 
 
 def label_cosines(panel: Axes, fields: int) -> None:
-    panel.axvspan(-0.5, fields // 3 - 0.5, color="0.92", zorder=0, label="early third")
+    panel.axvspan(-0.5, fields // 3 - 0.5, color="0.92", zorder=0)
+    panel.text(-0.3, 0.97, "early third", va="top", transform=panel.get_xaxis_transform())
     panel.set(ylabel="cosine with −∂L/∂h", xticks=range(fields), xlim=(-0.5, fields - 0.5))
 
 

@@ -60,8 +60,8 @@ def _summary(runs: list[dict[str, Any]]) -> str:
         "|---" * 8 + "|",
         *(f"| {' | '.join(_row(run))} |" for run in runs),
         f"\nContext probes pass with an all-layer cosine of at least {TARGET_COSINE:.2f}",
-        f"in {sum(map(meets_target, targeted))} of {len(targeted)} runs. Nothing was tuned on",
-        "their seeds.\n",
+        f"in {sum(map(meets_target, targeted))} of {len(targeted)} runs.",
+        "Nothing was tuned on their seeds.\n",
         *(f"V6, {run['batchnorm']} BatchNorm: {run['cause']}\n" for run in runs if run["cause"]),
         "![Cosine at each field, by method and BatchNorm setting](cosines.png)\n",
     ])  # fmt: skip
@@ -89,7 +89,7 @@ def _plot(runs: list[dict[str, Any]]) -> Figure:
         for panel, batchnorm in zip(axes[0], BATCHNORMS, strict=True):
             label_cosines(panel, GATE.architecture.last + 1)
             panel.set(title=f"{batchnorm} BatchNorm", xlabel="field (0 is nearest the input)")
-        axes[0, -1].legend()
+        drawn.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return drawn
 
 

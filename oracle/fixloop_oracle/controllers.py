@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fixloop_oracle import clipping, curvature, gate, margin, rails, throttle
+from fixloop_oracle import clipping, curvature, gate, margin, rails, streaming, throttle
 from fixloop_oracle.arithmetic import Refusal, Scalar, Vector
 from fixloop_oracle.loop import Casts, Layer, Loop
 from fixloop_oracle.observation import Decision, Observation, Settings
@@ -39,6 +39,7 @@ def laws() -> dict[str, Law]:
         "clip_norm": Law(clipping.norm_defaults, clipping.by_norm),
         "clip_value": Law(clipping.value_defaults, clipping.by_value),
         "margin_throttle": Law(margin.defaults, margin.decide, start=margin.start),
+        "streaming_throttle": Law(streaming.defaults, streaming.decide, start=streaming.start),
         "observer_gate": Law(gate.defaults, gate.decide, start=gate.start),
     }
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from fixloop_oracle.arithmetic import Scalar, Vector
+from fixloop_oracle.arithmetic import Matrix, Scalar, Vector
 from fixloop_oracle.datapath import Forward
 from fixloop_oracle.loop import Loop
 
@@ -23,6 +23,7 @@ class Observation:
     previous_theta: Vector  # these two mean nothing at step 0
     previous_gradient: Vector
     passes: list[Forward]
+    deltas: list[Matrix]
     loss: Scalar
     curvature: Scalar
     instability: Scalar

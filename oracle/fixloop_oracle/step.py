@@ -91,6 +91,7 @@ def observe(loop: Loop, settings: Settings, state: State, proposal: Proposal) ->
         previous_theta=state.previous_theta,
         previous_gradient=state.previous_gradient,
         passes=proposal.passes,
+        deltas=proposal.deltas,
         loss=finite(datapath.loss(loop, proposal.squared_error)),
         curvature=finite(proxy),
         instability=finite(instability),

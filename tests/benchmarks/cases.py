@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+
 from fixloop.engine.loop import Loop
 from fixloop.formats.precision import Precision
 

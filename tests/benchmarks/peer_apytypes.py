@@ -10,9 +10,9 @@ from functools import partial
 import apytypes
 import numpy as np
 from apytypes import APyFixed, APyFixedAccumulatorContext, APyFixedArray
-from fixloop.engine.learner import Learner
 
 from fixloop import quantize
+from fixloop.engine.learner import Learner
 
 ROUNDING = {"AP_TRN": apytypes.QuantizationMode.TRN, "AP_RND": apytypes.QuantizationMode.RND}
 OVERFLOW = {"AP_WRAP": apytypes.OverflowMode.WRAP, "AP_SAT": apytypes.OverflowMode.SAT}

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from fixloop.engine.learner import Learner
 
+from fixloop.hls.job import Job, Phase
 from fixloop.hls.source import cpp_sources
 from hls.toolchain import ap_types, compiler_version
 
@@ -18,8 +18,8 @@ CACHE = HERE.parent.parent / ".benchmarks" / "peers"
 
 def compile_peer(case):
     """Build the case's library, unless the same sources were built the same way before."""
-    x, _, theta = case.data()
-    sources = cpp_sources(case.loop, Learner(case.loop, theta).controller, [(len(x), 1)])
+    x, y, theta = case.data()
+    sources = cpp_sources(Job("run", case.loop, theta, (Phase(x, y, 1),)).resolved())
     sources["bench.cpp"] = (HERE / "peer.cpp").read_text()
     recipe = repr((sources, FLAGS, compiler_version(), ap_types()))
     folder = CACHE / hashlib.sha256(recipe.encode()).hexdigest()[:16]

@@ -25,3 +25,12 @@ def ap_types():
 @cache
 def compiler_version():
     return subprocess.check_output(["g++", "--version"], text=True).splitlines()[0]
+
+
+def simulate(folder, *flags):
+    """Build and run an exported bench as the manual says. Return the path of its trace."""
+    require_compiler()
+    sources = sorted(Path(folder).glob("*.cpp"))
+    subprocess.run(["g++", *flags, "-I", ap_types(), *sources, "-o", "sim"], cwd=folder, check=True)
+    subprocess.run(["./sim"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return Path(folder) / "trace" / "trace.txt"

@@ -1,19 +1,15 @@
 """The C++ of one run: the static training step and test bench, and the generated config.h."""
 
 import math
-from collections.abc import Mapping, Sequence
 from importlib.resources import files
-from itertools import pairwise
-from typing import Any
+from itertools import pairwise, product
 
 from jinja2 import StrictUndefined, Template
 
 from fixloop.engine.loop import Loop
-from fixloop.errors import InputError
-from fixloop.formats.fixed import Format
-from fixloop.formats.precision import ROLES
+from fixloop.formats.precision import NETWORK_ROLES, ROLES
+from fixloop.hls.job import Job, long_word, theta_parts
 
-NETWORK_ROLES = ("input", "target", "rate")
 LAYER_ROLES = tuple(role for role in ROLES if role not in NETWORK_ROLES)
 
 # The law in training.h that gives each controller's α. A rail comes with the setting `gain_norm`.
@@ -22,42 +18,29 @@ LAWS = {
     "dynamic_global_throttle": "THROTTLE",
     "global_static_kappa_scale": "CONSTANT",
     "loose_kappa_plus_throttle": "THROTTLE",
+    "streaming_throttle": "STREAMING",
 }
-CONSTANTS = ("ema", "epsilon", "beta", "alpha_min", "k_max")
+CONSTANTS = ("ema", "epsilon", "beta", "alpha_min", "k_max", "chi", "polyak")
 
 _CPP = files(__package__) / "cpp"
 
 
-def check_exportable(loop: Loop) -> None:
-    """Refuse, by name, what training.h cannot run in every bit."""
+def obstacle(loop: Loop) -> str | None:
+    """What keeps training.h from running `loop` in every bit, if anything does."""
     if loop.controller.name not in LAWS:
-        raise InputError(
-            f"the controller {loop.controller.name!r} has no C++; choose from {', '.join(LAWS)}"
-        )
-    for layer in range(len(loop.layers) - 1):
-        for role in ROLES:
-            if role != "rate" and loop.precision[layer][role].is_float:
-                raise InputError(
-                    f"the role {role!r} of layer {layer} is float; "
-                    "C++ on ap_fixed needs a fixed-point format for every role but 'rate'"
-                )
+        return f"the controller {loop.controller.name!r} has no C++; choose from {', '.join(LAWS)}"
+    for layer, role in product(range(len(loop.precision)), ROLES):
+        if loop.precision[layer][role].is_float and role != "rate":
+            return (
+                f"the role {role!r} of layer {layer} is float; "
+                "C++ on ap_fixed needs a fixed-point format for every role but 'rate'"
+            )
+    return long_word(loop)
 
 
-def parameter_formats(loop: Loop) -> list[Format]:
-    """The format of each tensor of θ, in order."""
-    roles = ("weight", "bias") if loop.bias else ("weight",)
-    return [loop.precision[layer][role] for layer in range(len(loop.layers) - 1) for role in roles]
-
-
-def cpp_sources(
-    loop: Loop,
-    controller: Mapping[str, Any],
-    phases: Sequence[tuple[int, int]],
-    name: str = "run",
-    every: int = 1,
-) -> dict[str, str]:
-    """File names and their text. `controller` has its defaults resolved; a phase is rows, steps."""
-    check_exportable(loop)
+def cpp_sources(job: Job, every: int = 1) -> dict[str, str]:
+    """File names and their text, for a job whose controller has its defaults resolved."""
+    loop = job.loop
     shapes = enumerate(pairwise(loop.layers))
     config = Template(
         _read("config.h.jinja"),
@@ -65,7 +48,7 @@ def cpp_sources(
         trim_blocks=True,
         keep_trailing_newline=True,
     ).render(
-        name=name,
+        name=job.name,
         loss=loop.loss,
         batch=loop.batch,
         bias=loop.bias,
@@ -74,12 +57,12 @@ def cpp_sources(
         formats=loop.precision[0],
         layers=[(inputs, outputs, loop.precision[layer]) for layer, (inputs, outputs) in shapes],
         layer_roles=LAYER_ROLES,
-        controller=controller,
+        controller=loop.controller.model_dump(),
         law=LAWS[loop.controller.name],
         constants=CONSTANTS,
-        phases=phases,
+        phases=[(len(phase.x), phase.steps) for phase in job.phases],
         every=every,
-        theta_lsb=[fmt.lsb for fmt in parameter_formats(loop)],
+        theta_lsb=[format.lsb for _, format in theta_parts(loop, job.theta)],
     )
     return {"config.h": config, "training.h": _read("training.h"), "bench.cpp": _read("bench.cpp")}
 

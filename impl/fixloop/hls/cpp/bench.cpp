@@ -44,25 +44,11 @@ template <class T, int N> void assign(T (&row)[N], const Vector& table, size_t i
 
 static void load_weights() {
     Codes codes("weights.txt");
-    const double* lsb = THETA_LSB;
-    learner.each_parameters([&](auto& parameters) {
+    const double* unit = THETA_LSB;
+    learner.network.each_parameters([&](auto& parameters) {
         const size_t count = std::extent<decltype(parameters.value)>::value;
-        assign(parameters.value, codes.take(count, *lsb++));
+        assign(parameters.value, codes.take(count, *unit++));
     });
-}
-
-// DATAPATH-5
-static double loss() {
-    const int outputs = Layer<LAYERS - 1>::OUTPUTS;
-    double sse = 0;
-    learner.network.each_layer([&](auto& layer) {
-        for (int n = 0; layer.INDEX == LAYERS - 1 && n < BATCH; n++)
-            for (int j = 0; j < outputs; j++) {
-                const double error = real(layer.activation[n][j]) - real(y[n][j]);
-                sse += times(error, error);
-            }
-    });
-    return sse / (double(BATCH) * (LOSS == MSE ? outputs : 2));
 }
 
 template <class Visit> void each_tensor(Visit visit) {
@@ -82,12 +68,11 @@ template <class Visit> void each_tensor(Visit visit) {
         visit_parameters("weight", layer.weight);
         if (BIAS) visit_parameters("bias", layer.bias);
     });
-    const Controller& controller = learner.controller;
-    visit("loss", loss());
-    visit("curvature", controller.curvature);
-    visit("instability", controller.instability);
-    if (FLOAT_RATE) visit("alpha", controller.alpha);
-    else visit("alpha", to_rate(controller.alpha));
+    visit("loss", loss(learner.network, y));
+    visit("curvature", learner.controller.curvature);
+    visit("instability", learner.controller.instability);
+    if (FLOAT_RATE) visit("alpha", learner.alpha);
+    else visit("alpha", to_rate(learner.alpha));
 }
 
 static void print(double value) { std::fprintf(trace, " %.17g", value); }
@@ -126,8 +111,8 @@ int main() {
     Codes inputs("inputs.txt"), targets("targets.txt");
     long step = 0;
     for (const Phase& phase : PHASES) {
-        const Vector xs = inputs.take(phase.rows * Layer<0>::INPUTS, INPUT_LSB);
-        const Vector ys = targets.take(phase.rows * Layer<LAYERS - 1>::OUTPUTS, TARGET_LSB);
+        const Vector xs = inputs.take(phase.rows * INPUTS, INPUT_LSB);
+        const Vector ys = targets.take(phase.rows * OUTPUTS, TARGET_LSB);
         for (long done = 0, row = 0; done < phase.steps; done++, step++) {
             for (int n = 0; n < BATCH; n++, row = (row + 1) % phase.rows) {
                 assign(x[n], xs, row);

@@ -19,7 +19,8 @@
 // ---- Fixed point: every operation takes its exact result and casts it once ----
 
 template <class T> long long code(const T& v) { return v.V.to_int64(); }
-template <class T> double real(const T& v) { return code(v) * std::ldexp(1, T::iwidth - T::width); }
+template <class T> double lsb(const T&) { return std::ldexp(1, T::iwidth - T::width); }
+template <class T> double real(const T& v) { return code(v) * lsb(v); }
 template <class T> T zero() { T v; v.V = 0; return v; }
 
 // The headers fail an assertion on rounding a word that lies wholly below the new LSB. Pad it.
@@ -57,8 +58,9 @@ inline rate_t to_rate_down(double scale) {
 
 // ---- The datapath ----
 
-using Inputs = input_t[BATCH][Layer<0>::INPUTS];
-using Targets = target_t[BATCH][Layer<LAYERS - 1>::OUTPUTS];
+constexpr int INPUTS = Layer<0>::INPUTS, OUTPUTS = Layer<LAYERS - 1>::OUTPUTS;
+using Inputs = input_t[BATCH][INPUTS];
+using Targets = target_t[BATCH][OUTPUTS];
 
 template <class T, class Formats, int N> struct Parameters {
     using gradient_t = typename Formats::gradient_t;
@@ -67,11 +69,14 @@ template <class T, class Formats, int N> struct Parameters {
     gradient_t gradient[N];
     update_t raw_update[N], update[N];
 
-    void commit(const learning_rate_t& eta, const rate_t& alpha) {
+    void propose(const learning_rate_t& eta) {  // DATAPATH-6
+        for (int k = 0; k < N; k++) raw_update[k] = cast<update_t>(-(eta * gradient[k]));
+    }
+
+    void commit(const rate_t& alpha) {
         for (int k = 0; k < N; k++) {
-            raw_update[k] = cast<update_t>(-(eta * gradient[k]));  // DATAPATH-6
-            update[k] = cast<update_t>(alpha * raw_update[k]);     // DATAPATH-7
-            value[k] = cast<T>(value[k] + update[k]);              // DATAPATH-8
+            update[k] = cast<update_t>(alpha * raw_update[k]);  // DATAPATH-7
+            value[k] = cast<T>(value[k] + update[k]);           // DATAPATH-8
         }
     }
 
@@ -146,6 +151,14 @@ template <int L> struct Dense {
         visit(*this);
         above.each_layer(visit);
     }
+
+    // In the order of theta.
+    template <class Visit> void each_parameters(Visit visit) {
+        each_layer([&](auto& layer) {
+            visit(layer.weight);
+            if (BIAS) visit(layer.bias);
+        });
+    }
 };
 
 // Above the last layer is the loss.
@@ -157,9 +170,9 @@ template <> struct Dense<LAYERS> {
     template <class Last> void hand_down(Last& last, const Targets& y) const {
         using gradient_t = typename Last::gradient_t;
         for (int n = 0; n < BATCH; n++)
-            for (int j = 0; j < Last::OUT; j++) {
+            for (int j = 0; j < OUTPUTS; j++) {
                 const auto error = last.activation[n][j] - y[n][j];
-                last.delta[n][j] = LOSS == MSE ? divide<gradient_t, Last::OUT>(error + error)
+                last.delta[n][j] = LOSS == MSE ? divide<gradient_t, OUTPUTS>(error + error)
                                                : cast<gradient_t>(error);
             }
     }
@@ -167,6 +180,7 @@ template <> struct Dense<LAYERS> {
 
 // ---- The controller, in double ----
 
+using Network = Dense<0>;
 using Vector = std::vector<double>;
 
 // A stored product cannot be fused into the next addition, whatever the compiler's flags.
@@ -187,24 +201,82 @@ inline double distance(const Vector& u, const Vector& v) {
     return std::sqrt(sum);
 }
 
+template <class T, int N> double energy(const T (&batch)[BATCH][N]) {
+    double sum = 0;
+    for (auto& sample : batch)
+        for (const T& v : sample) sum += times(real(v), real(v));
+    return sum;
+}
+
+// DATAPATH-5
+inline double loss(Network& network, const Targets& y) {
+    double sse = 0;
+    network.each_layer([&](auto& layer) {
+        for (int n = 0; layer.INDEX == LAYERS - 1 && n < BATCH; n++)
+            for (int j = 0; j < OUTPUTS; j++) {
+                const double error = real(layer.activation[n][j]) - real(y[n][j]);
+                sse += times(error, error);
+            }
+    });
+    return sse / (double(BATCH) * (LOSS == MSE ? OUTPUTS : 2));
+}
+
+// L of STREAMING-1.
+inline double curvature_estimate(Network& network, const Inputs& x) {
+    double input_energy = energy(x), delta_energy = 0, sum = 0;
+    network.each_layer([&](auto& layer) {
+        delta_energy = energy(layer.delta);
+        sum += times(input_energy / BATCH + BIAS, delta_energy);
+        input_energy = energy(layer.rectified);
+    });
+    return delta_energy ? (LOSS == MSE ? 2.0 / OUTPUTS : 1) * sum / delta_energy : 0;
+}
+
+// `useful` of MARGIN-2, or infinity if the raw update is all zero.
+inline double useful_alpha(Network& network) {
+    double useful = INFINITY;
+    network.each_parameters([&](auto& parameters) {
+        for (auto& raw : parameters.raw_update) {
+            const double quantum = std::max(lsb(parameters.value[0]), lsb(raw));
+            if (code(raw)) useful = std::min(useful, quantum / std::abs(real(raw)));
+        }
+    });
+    return FLOAT_RATE ? useful : std::ceil(useful / lsb(rate_t())) * lsb(rate_t());
+}
+
 struct Controller {
     Vector theta, gradient, previous_theta, previous_gradient;
-    double curvature = 0, instability = 0, alpha = 1;
+    double curvature = 0, instability = 0, reach = 0;
 
-    void step() {
-        if (!previous_theta.empty()) {
-            const double moved = distance(theta, previous_theta);
-            curvature = distance(gradient, previous_gradient) / (moved + EPSILON);  // CURVATURE-1
-            instability += times(EMA, curvature - instability);                     // CURVATURE-2
-        }
-        if (LAW == THROTTLE) alpha = clamp(1 / (1 + times(BETA, instability)));  // THROTTLE-1
-        previous_theta.swap(theta);
-        previous_gradient.swap(gradient);
-        theta.clear();
-        gradient.clear();
+    void observe(Network& network) {
+        previous_theta.swap(theta), theta.clear();
+        previous_gradient.swap(gradient), gradient.clear();
+        network.each_parameters([&](auto& parameters) {
+            for (auto& w : parameters.value) theta.push_back(real(w));
+            for (auto& g : parameters.gradient) gradient.push_back(real(g));
+        });
+        if (previous_theta.empty()) return;
+        const double moved = distance(theta, previous_theta);
+        curvature = distance(gradient, previous_gradient) / (moved + EPSILON);  // CURVATURE-1
+        instability += times(EMA, curvature - instability);                     // CURVATURE-2
     }
 
-    static double clamp(double scale) { return std::min(std::max(scale, ALPHA_MIN), 1.0); }
+    // THROTTLE-1
+    double throttle() const {
+        return std::min(std::max(1 / (1 + times(BETA, instability)), ALPHA_MIN), 1.0);
+    }
+
+    // STREAMING-1 and STREAMING-2
+    double streaming(Network& network, const Inputs& x, const Targets& y, double eta) {
+        const double stiffness = eta * curvature_estimate(network, x);
+        const double descent = eta * dot(gradient, gradient);
+        double limit = stiffness ? std::min(1.0, CHI / stiffness) : 1;
+        if (descent) limit = std::min(limit, POLYAK * loss(network, y) / descent);
+        reach = theta == previous_theta ? std::min(reach + 1.0 / 32, 1.0)
+                                        : std::max(reach - 1.0 / 16, 0.0);
+        const double useful = reach > 0 ? useful_alpha(network) : INFINITY;
+        return useful < INFINITY ? std::min(std::max(limit, reach * useful), 1.0) : limit;
+    }
 };
 
 // RAIL-1: one Jacobi rotation, unless the two vectors are orthogonal already.
@@ -253,19 +325,19 @@ template <int L> double row_l1_norm(const Dense<L>& layer) {
 // ---- The step ----
 
 struct Learner {
-    Dense<0> network;
+    Network network;
     Controller controller;
     const learning_rate_t eta = LEARNING_RATE;
+    double alpha = 1;  // before its cast
 
     void step(const Inputs& x, const Targets& y) {
         network.propagate(x, y);
-        each_parameters([&](auto& parameters) {
-            for (auto& w : parameters.value) controller.theta.push_back(real(w));
-            for (auto& g : parameters.gradient) controller.gradient.push_back(real(g));
-        });
-        controller.step();
-        const rate_t alpha = to_rate(controller.alpha);
-        each_parameters([&](auto& parameters) { parameters.commit(eta, alpha); });
+        network.each_parameters([&](auto& parameters) { parameters.propose(eta); });
+        controller.observe(network);
+        if (LAW == THROTTLE) alpha = controller.throttle();
+        if (LAW == STREAMING) alpha = controller.streaming(network, x, y, real(eta));
+        const rate_t scale = to_rate(alpha);
+        network.each_parameters([&](auto& parameters) { parameters.commit(scale); });
         if (RAIL != NO_RAIL) limit_gain();
     }
 
@@ -277,14 +349,6 @@ struct Learner {
         });
         if (gain <= K_MAX) return;
         const rate_t scale = to_rate_down(std::pow(K_MAX / gain, 1.0 / LAYERS));
-        each_parameters([&](auto& parameters) { parameters.rescale(scale); });
-    }
-
-    // In the order of theta.
-    template <class Visit> void each_parameters(Visit visit) {
-        network.each_layer([&](auto& layer) {
-            visit(layer.weight);
-            if (BIAS) visit(layer.bias);
-        });
+        network.each_parameters([&](auto& parameters) { parameters.rescale(scale); });
     }
 };

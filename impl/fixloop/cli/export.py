@@ -1,0 +1,51 @@
+"""`fixloop export`: one fixed-point run as a C++ test bench."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from fixloop.cli.console import json_option, print_json
+
+
+@click.command("export", short_help="Write one run as a C++ test bench on ap_fixed.")
+@click.argument("source", metavar="[STUDY]", required=False)
+@click.option("--out", metavar="DIR", type=click.Path(path_type=Path), required=True)
+@click.option("--run", metavar="NAME", help="The run to export, if the study has several.")
+@click.option("--steps", type=click.IntRange(min=1), help="Only the run's first steps.")
+@click.option("--every", type=click.IntRange(1, 10**9), default=1, help="Trace every Nth step.")
+@click.option("--data", metavar="FILE", help="A data file in place of the study's.")
+@click.option("--overwrite", is_flag=True, help="Replace an earlier export in DIR.")
+@json_option
+def command(
+    source: str | None,
+    out: Path,
+    run: str | None,
+    steps: int | None,
+    every: int,
+    data: str | None,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Write one fixed-point run to DIR: C++ on ap_fixed, its data as exact codes, and its settings.
+
+    STUDY is a study file, or builtin, exp001 or exp002. Without it the run is Experiment 002 in the
+    wide formats, with the throttle. The controller computes in double, and nothing is synthesised.
+    """
+    from fixloop.ablation.study import load_study
+    from fixloop.hls.export import check_exportable, export
+    from fixloop.hls.origin import Origin, choose_cell
+
+    plan = choose_cell(load_study(source, data=data), run).plan()
+    check_exportable(plan.name, plan.loop, min(steps or plan.steps, plan.steps), every)
+    job = Origin.of_plan(plan, steps).job
+    files = export(job, out, every=every, overwrite=overwrite)
+    if as_json:
+        print_json({"run": job.name, "steps": job.steps, "folder": str(out), "files": files})
+        return
+    click.echo(
+        f"Exported {job.steps:,} steps of {job.name}: {', '.join(files)}.\n"
+        "This is a C simulation model: its controller computes in double, and nothing has been "
+        "synthesised.\nWith AP_TYPES the folder that holds ap_fixed.h, run:\n"
+        f"  cd {shlex.quote(str(out))} && g++ -I AP_TYPES *.cpp -o sim && ./sim && fixloop verify ."
+    )

@@ -1,0 +1,95 @@
+"""`fixloop verify`: a firmware trace against the engine or the oracle."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from fixloop.cli.console import json_option, print_json, progress
+from fixloop.errors import InputError
+
+if TYPE_CHECKING:
+    from fixloop.hls.origin import Origin
+    from fixloop.hls.verify import Verification
+
+
+@click.command("verify", short_help="Check a firmware trace, and explain a mismatch.")
+@click.argument("source", metavar="DIR|STUDY")
+@click.option("--trace", type=click.Path(path_type=Path), help="A trace file or folder.")
+@click.option("--run", metavar="NAME", help="The run that was traced, if STUDY has several.")
+@click.option("--steps", type=click.IntRange(min=1), help="Load only the first steps of STUDY.")
+@click.option("--data", metavar="FILE", help="A data file in place of the study's.")
+@click.option(
+    "--against",
+    type=click.Choice(["engine", "oracle"]),
+    default="engine",
+    show_default=True,
+    help="What gives the expected values.",
+)
+@click.option("--loss-format", metavar="FORMAT", help="The type that ENABOL sums its loss in.")
+@click.option("--explain/--no-explain", default=True, help="Search for the cause of a mismatch.")
+@json_option
+def command(
+    source: str,
+    trace: Path | None,
+    run: str | None,
+    steps: int | None,
+    data: str | None,
+    against: str,
+    loss_format: str | None,
+    explain: bool,
+    as_json: bool,
+) -> None:
+    """Check a trace value by value. On a mismatch, name the first bit that differs, and why.
+
+    Give a DIR that `fixloop export` wrote and whose bench has run, or a STUDY and --trace. A trace
+    is in fixloop's format, or is the tb_data/training folder of ENABOL's hls4ml fork. Exits with 1
+    if a value differs, and with 2 if the trace is empty, cut short or out of order.
+    """
+    from fixloop.formats.fixed import parse_format
+    from fixloop.hls.loading import load_trace
+    from fixloop.hls.verify import verify
+
+    origin = _origin(source, trace, run, steps, data)
+    format = parse_format(loss_format) if loss_format else None
+    job, traced = load_trace(trace or Path(source), origin, format)
+    with progress("Comparing steps") as report:
+        result = verify(job, traced, against, report)
+    if not as_json:
+        click.echo(result.outcome())  # before the search, which can take a while
+    if explain and not result.passed:
+        result = _explained(result, as_json)
+    if as_json:
+        print_json(result.as_dict())
+    if not result.passed:
+        raise SystemExit(1)
+
+
+def _origin(
+    source: str, trace: Path | None, run: str | None, steps: int | None, data: str | None
+) -> "Origin":
+    from fixloop.ablation.study import BUILT_IN, load_study
+    from fixloop.hls.export import is_export, load_export
+    from fixloop.hls.origin import Origin, choose_cell
+
+    folder = Path(source)
+    if is_export(folder):
+        if run or steps or data:
+            raise InputError(f"{source}: an export is one run; leave out --run, --steps and --data")
+        return Origin.of_job(load_export(folder))
+    if trace is None or (folder.is_dir() and source not in BUILT_IN):
+        raise InputError(
+            f"{source}: is no folder that `fixloop export` wrote; "
+            "for any other trace, give a study and --trace PATH"
+        )
+    return Origin.of_plan(choose_cell(load_study(source, data=data), run).plan(), steps)
+
+
+def _explained(result: "Verification", as_json: bool) -> "Verification":
+    from fixloop.hls.verify import describe
+
+    with progress("Trying changes") as report:
+        result = result.explained(report)
+    if result.explanation and not as_json:
+        click.echo(describe(result.explanation))
+    return result

@@ -1,0 +1,92 @@
+"""Searches for the change of settings under which a failed trace would have passed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from fixloop.errors import InputError
+from fixloop.hls.changes import Change, recast_changes, single_changes
+from fixloop.hls.job import Job
+from fixloop.hls.replay import Difference, Replay
+from fixloop.hls.trace import Trace
+
+# The search ends after this much work, counted in products: about a minute. Opening a step up in
+# Python costs as much as many products do.
+MAX_WORK = 100_000_000_000
+_OPENED_STEP_WORK = 400_000
+_STEP_WORK = 500
+
+
+@dataclass
+class Explanation:
+    causes: list[list[str]] = field(default_factory=list)
+    """Each is one change, or two together, under which the whole trace passes."""
+    closest: str | None = None
+    """Without a cause: the change that follows the trace furthest, if any gets further at all."""
+    closest_step: int | None = None
+    tried: int = 0
+    exhaustive: bool = True
+
+
+def explain(
+    job: Job, trace: Trace, first: Difference, progress: Callable[[int, int], None]
+) -> Explanation:
+    search = _Search(trace, progress)
+    explanation = search.explanation
+    gains = list(search.gains(job, single_changes(job), first))
+    if all(difference for _, difference in gains):
+        gains += search.gains(job, recast_changes(job), first)
+    explanation.causes = [[change.description] for change, left in gains if left is None]
+    partial = [(change, left) for change, left in gains if left]
+    if partial and not explanation.causes:
+        _add_second_change(search, job, *max(partial, key=lambda gain: gain[1].position))
+    return explanation
+
+
+def _add_second_change(search: "_Search", job: Job, best: Change, first: Difference) -> None:
+    changed, explanation = best.apply(job), search.explanation
+    for change, left in search.gains(changed, single_changes(changed), first):
+        if left is None:
+            explanation.causes.append([best.description, change.description])
+    if not explanation.causes:
+        explanation.closest, explanation.closest_step = best.description, first.step
+
+
+class _Search:
+    def __init__(self, trace: Trace, progress: Callable[[int, int], None]) -> None:
+        self.explanation = Explanation()
+        self._trace, self._progress, self._work = trace, progress, 0
+
+    def gains(
+        self, job: Job, changes: list[Change], first: Difference
+    ) -> Iterator[tuple[Change, Difference | None]]:
+        """The changes that get past `first`, each with the difference that it leaves."""
+        # Nearly every change fails at once or at `first`, so a few steps sift them.
+        early = [step for step in self._trace.steps if step <= first.step] or [first.step]
+        sieve = sorted({early[0], early[len(early) // 64], early[len(early) // 8], early[-1]})
+        total = self.explanation.tried + len(changes)
+        for change in changes:
+            if self._work > MAX_WORK:
+                self.explanation.exhaustive = False
+                return
+            self.explanation.tried += 1
+            self._progress(self.explanation.tried, total)
+            try:
+                yield from self._gain(change, change.apply(job), sieve, first)
+            except InputError:
+                continue  # no valid run, such as a rate format too coarse for η
+
+    def _gain(
+        self, change: Change, job: Job, sieve: list[int], first: Difference
+    ) -> Iterator[tuple[Change, Difference | None]]:
+        for steps in (sieve, self._trace.steps):
+            left = self._replay(job, steps)
+            if left and left.position <= first.position:
+                return
+        yield change, left
+
+    def _replay(self, job: Job, steps: Iterable[int]) -> Difference | None:
+        replay = Replay(job, self._trace)
+        difference = replay.first_difference(steps)
+        step_work = job.loop.batch * job.loop.parameter_count + _STEP_WORK
+        self._work += replay.steps_done * step_work + replay.steps_opened * _OPENED_STEP_WORK
+        return difference

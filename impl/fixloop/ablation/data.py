@@ -1,10 +1,12 @@
 """The rows of a run before any drift: drawn from a teacher, or read from a file and scaled."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +18,10 @@ from fixloop.errors import InputError
 from fixloop.records.tables import read_table
 
 _HELD_OUT_SPACING = 4  # of a file's last rows, every fourth is held out
+_SHARED_RESULTS = 512
+_SMALL_VALUES = 200_000
+
+Result = TypeVar("Result")
 
 
 class Stream(IntEnum):
@@ -52,6 +58,16 @@ class Data:
     before: Samples
     """Where the error before the drift is measured."""
     teacher: Teacher | None = None
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def shared(self, key: Hashable, make: Callable[[], Result]) -> Result:
+        """Make something once for all the runs on these data."""
+        found: Result | None = self._shared.get(key)
+        if found is None:
+            if len(self._shared) >= _SHARED_RESULTS:
+                self._shared.clear()
+            found = self._shared[key] = make()
+        return found
 
 
 def read_file(settings: DataSettings) -> FileRows:
@@ -110,8 +126,15 @@ def _scaled(values: Floats, fitted_on: Floats, scaling: str) -> Floats:
     return scaled
 
 
-@lru_cache(maxsize=4)
 def generated(
+    settings: DataSettings, sizes: tuple[int, ...], bias: bool, pretraining_rows: int, seed: int
+) -> Data:
+    values = (settings.generated_rows + settings.held_out) * (sizes[0] + sizes[-1])
+    recent = _recent_small if values <= _SMALL_VALUES else _recent_large
+    return recent(settings, sizes, bias, pretraining_rows, seed)
+
+
+def _generate(
     settings: DataSettings, sizes: tuple[int, ...], bias: bool, pretraining_rows: int, seed: int
 ) -> Data:
     if settings.teacher:
@@ -129,6 +152,10 @@ def generated(
     held_out = _labelled(settings, held_x, held_y, 0 * spread, held_stream)
     stream = rows[list(settings.order)] if settings.order else rows
     return Data(stream, rows[:pretraining_rows], held_out, held_out, teacher)
+
+
+_recent_small = lru_cache(maxsize=64)(_generate)
+_recent_large = lru_cache(maxsize=2)(_generate)
 
 
 def random_teacher(

@@ -1,5 +1,6 @@
 """Everything that one run needs, as plain arrays: what the runner, a diff or an export replays."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -10,14 +11,17 @@ import numpy as np
 from fixloop.ablation import data as sources
 from fixloop.ablation.data import Data, FileRows, Stream, generator
 from fixloop.ablation.drift import Drift, Drifting, Samples
-from fixloop.ablation.pretraining import pretrained_theta
+from fixloop.ablation.pretraining import pretrained_theta, pretraining_key
 from fixloop.ablation.recipe import Recipe
 from fixloop.compiler.record import Floats
+from fixloop.engine.hessian import hessian, hessian_figures
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 
 DEFAULT_STEPS = 1000
 DEFAULT_LOG_ROWS = 10_000
+_CURVATURE_PARAMETERS = 512
+_CURVATURE_ROWS = 1000
 _CHUNK_STEPS = 16_384
 _CHUNK_VALUES = 1 << 21
 
@@ -64,15 +68,32 @@ class Plan:
 
     @property
     def log_every(self) -> int:
-        return self.recipe.log.every or -(-self.steps // DEFAULT_LOG_ROWS)
+        return self.recipe.log.every or default_log_every(self.steps)
 
     @cached_property
     def held_out(self) -> Samples:
         """The drifted held-out rows (DRIFT-6)."""
         return self.drifting.lasting().seen(self.data.held_out, self.steps - 1)
 
+    @property
+    def eta_lambda(self) -> float | None:
+        """η times the greatest curvature that the pre-trained θ meets on the drifted rows."""
+        if self.loop.parameter_count > _CURVATURE_PARAMETERS:
+            return None
+        key = (pretraining_key(self.recipe, self.seed), self.recipe.drift, self.steps)
+        product = self.loop.rate * self.data.shared(key, self._curvature)
+        return product if math.isfinite(product) else None
+
+    def seen(self, step: int, rows: Any) -> Samples:
+        """These rows of the stream, as `step` would see them."""
+        return self.drifting.seen(self.data.stream[rows], step)
+
     def chunks(
-        self, first_step: int = 0, end: int | None = None, cuts: Iterable[int] = ()
+        self,
+        first_step: int = 0,
+        end: int | None = None,
+        cuts: Iterable[int] = (),
+        most_steps: int = _CHUNK_STEPS,
     ) -> Iterator[Chunk]:
         """The drifted data of steps `first_step` to `end` − 1. A new chunk begins at each cut.
 
@@ -81,7 +102,7 @@ class Plan:
         step, end = first_step, self.steps if end is None else min(end, self.steps)
         for cut in sorted({*cuts, *self.drifting.turning_steps(), end}):
             while step < min(cut, end):
-                chunk = self._chunk(step, min(cut - step, _CHUNK_STEPS))
+                chunk = self._chunk(step, min(cut - step, most_steps, _CHUNK_STEPS))
                 yield chunk
                 step += chunk.steps
 
@@ -109,6 +130,10 @@ class Plan:
             "log": {**recipe.log.model_dump(), "every": self.log_every},
         }
 
+    def _curvature(self) -> float:
+        rows = self.drifting.lasting().seen(self.data.stream[-_CURVATURE_ROWS:], self.steps - 1)
+        return float(hessian_figures(hessian(self.loop, self.theta, rows.x, rows.y), 1, 1)[0])
+
     def _chunk(self, step: int, steps: int) -> Chunk:
         stream, batch = self.data.stream, self.loop.batch
         moving = self.drifting.is_moving(step)
@@ -119,6 +144,11 @@ class Plan:
         rows = stream[_going_round(step * batch, count, len(stream))]
         seen = self.drifting.seen(rows, step, batch if moving else None)
         return Chunk(step, steps, seen.x, seen.y)
+
+
+def default_log_every(steps: int) -> int:
+    """Odd, so that a swing between two values shows in the log."""
+    return -(-steps // DEFAULT_LOG_ROWS) | 1
 
 
 def outline(recipe: Recipe, file: FileRows | None) -> tuple[Loop, int]:

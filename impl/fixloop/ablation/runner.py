@@ -1,28 +1,25 @@
 """Running one cell: learn through the drift, measure, and judge."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 
-from fixloop.ablation.drift import Drifting, Samples
+from fixloop.ablation.drift import Samples
 from fixloop.ablation.plan import Chunk, Plan
+from fixloop.ablation.pretraining import brief_steps, mean_error, pretrained_theta
 from fixloop.ablation.run import Run
 from fixloop.ablation.study import Cell
 from fixloop.ablation.summary import Aftermath, summary_row
 from fixloop.ablation.verdicts import THROTTLED_ALPHA, WINDOW_STEPS, Evidence
 from fixloop.compiler.record import Floats
 from fixloop.controllers.registry import CONTROLLERS
-from fixloop.engine.hessian import hessian
-from fixloop.engine.learner import MAX_STEPS, Learner
+from fixloop.engine.learner import Learner
 from fixloop.errors import InputError
 from fixloop.reporting.held import HeldCounter
 
 Log = Mapping[str, Any]
-_ETA_LAMBDA_PARAMETERS = 512
-_ETA_LAMBDA_ROWS = 1000
-_PRODUCTS_A_CHUNK = 50_000_000  # about a tenth of a second
+_PYTHON_SLOWDOWN = 1000
 
 
 class Engine(Protocol):
@@ -49,6 +46,7 @@ def run_cell(
         tick: called with the steps done and the steps in all, several times a second.
     """
     plan = cell.plan()
+    pretrained_theta(plan.recipe, plan.data, plan.seed, tick and (lambda: tick(0, plan.steps)))
     chunks: list[Log] = []
     trial = _Trial(plan, engine, (sink or chunks.append) if logs else None)
     trial.learn(tick)
@@ -82,6 +80,7 @@ class _Trial:
         log = plan.recipe.log
         level, hessian_every = (log.level, log.hessian_every) if sink else ("basic", 0)
         self.learner = engine(plan.loop, plan.theta, level, 1, hessian_every)
+        self._chunk_steps = _chunk_steps(plan, engine, hessian_every)
         self._variance = _variance(plan.held_out)
         self._window = range(max(plan.onset, plan.steps - WINDOW_STEPS), plan.steps)
         self._after = range(plan.onset, min(plan.onset + WINDOW_STEPS, plan.steps))
@@ -90,11 +89,12 @@ class _Trial:
         self._after_logs: list[Log] = []
         self._window_theta: Floats | None = None
         self._errors = {"error_at_drift": np.nan, "error_before": np.nan, "error_after_spike": 0.0}
-        self._held = HeldCounter()
+        law = CONTROLLERS.get(plan.loop.controller.name)
+        self._held = HeldCounter() if law is None or law.adaptive else None
 
     def learn(self, tick: Callable[[int, int], None] | None) -> None:
-        plan = self._plan
-        for chunk in plan.chunks(cuts=self._cuts()):
+        plan, cuts = self._plan, (self._window.start, self._after.stop)
+        for chunk in plan.chunks(cuts=cuts, most_steps=self._chunk_steps):
             self._measure(chunk.first_step)
             self._advance(chunk)
             if tick:
@@ -110,16 +110,14 @@ class _Trial:
             for name, counts in log.items()
             if name.startswith("overflow_")
         }
-        by_step = np.reshape(
-            sum(overflows.values()), (-1, len(plan.loop.layers) - 1) if log else (1, 1)
-        )
+        by_step = np.atleast_2d(sum(overflows.values()))
         start = learner.theta if self._window_theta is None else self._window_theta
         with np.errstate(over="ignore", invalid="ignore"):
             distance = float(np.sqrt(np.square(learner.theta - start).sum()))
             path = float(np.sum(log.get("update_norm", 0)))
         return Evidence(
             variance=self._variance,
-            error=self._error(plan.held_out),
+            error=mean_error(self.learner, plan.held_out),
             **self._errors,
             stopped=learner.stopped,
             target=plan.recipe.error_target,
@@ -137,24 +135,17 @@ class _Trial:
         )
 
     def aftermath(self) -> Aftermath:
-        law = CONTROLLERS.get(self._plan.loop.controller.name)
-        held = self._held.held() if law is None or law.adaptive else None
-        return Aftermath(_joined(self._after_logs), _eta_lambda(self._plan), held)
-
-    def _cuts(self) -> set[int]:
-        plan = self._plan
-        work = (plan.loop.batch + 8) * (plan.loop.parameter_count + 64)
-        period = max(1, _PRODUCTS_A_CHUNK // work)
-        return {*range(0, plan.steps, period), self._window.start, self._after.stop}
+        held = self._held.held() if self._held else None
+        return Aftermath(_joined(self._after_logs), self._plan.eta_lambda, held)
 
     def _measure(self, step: int) -> None:
         """Take what is due before `step`."""
         plan, errors = self._plan, self._errors
         if step == plan.onset:
-            errors["error_at_drift"] = self._error(plan.held_out)
-            errors["error_before"] = self._error(plan.data.before)
+            errors["error_at_drift"] = mean_error(self.learner, plan.held_out)
+            errors["error_before"] = mean_error(self.learner, plan.data.before)
         if step in self._spike_ends:
-            after = self._error(plan.held_out)
+            after = mean_error(self.learner, plan.held_out)
             errors["error_after_spike"] = max(errors["error_after_spike"], after)
         if step == self._window.start:
             self._window_theta = self.learner.theta
@@ -171,13 +162,20 @@ class _Trial:
         if watched and every > 1:
             due = log["step"] % every == 0
             log = {name: column[due] for name, column in log.items()}
-        self._held.add(log["alpha"])
+        if self._held:
+            self._held.add(log["alpha"])
         if self._sink:
             self._sink(log)
 
-    def _error(self, samples: Samples) -> float:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return float(np.square(self.learner.predict(samples.x) - samples.y).mean())
+
+def _chunk_steps(plan: Plan, engine: Engine, hessian_every: int) -> int:
+    """How many steps may pass between two ticks."""
+    steps = brief_steps(plan.loop)
+    if engine is not Learner or plan.loop.controller.name not in CONTROLLERS:
+        steps //= _PYTHON_SLOWDOWN
+    if hessian_every:  # a Hessian costs about as many steps as there are parameters
+        steps //= 1 + plan.loop.parameter_count // hessian_every
+    return max(1, steps)
 
 
 def _variance(held_out: Samples) -> float:
@@ -192,17 +190,3 @@ def _joined(logs: list[Log]) -> Log:
     if len(logs) < 2:
         return logs[0] if logs else {}
     return {name: np.concatenate([log[name] for log in logs]) for name in logs[0]}
-
-
-def _eta_lambda(plan: Plan) -> float | None:
-    """η times the greatest curvature that the pre-trained θ meets on the drifted data."""
-    if plan.loop.parameter_count > _ETA_LAMBDA_PARAMETERS:
-        return None
-    drifting = plan.drifting.lasting()
-    rows = drifting.seen(plan.data.stream[-_ETA_LAMBDA_ROWS:], plan.steps - 1)
-    matrix = hessian(plan.loop, plan.theta, rows.x, rows.y)
-    return (
-        plan.loop.rate * float(np.linalg.eigvalsh(matrix)[-1])
-        if np.isfinite(matrix).all()
-        else None
-    )

@@ -14,9 +14,19 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BeforeValidator, Field
 
-from fixloop.ablation.axes import MAX_RUNS, Axis, Choice, Scalar, changed, parse_axes, safe_word
+from fixloop.ablation.axes import (
+    MAX_RUNS,
+    Axis,
+    Choice,
+    Scalar,
+    changed,
+    label,
+    parse_axes,
+    safe_word,
+)
 from fixloop.ablation.data import FileRows, read_file
 from fixloop.ablation.plan import Plan, outline
 from fixloop.ablation.recipe import Recipe
@@ -138,6 +148,14 @@ class Study:
             )
         return next(chosen.cells())
 
+    def whole(self) -> "Study":
+        """The study before any `select`."""
+        return replace(self, patterns=()) if self.patterns else self
+
+    def as_dict(self) -> dict[str, Any]:
+        """The keys of the study's file, changes included, as plain JSON."""
+        return {"version": VERSION, **_plain(self.given)}
+
     def axis_values(self) -> dict[str, list[Scalar]]:
         """For each axis, the values that some run takes."""
         used = {id(choice) for choices, _ in self._grid() for choice in choices}
@@ -185,6 +203,22 @@ class Study:
         return sorted(self.names, key=lambda name: -len(words.intersection(name.split("-"))))[:5]
 
 
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _plain(inner) for key, inner in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return list(map(_plain, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return (
+        value
+        if isinstance(value, Scalar | None)
+        else str(value if isinstance(value, Path) else label(value))
+    )
+
+
 def _matches(rule: Mapping[str, Any], values: Mapping[str, Scalar]) -> bool:
     return all(values[axis] in _each(wanted) for axis, wanted in rule.items())
 
@@ -193,8 +227,11 @@ def _each(wanted: Any) -> Sequence[Any]:
     return wanted if isinstance(wanted, list | tuple) else [wanted]
 
 
+Source = str | os.PathLike[str] | Mapping[str, Any] | Study | None
+
+
 def load_study(
-    source: "str | os.PathLike[str] | Mapping[str, Any] | Study | None" = None,
+    source: Source = None,
     changes: Mapping[str, Any] | None = None,
     data: str | os.PathLike[str] | None = None,
 ) -> Study:

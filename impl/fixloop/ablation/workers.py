@@ -1,0 +1,115 @@
+"""Where a sweep's runs happen. Here, on this machine or on Dask, it is one `Executor` interface."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from fixloop.errors import InputError
+
+MAX_WORKERS = 1024
+_CONNECT_SECONDS = 10
+
+
+class Stopped(BaseException):
+    """Ends a run in a thread, as Ctrl-C would in the main one."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor
+    room: Callable[[], int]
+    """How many tasks to have under way, so that no worker waits. A cluster may grow."""
+    tick: Callable[[int, int], None] | None = None
+    """For runs to call as they go. It raises once they should end."""
+    share_disk: bool = True
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def can_fork() -> bool:
+    """Forking is safe on Linux, as long as no other thread may hold a lock."""
+    alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
+    return sys.platform == "linux" and alone
+
+
+class _Inline(Executor):
+    def submit(self, function: Any, /, *arguments: Any, **keywords: Any) -> "Future[Any]":
+        future: Future[Any] = Future()
+        future.set_result(function(*arguments, **keywords))
+        return future
+
+
+@contextmanager
+def inline(tick: Callable[[int, int], None] | None) -> Iterator[Workers]:
+    yield Workers(_Inline(), lambda: 1, tick)
+
+
+@contextmanager
+def threads(count: int) -> Iterator[Workers]:
+    """The engine releases the GIL, but the Python around it takes turns."""
+    ending = threading.Event()
+
+    def tick(_done: int, _total: int) -> None:
+        if ending.is_set():
+            raise Stopped
+
+    executor = ThreadPoolExecutor(count)
+    try:
+        yield Workers(executor, lambda: 2 * count, tick)
+    finally:
+        ending.set()
+        executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def processes(count: int) -> Iterator[Workers]:
+    """Forked, so they start at once with the compiled engine, and the caller needs no main guard."""
+    lifeline = os.pipe()
+    context = multiprocessing.get_context("fork")
+    executor = ProcessPoolExecutor(count, context, _follow_parent, lifeline)
+    try:
+        executor.submit(int).result()  # forks now, before a progress bar starts its thread
+        yield Workers(executor, lambda: 2 * count)
+        executor.shutdown()
+    finally:
+        for end in lifeline:
+            os.close(end)
+        executor.shutdown(cancel_futures=True)
+
+
+def _follow_parent(reading_end: int, writing_end: int) -> None:
+    """End this worker as soon as the parent closes the pipe, or dies in any way."""
+
+    def wait_and_exit() -> None:
+        os.read(reading_end, 1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.close(writing_end)
+    threading.Thread(target=wait_and_exit, daemon=True).start()
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Workers]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a scheduler needs Dask: pip install 'fixloop[cluster]'") from None
+    try:
+        client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address!r}: {error}") from None
+    with client:
+        executor = client.get_executor(pure=False)
+        yield Workers(executor, lambda: 2 + 2 * sum(client.nthreads().values()), share_disk=False)

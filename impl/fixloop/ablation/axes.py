@@ -8,14 +8,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fixloop.ablation.recipe import Recipe
+from fixloop.ablation.recipe import SECTIONS, Recipe
 from fixloop.errors import InputError, unknown
 from fixloop.settings import Settings
 
 MAX_RUNS = 100_000
 _WORD_LENGTH = 48
-# A table given for one of these is merged key by key. Any other value replaces the old one whole.
-_SECTIONS = ("data", "pretraining", "log", "drift")
 # The key under which a bare name goes, once a setting of it is swept.
 _BARE = {"controller": "name", "precision": "preset"}
 
@@ -88,11 +86,7 @@ def _named_axis(name: str, cases: Any) -> Axis:
 
 def _keys() -> list[str]:
     """The keys that can be swept, with the sections' own among them."""
-    from fixloop.ablation.drift import Drift
-    from fixloop.ablation.recipe import DataSettings, Logging, Pretraining
-
-    sections = zip(_SECTIONS, (DataSettings, Pretraining, Logging, Drift), strict=True)
-    inner = [f"{name}.{key}" for name, section in sections for key in section.model_fields]
+    inner = [f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields]
     return [*Recipe.model_fields, *inner]
 
 
@@ -138,10 +132,13 @@ def _distinct(words: list[str]) -> list[str]:
 
 
 def changed(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of `settings` with `changes` laid over it. A key may be a path: "drift.gain"."""
+    """A copy of `settings` with `changes` laid over it. A key may be a path: "drift.gain".
+
+    A table for a section is merged key by key. Any other value replaces the old one whole.
+    """
     result = dict(settings)
     for key, value in changes.items():
-        if key in _SECTIONS and isinstance(value, dict):
+        if key in SECTIONS and isinstance(value, dict):
             result = changed(result, {f"{key}.{inner}": it for inner, it in value.items()})
         else:
             result = _placed(result, str(key).split("."), value, key)

@@ -51,6 +51,8 @@ class FileRows:
 
 @dataclass(frozen=True, eq=False)
 class Data:
+    source: Samples
+    """All rows, in their own order."""
     stream: Samples
     """What the online steps take, in order, going round."""
     pretraining: Samples
@@ -112,7 +114,7 @@ def from_file(rows: FileRows, settings: DataSettings, pretraining_rows: int) -> 
     streamed = ~held
     streamed[:pretraining_rows] = False
     first = scaled[:pretraining_rows]
-    return Data(scaled[streamed], first, scaled[held], first)
+    return Data(scaled, scaled[streamed], first, scaled[held], first)
 
 
 def _scaled(values: Floats, fitted_on: Floats, scaling: str) -> Floats:
@@ -151,7 +153,7 @@ def _generate(
     # Held-out targets are free of noise: the verdict is on what was learnt, not on the noise.
     held_out = _labelled(settings, held_x, held_y, 0 * spread, held_stream)
     stream = rows[list(settings.order)] if settings.order else rows
-    return Data(stream, rows[:pretraining_rows], held_out, held_out, teacher)
+    return Data(rows, stream, rows[:pretraining_rows], held_out, held_out, teacher)
 
 
 _recent_small = lru_cache(maxsize=64)(_generate)

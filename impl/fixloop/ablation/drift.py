@@ -81,8 +81,8 @@ class Drift(Settings):
             progress = (steps - self.step + 1) / self.length
             gain = np.where(progress < 1, 1 + progress * (gain - 1), gain)
             offset = np.where(progress < 1, progress * offset, offset)
-        x = gain * x + offset
-        return x.clip(*self.clip) if self.clip else x
+        moved: Floats = gain * x + offset
+        return moved.clip(*self.clip) if self.clip else moved
 
 
 @dataclass(frozen=True)

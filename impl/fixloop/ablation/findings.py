@@ -196,7 +196,9 @@ def _cautions(rows: Sequence[Row]) -> Finding | None:
     if failed := [row for row in rows if not row["verdict"]]:
         sentences.append(f"{_some(failed, rows)} could not be made: {failed[0]['error']}.")
     if mild := [row for row in rows if row["mild_drift"] and _recovered(row)]:
-        sentences.append(f"{_some(mild, rows)} met the goal with nothing to recover from.")
+        sentences.append(
+            f"{_some(mild, rows)} met the goal, but had little or no drift to recover from."
+        )
     if held := [row for row in rows if row["held_alpha"] is not None]:
         flag = Held(held[0]["held_alpha"], held[0]["held_share"])
         sentences.append(f"{_some(held, rows)} kept α at one value: it {flag}.")

@@ -165,3 +165,11 @@ class Recipe(Settings):
                 f"{what} maps {sizes[0]} inputs to {sizes[-1]} outputs, "
                 f"but layers is {list(self.layers)}"
             )
+
+
+SECTIONS: dict[str, type[Settings]] = {
+    "data": DataSettings,
+    "pretraining": Pretraining,
+    "drift": Drift,
+    "log": Logging,
+}

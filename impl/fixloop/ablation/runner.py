@@ -48,7 +48,7 @@ def run_cell(
     plan = cell.plan()
     pretrained_theta(plan.recipe, plan.data, plan.seed, tick and (lambda: tick(0, plan.steps)))
     chunks: list[Log] = []
-    trial = _Trial(plan, engine, (sink or chunks.append) if logs else None)
+    trial = Trial(plan, engine, (sink or chunks.append) if logs else None)
     trial.learn(tick)
     learner, evidence = trial.learner, trial.evidence()
     row = summary_row(cell, plan, learner, evidence, trial.aftermath())
@@ -68,7 +68,7 @@ def run_cell(
     )
 
 
-class _Trial:
+class Trial:
     """A learner on its way through a plan, and what is measured along the way.
 
     Every step of the window and of the aftermath is logged, whatever the study keeps, so that

@@ -112,8 +112,8 @@ class _Sweep:
         self.logs = keep == "logs" or (small and (keep == "auto" or self.again))
         if self.logs and in_memory and logged > MAX_STEPS_IN_MEMORY:
             raise InputError(
-                f"logs of {logged:,} steps are over the limit of {MAX_STEPS_IN_MEMORY:,} in memory; "
-                "raise log.every, or write them to a folder from this machine"
+                f"logs of {logged:,} steps are over the limit of {MAX_STEPS_IN_MEMORY:,} in "
+                "memory; raise log.every, or write them to a folder from this machine"
             )
 
     def resume(self, folder: Path) -> None:

@@ -74,7 +74,7 @@ def threads(count: int) -> Iterator[Workers]:
 
 @contextmanager
 def processes(count: int) -> Iterator[Workers]:
-    """Forked, so they start at once with the compiled engine, and the caller needs no main guard."""
+    """Forked, so they start at once with the engine loaded, and scripts need no main guard."""
     lifeline = os.pipe()
     context = multiprocessing.get_context("fork")
     executor = ProcessPoolExecutor(count, context, _follow_parent, lifeline)

@@ -17,18 +17,19 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
 _KERNEL_PACKAGES = ("compiler", "formats", "controllers", "engine")
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    # Left unset, `forceinline` is inherited from whichever caller is compiled first.
+    return cast(Function, numba.njit(function, forceinline=False, **_INTERNAL))
 
 
 def inline(function: Function) -> Function:
     """A kernel that is merged into its callers: a few operations on lanes, or glue."""
-    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
-    return cast(Function, numba.njit(function, **options))
+    return cast(Function, numba.njit(function, forceinline=True, **_INTERNAL))
 
 
 def entry(function: Function) -> Function:

@@ -20,8 +20,7 @@ from fixloop.controllers.law import ControllerSettings, Law, Start
 from fixloop.controllers.throttle import ThrottleSettings, throttle
 from fixloop.errors import InputError
 from fixloop.formats.casting import cast_any
-from fixloop.formats.elementwise import cast_product, cast_scaled
-from fixloop.formats.exact import is_exact
+from fixloop.formats.elementwise import cast_product, cast_scaled, route
 from fixloop.formats.network import Layer, Network
 
 
@@ -110,14 +109,14 @@ def projection(settings: Any, network: Network, limits: Floats) -> None:
 def _project(memory: Floats, layer: Layer, lines: Lines, kappa: float) -> None:
     """No weight grows, so the tensor's peak still bounds it."""
     weight, one_lane = layer.weight, first(1)
-    plain = weight.lsb == 0 or is_exact(weight.peak, weight.lsb * layer.rate.lsb)
+    way = route(weight.peak, weight.lsb * layer.rate.lsb, 1.0, weight)
     for line in range(lines.lines):
         total = absolute_sum(memory, lines, line)
         if total > kappa:
             scale = spread(_rounded_down(kappa / total, layer))
             for i in range(lines.length):
                 at = lines.start + line * lines.line_stride + i * lines.stride
-                scaled = cast_product(load(memory, at, one_lane), scale, plain, weight)
+                scaled = cast_product(load(memory, at, one_lane), scale, way, weight)
                 store(memory, at, one_lane, scaled)
 
 

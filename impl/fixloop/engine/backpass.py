@@ -3,9 +3,7 @@
 from fixloop.compiler.jit import kernel
 from fixloop.compiler.lanes import LANES, first, load, spread, store, widen, widest
 from fixloop.compiler.record import Floats
-from fixloop.formats.casting import cast
-from fixloop.formats.elementwise import cast_quotient
-from fixloop.formats.exact import is_exact, sum_stand_in
+from fixloop.formats.elementwise import cast_quotient, cast_sum, route
 from fixloop.formats.mac import UNGATED, Factors, Sums, multiply_accumulate
 from fixloop.formats.network import Layer
 
@@ -15,15 +13,13 @@ def output_gradient(memory: Floats, layer: Layer, mean_squared: bool) -> None:
     """δ = Q_gradient(k·(ŷ − y))."""
     factor, divisor = (2.0, float(layer.outputs)) if mean_squared else (1.0, 1.0)
     output, target, delta = layer.activation, layer.target, layer.delta
-    grid = min(output.lsb, target.lsb, delta.lsb / 2)
-    plain = delta.lsb == 0 or is_exact(factor * (output.peak + target.peak), grid)
+    way = route(factor * (output.peak + target.peak), min(output.lsb, target.lsb), divisor, delta)
     peak = spread(0.0)
     for i in range(0, delta.length, LANES):
         mask = first(delta.length - i)
         left = factor * load(memory, output.start + i, mask)
         right = -factor * load(memory, target.start + i, mask)
-        lanes = (left + right) / divisor if plain else sum_stand_in(left, right, divisor, delta)
-        lanes = cast(lanes, delta)
+        lanes = cast_sum(left, right, divisor, way, delta)
         store(memory, delta.start + i, mask, lanes)
         peak = widen(peak, lanes)
     delta.peak = widest(peak)

@@ -23,8 +23,8 @@ from fixloop.formats.elementwise import (
     cast_product,
     cast_quotient,
     cast_scaled,
+    route,
 )
-from fixloop.formats.exact import is_exact
 from fixloop.formats.mac import UNGATED, Factors, Sums, multiply_accumulate
 from fixloop.formats.network import Layer
 
@@ -96,11 +96,11 @@ def scale_each_update(memory: Floats, layers: np.ndarray, scales: Floats, status
     summed, negated_least, most = spread(0.0), spread(-1.0), spread(0.0)
     for layer in layers:
         source, result = layer.raw_update, layer.update
-        plain = result.lsb == 0 or is_exact(source.peak, source.lsb * layer.rate.lsb)
+        way = route(source.peak, source.lsb * layer.rate.lsb, 1.0, result)
         for i in range(0, result.length, LANES):
             mask = first(result.length - i)
             alpha = cast_any(load(scales, layer.first_parameter + i, mask), layer.rate)
-            lanes = cast_product(load(memory, source.start + i, mask), alpha, plain, result)
+            lanes = cast_product(load(memory, source.start + i, mask), alpha, way, result)
             store(memory, result.start + i, mask, lanes)
             summed, most = summed + alpha, widen(most, alpha)
             negated_least = where(mask & (-alpha > negated_least), -alpha, negated_least)

@@ -31,6 +31,11 @@ class Tensor(Record):
     direction_if_negative: float
     direction_if_positive: float
     threshold: float
+    # For `shortcut`.
+    safe_peak: float  # the least magnitude that might overflow; 0 if the mode has no shortcut
+    anchor: float
+    nudge: float
+    tie_break: float
 
 
 _FROM_HALF = math.nextafter(0.5, 0)
@@ -43,6 +48,8 @@ _ROUNDING = {
     "AP_RND_MIN_INF": (-1, -1, _FROM_HALF),
     "AP_RND_CONV": (0, 0, _FROM_HALF),
 }
+# The modes that treat both signs alike: what to add first, in LSBs, and the way that ties go.
+_SHORTCUTS = {"AP_TRN": (-0.5, +0.5), "AP_RND": (0, +0.5), "AP_RND_MIN_INF": (0, -0.5)}
 
 
 def tensor_fields(own: Format, start: int = 0, size: int = 0, counter: int = -1) -> tuple[Any, ...]:
@@ -53,11 +60,14 @@ def tensor_fields(own: Format, start: int = 0, size: int = 0, counter: int = -1)
 @functools.lru_cache(maxsize=4096)
 def _format_fields(own: Format) -> tuple[Any, ...]:
     if own.is_float:
-        return (0, 0, 0, 0, 0, False, 0, 0, 0, 0, 0)
+        return (0,) * 15
     lowest, highest = map(_toward_zero, own.codes)
     saturated = (0, 0) if own.overflow == "AP_SAT_ZERO" else (lowest, highest)
     grid = (own.lsb, 1 / own.lsb, lowest, highest, 2.0**own.width)
-    return (*grid, own.overflow == "AP_WRAP", *saturated, *_ROUNDING[own.rounding])
+    nudge, tie_break = _SHORTCUTS.get(own.rounding, (0, 0))
+    safe_peak = min(highest, -lowest) * own.lsb if tie_break else 0
+    shortcut = (safe_peak, 1.5 * 2.0**52 * own.lsb, nudge * own.lsb, tie_break)
+    return (*grid, own.overflow == "AP_WRAP", *saturated, *_ROUNDING[own.rounding], *shortcut)
 
 
 def _toward_zero(code: int) -> float:

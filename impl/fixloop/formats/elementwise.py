@@ -1,10 +1,13 @@
 """Element-by-element operations on tensors in one array. Each casts its exact result once."""
 
+from typing import NamedTuple
+
 from fixloop.compiler.jit import inline, kernel
 from fixloop.compiler.lanes import LANES, Lanes, first, load, spread, store, widen, widest
 from fixloop.compiler.record import Floats
 from fixloop.formats.casting import Tensor, cast, cast_any
 from fixloop.formats.exact import is_exact, product_stand_in, sum_stand_in
+from fixloop.formats.shortcut import Shortcut, shortcut, take
 
 
 @kernel
@@ -24,38 +27,56 @@ def cast_cyclic(memory: Floats, values: Floats, start: int, result: Tensor) -> N
     result.peak = widest(peak)
 
 
+class Route(NamedTuple):
+    """How an operation reaches its cast: by the shortcut, in binary64, or by a stand-in."""
+
+    short: Shortcut
+    exact: bool
+
+
+@inline
+def route(peak: float, grid: float, divisor: float, result: Tensor) -> Route:
+    """For results that are multiples of `grid` up to `peak`, over a whole `divisor`."""
+    exact = is_exact(peak, grid if divisor == 1 else min(grid, result.lsb / 2))
+    return Route(shortcut(peak, grid, divisor, result), exact)
+
+
+@inline
+def cast_product(left: Lanes, right: Lanes, way: Route, result: Tensor) -> Lanes:
+    """Q(left · right)."""
+    if way.short.applies:
+        return take(way.short, left * right)
+    return cast(left * right if way.exact else product_stand_in(left, right, result), result)
+
+
+@inline
+def cast_sum(left: Lanes, right: Lanes, divisor: float, way: Route, result: Tensor) -> Lanes:
+    """Q((left + right) / divisor)."""
+    lanes = left + right if divisor == 1 else (left + right) / divisor
+    if way.short.applies:
+        return take(way.short, lanes)
+    return cast(lanes if way.exact else sum_stand_in(left, right, divisor, result), result)
+
+
 @kernel
 def cast_quotient(memory: Floats, source: Tensor, divisor: float, result: Tensor) -> None:
-    """result = Q(source / divisor), for a whole divisor."""
-    plain = result.lsb == 0 or is_exact(source.peak, min(source.lsb, result.lsb / 2))
-    peak = spread(0.0)
+    """result = Q(source / divisor)."""
+    way, peak = route(source.peak, source.lsb, divisor, result), spread(0.0)
     for i in range(0, result.length, LANES):
         mask = first(result.length - i)
-        lanes = load(memory, source.start + i, mask)
-        if not plain:
-            lanes = sum_stand_in(lanes, spread(0.0), divisor, result)
-        elif divisor != 1:
-            lanes = lanes / divisor
-        lanes = cast(lanes, result)
+        lanes = cast_sum(load(memory, source.start + i, mask), spread(-0.0), divisor, way, result)
         store(memory, result.start + i, mask, lanes)
         peak = widen(peak, lanes)
     result.peak = widest(peak)
 
 
-@inline
-def cast_product(left: Lanes, right: Lanes, plain: bool, result: Tensor) -> Lanes:
-    """Q(left · right). `plain` promises that the binary64 product will do."""
-    return cast(left * right if plain else product_stand_in(left, right, result), result)
-
-
 @kernel
 def cast_scaled(memory: Floats, source: Tensor, factor: float, lsb: float, result: Tensor) -> None:
     """result = Q(factor · source), for a factor that is a multiple of `lsb`."""
-    plain = result.lsb == 0 or is_exact(source.peak * abs(factor), source.lsb * lsb)
-    peak = spread(0.0)
+    way, peak = route(source.peak * abs(factor), source.lsb * lsb, 1.0, result), spread(0.0)
     for i in range(0, result.length, LANES):
         mask = first(result.length - i)
-        lanes = cast_product(load(memory, source.start + i, mask), spread(factor), plain, result)
+        lanes = cast_product(load(memory, source.start + i, mask), spread(factor), way, result)
         store(memory, result.start + i, mask, lanes)
         peak = widen(peak, lanes)
     result.peak = widest(peak)
@@ -64,12 +85,12 @@ def cast_scaled(memory: Floats, source: Tensor, factor: float, lsb: float, resul
 @kernel
 def cast_increment(memory: Floats, addend: Tensor, start: int, result: Tensor) -> None:
     """result = Q(result + the elements of `addend` from memory[start] on)."""
-    plain = result.lsb == 0 or is_exact(result.peak + addend.peak, min(result.lsb, addend.lsb))
+    way = route(result.peak + addend.peak, min(result.lsb, addend.lsb), 1.0, result)
     peak = spread(0.0)
     for i in range(0, result.length, LANES):
         mask = first(result.length - i)
         left, right = load(memory, result.start + i, mask), load(memory, start + i, mask)
-        lanes = cast(left + right if plain else sum_stand_in(left, right, 1.0, result), result)
+        lanes = cast_sum(left, right, 1.0, way, result)
         store(memory, result.start + i, mask, lanes)
         peak = widen(peak, lanes)
     result.peak = widest(peak)

@@ -24,11 +24,11 @@ MAX_INTEGER = 200  # keeps the product of two fixed-point values well inside bin
 
 @inline
 def is_exact(peak: float, grid: float) -> bool:
-    """Whether multiples of `grid` up to `peak` fit binary64, with two bits to spare.
+    """Whether multiples of `grid` up to `peak` fit binary64, with four bits to spare.
 
-    The spare bits keep a rounded quotient from landing on a multiple of `grid` by mistake.
+    The spare bits keep a rounded quotient, nudged or not, on the right side of every multiple.
     """
-    return peak < grid * 2.0**51
+    return peak < grid * 2.0**49
 
 
 @kernel

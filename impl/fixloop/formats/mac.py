@@ -11,6 +11,7 @@ from fixloop.compiler.lanes import LANES, first, load, multiply_add, spread_at, 
 from fixloop.compiler.record import Floats
 from fixloop.formats.casting import Tensor, fit_code, round_to_code
 from fixloop.formats.exact import is_exact, product_stand_in
+from fixloop.formats.shortcut import shortcut
 
 
 class Factors(NamedTuple):
@@ -43,26 +44,19 @@ def multiply_accumulate(memory: Floats, factors: Factors, sums: Sums) -> float:
     accumulator = sums.tensor
     product_peak = factors.left.peak * factors.right.peak
     grid = factors.left.lsb * factors.right.lsb
-    exact = is_exact(product_peak + accumulator.lsb, grid)
+    short = shortcut(product_peak, grid, 1.0, accumulator)
     bound = sums.initial.peak + factors.depth * (product_peak + accumulator.lsb)
-    safe = bound <= min(accumulator.highest, -accumulator.lowest) * accumulator.lsb
-    direction = accumulator.direction_if_positive
-    one_way = direction != 0 and direction == accumulator.direction_if_negative
-    rounds = 0 < grid < accumulator.lsb
-    if accumulator.lsb == 0 or (exact and safe and (one_way or not rounds)):
-        # Off any tie by half the products' grid; half an LSB lower when truncating.
-        tie_break = direction * grid / 2
-        nudge = tie_break if accumulator.threshold else -accumulator.lsb / 2 - tie_break
-        _accumulate_unchecked(memory, factors, sums, nudge if rounds else 0.0)
+    if accumulator.lsb == 0 or (short.applies and bound <= accumulator.safe_peak):
+        _accumulate_unchecked(memory, factors, sums, short.nudge)
         return bound
-    _accumulate_checked(memory, factors, sums, exact)
+    _accumulate_checked(memory, factors, sums, is_exact(product_peak, grid))
     return accumulator.span * accumulator.lsb
 
 
 @kernel
 def _accumulate_unchecked(memory: Floats, factors: Factors, sums: Sums, nudge: float) -> None:
-    # Beside this anchor, binary64's spacing is one LSB, so each addition rounds its product.
-    anchor = 1.5 * 2.0**52 * sums.tensor.lsb
+    # The sums stay beside the shortcut's anchor, so each addition rounds its product.
+    anchor = sums.tensor.anchor
     left, right, last = factors.left.start, factors.right.start, sums.rows - 1
     for column in range(0, sums.columns, LANES):
         mask = first(sums.columns - column)

@@ -44,17 +44,17 @@ def entry(function: Function) -> Function:
         return cast(Function, numba.njit(function, nogil=True, **_OPTIONS))
 
 
-def switch(functions: Sequence[Callable[..., Any]]) -> Callable[..., Any]:
+def switch(functions: Sequence[Callable[..., Any]]) -> Any:
     """A kernel `(index, arguments)` that returns `functions[index](*arguments)`."""
     first = functions[0]
     if len(functions) == 1:
-        return cast(Any, numba.njit(lambda index, arguments: first(*arguments), inline="always"))
+        return numba.njit(lambda index, arguments: first(*arguments), inline="always")
     later = switch(functions[1:])
 
     def choose(index: int, arguments: tuple[Any, ...]) -> Any:
         return first(*arguments) if index == 0 else later(index - 1, arguments)
 
-    return cast(Any, numba.njit(choose, inline="always"))
+    return numba.njit(choose, inline="always")
 
 
 def announce_compiling(function: Callable[..., Any], notice: str) -> None:

@@ -1,7 +1,7 @@
 """Mutable records that kernels take by pointer and read by name."""
 
 import functools
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,10 @@ Records = NDArray[Any]
 
 
 class Record:
-    """Subclasses only declare fields: `int`, `float`, `bool` or another Record."""
+    """Subclasses only declare fields: `int`, `float`, `bool` or another Record.
 
-    if TYPE_CHECKING:
-
-        def __getitem__(self, name: str) -> Any: ...
+    Uncompiled, they are `numpy.record`s, whose own attributes (`size`, `shape`) hide such fields.
+    """
 
     @classmethod
     @functools.cache
@@ -28,5 +27,5 @@ class Record:
         return np.dtype((np.record, fields), align=True)
 
     @classmethod
-    def zeros(cls, shape: int | tuple[int, ...]) -> Records:
+    def table(cls, shape: int | tuple[int, ...]) -> Records:
         return np.zeros(shape, cls.dtype())

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.misc import VarArg
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,7 +18,7 @@ _BITS = ir.VectorType(_INT64, LANES)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 
 
-class _Vector(types.Type):  # type: ignore[misc]
+class _Vector(types.Type):
     pass
 
 
@@ -137,7 +138,7 @@ def primitive(function: Function) -> Function:
     """Let kernels call `function`, as the LLVM operation of the same name."""
     result, emit = _PRIMITIVES[function.__name__]
     _declare(function, function.__code__.co_argcount, lambda *kinds: result)
-    lower_builtin(function, types.VarArg(types.Any))(_lowering(emit))
+    lower_builtin(function, VarArg(types.Any))(_lowering(emit))
     return function
 
 

@@ -30,11 +30,10 @@ class Controller:
         """Take one step, and check what it returns."""
         place = f"controller {self.name}, step {observation.step}"
         result = self.step(self.settings, state, observation)
-        try:
-            given, state = result if isinstance(result, tuple) else None  # type: ignore[misc]
-            scale = np.asarray(given, float)
-        except (TypeError, ValueError):
-            raise InputError(f"{place}: expected (scale, new state), not {result!r:.60}") from None
+        paired = isinstance(result, tuple) and len(result) == 2
+        scale = np.asarray(result[0] if paired else None)
+        if scale.dtype.kind not in "biuf":
+            raise InputError(f"{place}: expected (scale, new state), not {result!r:.60}")
         if scale.shape not in ((), observation.theta.shape):
             raise InputError(
                 f"{place}: expected one scale or {len(observation.theta)}, not shape {scale.shape}"
@@ -42,7 +41,7 @@ class Controller:
         outside = scale[(scale < 0) | (scale > 1)]
         if outside.size:
             raise InputError(f"{place}: a scale must lie in [0, 1], not {outside[0]}")
-        return scale, state
+        return scale, result[1]
 
 
 class CustomSettings(ControllerSettings):

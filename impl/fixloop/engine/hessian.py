@@ -32,7 +32,7 @@ def hessian_figures(matrix: Floats, rate: float, alpha: float) -> tuple[float, .
 
 
 def _half_sse_hessian(loop: Loop, theta: Floats, x: Floats, y: Floats) -> Floats:
-    parts, places = loop.unpack(theta), loop.unpack(np.arange(len(theta)))  # type: ignore[arg-type]
+    parts, places = loop.unpack(theta), loop.unpack(np.arange(len(theta)))
     inputs, output = _forward(parts, x)
     # ∂ŷ/∂z for each layer, from the last: samples × outputs × units.
     sensitivities = [np.broadcast_to(np.eye(y.shape[1]), (len(x), y.shape[1], y.shape[1]))]
@@ -56,7 +56,8 @@ def _half_sse_hessian(loop: Loop, theta: Floats, x: Floats, y: Floats) -> Floats
 
 def _forward(parts: list[tuple[Floats, Floats]], x: Floats) -> tuple[list[Floats], Floats]:
     """Each layer's input, and the output."""
-    inputs, z = [], x
+    inputs: list[Floats] = []
+    z = x
     for weight, bias in parts:
         inputs.append(np.maximum(z, 0) if inputs else x)
         z = inputs[-1] @ weight.T + (bias if bias.size else 0)

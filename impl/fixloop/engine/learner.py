@@ -1,5 +1,6 @@
 """A run in progress: the Python face of the compiled step."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -7,17 +8,19 @@ from numpy.typing import ArrayLike
 from pydantic import Field, NonNegativeInt
 
 from fixloop.compiler.record import Floats
+from fixloop.controllers.custom import CustomSettings
 from fixloop.controllers.dispatch import build_control
-from fixloop.controllers.law import PER_PARAMETER, ControllerSettings, Observation, Start
+from fixloop.controllers.law import Start
 from fixloop.engine import inputs
 from fixloop.engine.hessian import HESSIAN_FIELDS, MAX_HESSIAN_PARAMETERS, hessian, hessian_figures
 from fixloop.engine.logs import Log, Logbook, open_logbook, read_logbook
 from fixloop.engine.loop import Loop
-from fixloop.engine.machine import Data, Machine, Status
+from fixloop.engine.machine import Data, Machine, build_machine
+from fixloop.engine.python_driver import PythonDriver
 from fixloop.engine.step import COMMIT, DECIDE, INPUT_GRADIENT, LOAD, PREDICT, PROPOSE, drive
 from fixloop.engine.tensors import step_tensors
 from fixloop.errors import InputError
-from fixloop.formats.network import COUNTERS, build_network, values_of
+from fixloop.formats.network import COUNTERS, values_of
 from fixloop.settings import Settings
 
 MAX_STEPS = 10_000_000_000
@@ -26,7 +29,7 @@ MAX_LOG_VALUES = 250_000_000  # held in memory by one call: 2 GB
 _PRODUCTS_A_CALL = 20_000_000
 _PREDICTED_VALUES = 1 << 15
 _NO_LOG = open_logbook(0, 0, full=False, every=1)
-_NO_CONTROLLER = ControllerSettings(name="none")
+_STEP = PROPOSE | DECIDE | COMMIT
 
 
 class _Logging(Settings):
@@ -66,13 +69,15 @@ class Learner:
             logging.hessian_every,
         )
         self._full = logging.log == "full"
-        machine = _loaded_machine(loop, loop.batch, theta)
+        machine = build_machine(loop, loop.batch)
+        _load_theta(machine, loop, theta)
         start = Start(loop.rate, machine.network)
-        self._settings = loop.controller.resolved(start)
+        self._settings = settings = loop.controller.resolved(start)
         self._machine = machine._replace(control=build_control(self._settings, start))
         self._status = machine.status
-        self._custom = getattr(self._settings, "controller", None)
-        self._custom_state = self._custom.state if self._custom else None
+        self._python = (
+            PythonDriver(settings.controller) if isinstance(settings, CustomSettings) else None
+        )
 
     @property
     def theta(self) -> Floats:
@@ -111,7 +116,7 @@ class Learner:
             "previous_theta": machine.previous_theta.copy(),
             "previous_gradient": machine.previous_gradient.copy(),
             "instability": float(self._status["instability"][0]),
-            "controller": self._custom_state if self._custom else machine.control.state.copy(),
+            "controller": self._python.state if self._python else machine.control.state.copy(),
         }
 
     @state.setter
@@ -123,8 +128,8 @@ class Learner:
         self._status["step"], self._status["instability"] = state["step"], state["instability"]
         self._status["stopped"], self._status["curvature"] = False, 0
         machine.network.rows["tensors"]["overflows"] = 0
-        if self._custom:
-            self._custom_state = state["controller"]
+        if self._python:
+            self._python.state = state["controller"]
         else:
             machine.control.state[:] = state["controller"]
 
@@ -134,12 +139,12 @@ class Learner:
         data = inputs.as_data(self.loop, x, y)
         row = self.steps_done * self.loop.batch if request.first_row is None else request.first_row
         self._status["row"] = row % data.rows
-        return self._run(data, request.steps, self.log_every, 0)
+        return self._run(data, request.steps, self.log_every, _STEP)
 
     def step(self, x: ArrayLike, y: ArrayLike) -> dict[str, Any] | None:
         """Take one step on this batch and return all its tensors, or None if it was void."""
         self._status["row"] = 0
-        log = self._run(inputs.as_data(self.loop, x, y), 1, 1, INPUT_GRADIENT)
+        log = self._run(inputs.as_data(self.loop, x, y), 1, 1, _STEP | INPUT_GRADIENT)
         if self.stopped:
             return None
         entry = {name: column[0].tolist() for name, column in log.items()}
@@ -149,7 +154,8 @@ class Learner:
         """The network's output for each row of x, with all its casts."""
         rows = inputs.as_rows("x", x, self.loop.layers[0])
         block = min(len(rows), max(1, _PREDICTED_VALUES // sum(self.loop.layers)))
-        machine = _loaded_machine(self.loop, block, self._machine.network.theta)
+        machine = build_machine(self.loop, block)
+        _load_theta(machine, self.loop, self._machine.network.theta)
         data = Data(rows.reshape(-1), rows.reshape(-1), len(rows))
         output = values_of(machine.network, -1, "activation").reshape(block, -1)
         result = np.empty((len(rows), self.loop.layers[-1]))
@@ -159,17 +165,18 @@ class Learner:
             result[row : row + block] = output[: len(rows) - row]
         return result
 
-    def _run(self, data: Data, steps: int, every: int, extra_phases: int) -> Log:
+    def _run(self, data: Data, steps: int, every: int, phases: int) -> Log:
         end = self.steps_done + steps
         logbook = self._open_logbook(-(-end // every) + (-self.steps_done // every), every)
         figures = np.full(
             (len(logbook.steps) * bool(self.hessian_every), len(HESSIAN_FIELDS)), np.nan
         )
-        hessian_period = int(np.lcm(self.hessian_every, every))
+        hessian_period = math.lcm(self.hessian_every, every)
         chunk = 1 + _PRODUCTS_A_CALL // ((self.loop.batch + 8) * (self.loop.parameter_count + 64))
         while (done := self.steps_done) < end and not self.stopped:
             until_hessian = -done % hessian_period if hessian_period else chunk
-            self._drive(data, logbook, min(end - done, chunk, until_hessian or 1), extra_phases)
+            count = min(end - done, chunk, until_hessian or 1)
+            (self._python or drive)(self._machine, data, logbook, count, phases)
             if not until_hessian and not self.stopped:
                 figures[logbook.entries[0] - 1] = self._hessian_figures()
         log = read_logbook(logbook, self._full)
@@ -187,34 +194,6 @@ class Learner:
             )
         return open_logbook(entries, layers, self._full, every)
 
-    def _drive(self, data: Data, logbook: Logbook, steps: int, extra_phases: int) -> None:
-        if not self._custom:
-            drive(self._machine, data, logbook, steps, PROPOSE | DECIDE | COMMIT | extra_phases)
-            return
-        for _ in range(steps):
-            drive(self._machine, data, logbook, 1, PROPOSE | extra_phases)
-            if not self.stopped:
-                self._decide_in_python()
-                drive(self._machine, data, logbook, 1, COMMIT)
-            if self.stopped:
-                return
-
-    def _decide_in_python(self) -> None:
-        machine, status = self._machine, self._status[0]
-        network = machine.network
-        signals = (float(status[name]) for name in ("loss", "curvature", "instability"))
-        current = (network.theta, network.gradient, network.raw_update)
-        previous = (machine.previous_theta, machine.previous_gradient)
-        energies = (machine.activation_energy, machine.delta_energy)
-        # Copies, as a controller may keep them in its state.
-        copies = (array.copy() for array in (*current, *previous, *energies))
-        constants = (machine.rate, machine.loss_factor)
-        observation = Observation(self.steps_done, *signals, *constants, *copies, network)
-        scale, self._custom_state = self._custom.decide(self._custom_state, observation)
-        machine.control.scales[:] = scale
-        scalar = scale.ndim == 0 or np.isnan(scale).any()
-        self._status["alpha"] = scale.max() if scalar else PER_PARAMETER
-
     def _hessian_figures(self) -> tuple[float, ...]:
         """For the step just taken."""
         machine, batch = self._machine, self.loop.batch
@@ -222,27 +201,6 @@ class Learner:
         y = values_of(machine.network, -1, "target").reshape(batch, -1)
         matrix = hessian(self.loop, machine.previous_theta, x, y)
         return hessian_figures(matrix, machine.rate, self._status["alpha"][0])
-
-
-def _loaded_machine(loop: Loop, batch: int, theta: ArrayLike) -> Machine:
-    """A machine with θ cast into it, and no controller yet."""
-    network = build_network(loop.layers, loop.bias, batch, loop.precision)
-    layer_count = len(network.layers)
-    machine = Machine(
-        network,
-        build_control(_NO_CONTROLLER, Start(loop.rate, network)),
-        Status.zeros(1),
-        loop.rate,
-        loop.loss == "mse",
-        loop.loss_factor,
-        np.zeros(len(network.theta)),
-        np.zeros(len(network.theta)),
-        np.zeros(layer_count),
-        np.zeros(layer_count),
-        np.zeros((layer_count, len(COUNTERS)), np.int64),
-    )
-    _load_theta(machine, loop, theta)
-    return machine
 
 
 def _load_theta(machine: Machine, loop: Loop, theta: ArrayLike) -> None:

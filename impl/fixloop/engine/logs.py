@@ -74,10 +74,10 @@ def open_logbook(entries: int, layers: int, full: bool, every: int) -> Logbook:
     return Logbook(
         every,
         np.zeros(1, np.int64),
-        StepEntry.zeros(entries),
-        LayerEntry.zeros((entries, layers)),
+        StepEntry.table(entries),
+        LayerEntry.table((entries, layers)),
         np.zeros((entries, layers, _COUNTER_COUNT), np.int64),
-        PercentileEntry.zeros((entries * full, layers)),
+        PercentileEntry.table((entries * full, layers)),
         np.zeros((entries * full, layers, _COUNTER_COUNT)),
     )
 
@@ -163,7 +163,7 @@ def _write_geometry(network: Network, previous: Floats, entry: StepEntry, rows: 
 @inline
 def _cosine(inner: float, left_squares: float, right_squares: float) -> float:
     lengths = np.sqrt(left_squares) * np.sqrt(right_squares)
-    return min(max(inner / lengths, -1.0), 1.0) if 0 < lengths < np.inf else np.nan  # type: ignore[no-any-return]
+    return min(max(inner / lengths, -1.0), 1.0) if 0 < lengths < np.inf else np.nan
 
 
 @kernel

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from fixloop.compiler.record import Floats
 from fixloop.controllers.dispatch import parse_controller
 from fixloop.controllers.law import ControllerSettings
 from fixloop.errors import InputError
@@ -70,7 +70,7 @@ class Loop:
         """k in δ = k·(ŷ − y)."""
         return 2 / self.layers[-1] if self.loss == "mse" else 1.0
 
-    def unpack(self, theta: Floats) -> list[tuple[Floats, Floats]]:
+    def unpack(self, theta: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Views of each layer's W (out × in) and b (empty without biases)."""
         parts, start = [], 0
         for inputs, outputs in pairwise(self.layers):

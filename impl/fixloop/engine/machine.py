@@ -2,9 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from fixloop.compiler.record import Floats, Integers, Record, Records
-from fixloop.controllers.dispatch import Control
-from fixloop.formats.network import Network
+from fixloop.controllers.dispatch import Control, build_control
+from fixloop.controllers.law import ControllerSettings, Observation, Start
+from fixloop.engine.loop import Loop
+from fixloop.formats.network import COUNTERS, Network, build_network
+
+_NO_CONTROLLER = ControllerSettings(name="none")
 
 
 class Status(Record):
@@ -42,3 +48,42 @@ class Data(NamedTuple):
     x: Floats
     y: Floats
     rows: int
+
+
+def observe(machine: Machine) -> Observation:
+    network, status = machine.network, machine.status[0]
+    return Observation(
+        status.step,
+        status.loss,
+        status.curvature,
+        status.instability,
+        machine.rate,
+        machine.loss_factor,
+        network.theta,
+        network.gradient,
+        network.raw_update,
+        machine.previous_theta,
+        machine.previous_gradient,
+        machine.activation_energy,
+        machine.delta_energy,
+        network,
+    )
+
+
+def build_machine(loop: Loop, batch: int) -> Machine:
+    """A machine at step 0, with θ all zero and no controller yet."""
+    network = build_network(loop.layers, loop.bias, batch, loop.precision)
+    parameters, layers = len(network.theta), len(network.layers)
+    return Machine(
+        network=network,
+        control=build_control(_NO_CONTROLLER, Start(loop.rate, network)),
+        status=Status.table(1),
+        rate=loop.rate,
+        mean_squared=loop.loss == "mse",
+        loss_factor=loop.loss_factor,
+        previous_theta=np.zeros(parameters),
+        previous_gradient=np.zeros(parameters),
+        activation_energy=np.zeros(layers),
+        delta_energy=np.zeros(layers),
+        overflows=np.zeros((layers, len(COUNTERS)), np.int64),
+    )

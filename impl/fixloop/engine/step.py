@@ -6,17 +6,19 @@ from fixloop.compiler.jit import announce_compiling, entry, inline
 from fixloop.compiler.lanes import LANES, count, first, load, store
 from fixloop.compiler.record import Floats
 from fixloop.controllers.dispatch import run_law, run_rail
-from fixloop.controllers.law import PER_PARAMETER, Observation, sum_of_squares
+from fixloop.controllers.law import PER_PARAMETER, sum_of_squares
 from fixloop.engine import backpass, datapath
 from fixloop.engine.curvature import observe_curvature
 from fixloop.engine.logs import Logbook, write_entry
-from fixloop.engine.machine import Data, Machine
+from fixloop.engine.machine import Data, Machine, observe
 from fixloop.formats.elementwise import cast_cyclic, cast_quotient
 from fixloop.formats.mac import UNGATED
 from fixloop.formats.network import Network
 
 # What `drive` does. A Python controller's driver asks for the halves in turn.
 LOAD, PREDICT, PROPOSE, INPUT_GRADIENT, DECIDE, COMMIT = 1, 2, 4, 8, 16, 32
+
+_observe = inline(observe)
 
 
 @entry
@@ -117,7 +119,7 @@ def _predict(network: Network, data: Data, row: int) -> None:
 @inline
 def _input_gradient(network: Network) -> None:
     layer = network.layers[0]
-    backpass.propagate(network.memory, layer, network.batch, np.int64(UNGATED))
+    backpass.propagate(network.memory, layer, network.batch, UNGATED)
     cast_quotient(network.memory, layer.back_accumulator, 1.0, layer.input_gradient)
 
 
@@ -134,24 +136,8 @@ def _observe_energy(machine: Machine) -> None:
 
 @inline
 def _decide(machine: Machine) -> None:
-    network, control, status = machine.network, machine.control, machine.status[0]
-    observation = Observation(
-        status.step,
-        status.loss,
-        status.curvature,
-        status.instability,
-        machine.rate,
-        machine.loss_factor,
-        network.theta,
-        network.gradient,
-        network.raw_update,
-        machine.previous_theta,
-        machine.previous_gradient,
-        machine.activation_energy,
-        machine.delta_energy,
-        network,
-    )
-    arguments = (control.settings[0], control.state, observation, control.scales)
+    control, status = machine.control, machine.status[0]
+    arguments = (control.settings[0], control.state, _observe(machine), control.scales)
     status.alpha, status.infeasible = run_law(control.law, arguments)
 
 

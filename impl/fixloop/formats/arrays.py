@@ -12,7 +12,7 @@ def as_floats(name: str, values: object) -> Floats:
         given = np.asarray(values)
         if given.dtype.kind not in "biufO" or np.ma.is_masked(values):
             raise ValueError
-        floats = np.require(given, np.float64, "CA").view()
+        floats = np.require(given, np.float64, ["C", "A"]).view()
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must be a rectangular array of real numbers") from None
     if given.dtype != np.float64 and _was_rounded(given, floats):

@@ -1,0 +1,1 @@
+"""The closed-loop ablation: studies, their runs, verdicts and reports."""

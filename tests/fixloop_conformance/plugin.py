@@ -17,6 +17,7 @@ import pytest
 from fixloop.errors import InputError
 from fixloop_conformance.harness import profiles, tally
 from fixloop_conformance.harness.outcomes import Outcome, judge_clauses
+from fixloop_conformance.harness.properties import without_source_constants
 from fixloop_conformance.harness.subjects import Subject, load_subject
 
 _SUBJECT = pytest.StashKey[Subject]()
@@ -44,6 +45,7 @@ def pytest_configure(config):
     profile = profiles.PROFILES[option.conform_profile]._replace(seed=option.conform_seed)
     session = ExitStack()
     session.enter_context(profiles.using(profile))
+    session.enter_context(without_source_constants())
     config.add_cleanup(session.close)
     if not hasattr(config, "workerinput"):  # xdist's workers send their reports to this process
         config.pluginmanager.register(_Ledger(config))

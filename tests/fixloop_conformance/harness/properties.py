@@ -2,19 +2,28 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import wraps
+from unittest import mock
 
 import hypothesis
 import pytest
 from hypothesis import HealthCheck, Phase
+from hypothesis.internal.conjecture import providers
 from hypothesis.strategies import SearchStrategy
 
 from fixloop_conformance.harness import profiles, tally
 
 
-def for_all(strategy: SearchStrategy, *, examples: int = 50, exercised: float = 0.5) -> Callable:
+def for_all(
+    strategy: SearchStrategy | Callable[..., SearchStrategy],
+    *,
+    examples: int = 50,
+    exercised: float = 0.5,
+) -> Callable:
     """Like `hypothesis.given`: the test's last parameter takes each example of `strategy`.
 
+    For a parametrized test, `strategy` may be a function from its parameters to a strategy.
     `examples` is for the default profile. The test fails if under the share `exercised` of them
     met its `premise`. The search is set up at each call, so one process can aim the same test at
     many subjects, each with its own profile.
@@ -26,7 +35,13 @@ def for_all(strategy: SearchStrategy, *, examples: int = 50, exercised: float = 
         @wraps(test)
         def search(**arguments):
             __tracebackhide__ = True
-            _search(lambda case: test(**arguments, **{drawn.name: case}), test, strategy, examples)
+            parameters = {name: v for name, v in arguments.items() if name != "subject"}
+            _search(
+                lambda case: test(**arguments, **{drawn.name: case}),
+                strategy if isinstance(strategy, SearchStrategy) else strategy(**parameters),
+                examples,
+                name=f"{test.__name__} {[v for v in parameters.values() if isinstance(v, str)]}",
+            )
             seen = tally.current()
             total = seen.examples + seen.vacuous
             tally.share("premise met", seen.examples, total, at_least=exercised)
@@ -37,11 +52,11 @@ def for_all(strategy: SearchStrategy, *, examples: int = 50, exercised: float = 
     return decorate
 
 
-def _search(check, test, strategy, examples):
+def _search(check, strategy, examples, name):
     __tracebackhide__ = True
 
     # Seeding by name as well keeps tests that share a strategy from sharing their examples.
-    @hypothesis.seed(f"{profiles.seed()} {test.__name__}")
+    @hypothesis.seed(f"{profiles.seed()} {name}")
     @_settings(examples)
     @hypothesis.given(strategy)
     def run(case):
@@ -71,4 +86,15 @@ def _settings(examples):
         print_blob=False,
         report_multiple_bugs=False,
         suppress_health_check=[HealthCheck.too_slow, HealthCheck.data_too_large],
+    )
+
+
+def without_source_constants() -> AbstractContextManager:
+    """Let the seed alone decide the examples.
+
+    Hypothesis also draws numbers that it finds in the source of imported modules, so a failure
+    seen in a whole run could vanish when its test is run alone. It has no setting for this.
+    """
+    return mock.patch.object(
+        providers, "_get_local_constants", lambda: providers._local_constants, create=True
     )

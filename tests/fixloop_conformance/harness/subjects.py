@@ -3,8 +3,11 @@
 import pkgutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
+from functools import partial
 from importlib import import_module
 
+import numpy as np
 import pytest
 
 from fixloop.errors import InputError
@@ -37,15 +40,23 @@ class Subject:
             # The built-in subject owes every capability, so a misspelt one cannot pass as a skip.
             stop = pytest.fail if self._name == "builtin" else pytest.skip
             stop(f"the subject has no {capability}()")
+        return partial(self._call, capability, method)
 
-        def call(*arguments, **keywords):
-            try:
-                with self._around_calls():
-                    return method(*arguments, **keywords)
-            except NotImplementedError as refusal:
-                raise Declined(str(refusal) or f"a call of {capability}()") from None
+    def _call(self, capability: str, method: Callable, /, *arguments, **keywords):
+        __tracebackhide__ = True
+        # A subject that works in place must not change what the oracle is given.
+        arguments, keywords = map(_copied, arguments), {k: _copied(v) for k, v in keywords.items()}
+        try:
+            with self._around_calls():
+                return method(*arguments, **keywords)
+        except NotImplementedError as refusal:
+            if self._name == "builtin":
+                raise
+            raise Declined(str(refusal) or f"a call of {capability}()") from None
 
-        return call
+
+def _copied(value):
+    return deepcopy(value) if isinstance(value, np.ndarray | list | dict) else value
 
 
 class Shipped:

@@ -1,0 +1,142 @@
+"""Hold a subject's casts, steps and runs against the oracle's."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fixloop.diffing import bounds, compare
+from fixloop.diffing.mismatch import Mismatch
+from fixloop_conformance.harness.calls import Call
+from fixloop_conformance.harness.reference import Expected, expect
+from fixloop_conformance.harness.tally import Declined, Vacuous, within
+from fixloop_oracle.arithmetic import Refusal
+
+THETA = ("weight", "bias")
+
+
+class Offered(dict):
+    """Part of a subject's result. Asking for what it left out declines the example."""
+
+    def __missing__(self, key):
+        raise Declined(f"its result has no {key!r}")
+
+
+def as_result(result: Mapping) -> Offered:
+    log = Offered({name: np.asarray(v, dtype=float) for name, v in result.get("log", {}).items()})
+    return Offered(result, theta=np.asarray(result["theta"], dtype=float), log=log)
+
+
+def trained(subject, call: Call) -> Offered:
+    return as_result(subject.train(**call))
+
+
+def check_casts(subject, clause: str, format: str, values, expected) -> None:
+    __tracebackhide__ = True
+    values, expected = np.asarray(values, dtype=float), np.asarray(expected, dtype=float)
+    found = np.asarray(subject.quantize(values, format), dtype=float)
+    assert found.shape == values.shape, f"{len(values)} values went in, and {found.shape} came out"
+    for i in np.flatnonzero(found != expected)[:1]:
+        replay = f"fixloop.quantize([{values[i].item()!r}], {format!r})"
+        tensor = f"cast of {values[i].item()!r}"
+        _fail(Mismatch(clause, tensor, expected[i], found[i], format=format, replay=replay))
+
+
+def check_trace(subject, call: Call, *tensors: str) -> Expected:
+    """These tensors of every step equal the oracle's in every bit."""
+    __tracebackhide__ = True
+    trace = subject.trace
+    expected = _expect_or_refusal(trace, call)
+    steps = [Offered(step) for step in trace(**call)]
+    found = [{name: step[name] for name in tensors} | step for step in steps]
+    _fail_on_any_of(tensors, _step_mismatches(expected, found, tensors))
+    return expected
+
+
+def check_run(subject, call: Call, *fields: str) -> Expected:
+    """These log fields equal the oracle's, within BOUND-1 where that applies.
+
+    `THETA` stands for the final θ, and "stopped", "overflows" and "total_lost" for the totals.
+    """
+    __tracebackhide__ = True
+    train = subject.train
+    expected = _expect_or_refusal(train, call)
+    run, learner = as_result(train(**call)), expected.learner
+    logged = {name: run["log"][name] for name in fields if name not in (*THETA, *_TOTALS)}
+    columns = logged | run["log"]
+    rows = zip(*columns.values(), strict=True)
+    found = [{"log": dict(zip(columns, row, strict=True))} for row in rows]
+    mismatches = list(_step_mismatches(expected, found, fields)) if columns else []
+    mismatches += compare.theta_mismatches(learner.loop, learner.theta, run["theta"].tolist())
+    _fail_on_any_of(fields, mismatches)
+    for name in set(fields) & set(_TOTALS):
+        _check_total(_TOTALS[name], learner, run)
+    return expected
+
+
+_TOTALS = {"stopped": "stopped", "overflows": "overflows", "total_lost": "lost_updates"}
+
+
+def check_same_run(first: Offered, second: Offered, rows=slice(None)) -> None:
+    """Two results agree in every bit; the second one's log holds `rows` of the first one's."""
+    __tracebackhide__ = True
+    for name in first["log"].keys() & second["log"].keys():
+        np.testing.assert_array_equal(second["log"][name], first["log"][name][rows], err_msg=name)
+    for name in (first.keys() & second.keys()) - {"log"}:
+        np.testing.assert_equal(second[name], first[name], err_msg=name)
+
+
+def _check_total(name: str, learner, run: Offered) -> None:
+    np.testing.assert_equal(run[name], getattr(learner, name), err_msg=f"the run's {name}")
+
+
+def _expect_or_refusal(capability, call: Call) -> Expected:
+    """A call that the spec calls an error must be refused, and shows nothing more."""
+    try:
+        return expect(call)
+    except Refusal:
+        with pytest.raises(ValueError):  # noqa: PT011  the spec fixes no wording
+            capability(**call)
+        raise Vacuous from None
+
+
+def _step_mismatches(expected: Expected, found: list, names: Iterable[str]) -> Iterator[Mismatch]:
+    loop = expected.learner.loop
+    for step, got, theta in zip(expected.steps, found, expected.thetas, strict=False):
+        limits = compare.figure_limits(loop, step, theta)
+        mismatches = list(compare.step_mismatches(loop, step, got, limits))
+        yield from mismatches
+        if not mismatches:
+            _note_errors(loop, step["log"], got.get("log", {}), names, limits)
+    if len(found) != len(expected.steps):
+        early = len(found) < len(expected.steps)
+        yield compare.void_mismatch(not early, min(len(found), len(expected.steps)))
+
+
+def _note_errors(loop, record: Mapping, found: Mapping, names: Iterable[str], limits) -> None:
+    """Keep, for figures that need not be exact, how much of their bound they used."""
+    for name in (name for name in names if name in record and name in found):
+        layers = range(len(loop.precision)) if isinstance(record[name], list) else [None]
+        for layer in layers:
+            want, got = (r[name] if layer is None else r[name][layer] for r in (record, found))
+            bound = limits.get(name) or bounds.figure_bound(loop, record, name, layer)
+            if want is not None and 0 < bound < np.inf:
+                within(abs(got - want), bound, name)
+
+
+def _fail_on_any_of(names: Iterable[str], mismatches: Iterable[Mismatch]) -> None:
+    """Fail only for the test's own tensors, but name the first difference: it is the cause."""
+    __tracebackhide__ = True
+    found = list(mismatches)
+    if any(mismatch.tensor in (*names, "run") for mismatch in found):
+        _fail(found[0])
+
+
+def _fail(mismatch: Mismatch) -> None:
+    __tracebackhide__ = True
+    raise AssertionError(str(replace(mismatch, found=_plain(mismatch.found))))
+
+
+def _plain(value):
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,11 +1,12 @@
 """The gate as a controller of the fixed-point training step."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
 
-from fixloop_conformance.harness import clause, for_all, premise, share
+from fixloop_conformance.harness import clause, for_all, premise, share, within
 from fixloop_oracle.learner import Learner
 from fixloop_oracle.loop import Loop
 
@@ -80,3 +81,16 @@ def test_the_arm_off_equals_no_controller(subject, run):
     plain = subject.train(**run.call(name="none"))
     assert list(off["theta"]) == list(plain["theta"])
     assert list(off["log"]["loss"]) == list(plain["log"]["loss"])
+
+
+@clause("GATE-11")
+@for_all(runs.map(lambda run: run._replace(precision="float")), examples=20)
+def test_unequal_scales_turn_the_update_no_further_than_kantorovich_allows(subject, run):
+    call = run.call()
+    log = subject.train(**call)["log"]
+    fields = (np.array(log[f], float) for f in ("alpha_least", "alpha_greatest", "budget_cosine"))
+    for least, greatest, cosine in zip(*fields, strict=True):
+        floor = 2 * math.sqrt(least * greatest) / (least + greatest)
+        if not math.isnan(cosine):
+            within(floor - cosine, (2 * len(call["theta"]) + 16) * 2.0**-53, "lost cosine")
+        share("turned updates", cosine < 0.999, at_least=0.03)

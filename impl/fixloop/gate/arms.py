@@ -28,4 +28,5 @@ def run_arms(
         trainer = Trainer(task, GateSettings.parse({"arm": arm, "drift_eps": drift_eps}), start)
         its_part = part_of(progress, index * steps, len(ARMS) * steps)
         histories[arm] = trainer.run(steps, judge_every, its_part)
+        its_part(steps, steps)  # an arm that blew up has ended early
     return histories

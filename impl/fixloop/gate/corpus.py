@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -76,7 +77,8 @@ def _read(path: Path) -> Corpus:
         raise InputError(f"{path}: {error.strerror}") from None
     if len(saved) > MOST_BYTES:
         raise InputError(f"{path}: over the limit of {MOST_BYTES // 10**6} MB; give a part of it")
-    return Corpus(str(path), _as_utf8(saved, path))
+    name = os.fsencode(path).decode(errors="replace")  # JSON holds only valid Unicode
+    return Corpus(name, _as_utf8(saved, path))
 
 
 def _as_utf8(saved: bytes, path: Path) -> bytes:

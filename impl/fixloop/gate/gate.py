@@ -110,7 +110,7 @@ def shares(counts: NDArray[np.int64]) -> dict[str, float]:
     return {name: count / max(sum(warm.values()), 1) for name, count in warm.items()}
 
 
-def _named(tensors: Any, what: str) -> dict[str, Floats]:
+def _named(tensors: Any, what: str) -> dict[str, NDArray[Any]]:
     if isinstance(tensors, list | tuple):
         tensors = dict(enumerate(tensors))
     elif not isinstance(tensors, Mapping):
@@ -120,18 +120,18 @@ def _named(tensors: Any, what: str) -> dict[str, Floats]:
     return {str(key): _real(tensor, what, key) for key, tensor in tensors.items()}
 
 
-def _real(tensor: Any, what: str, key: Any) -> Floats:
-    """The tensor in binary64. A complex weight counts as two real ones."""
+def _real(tensor: Any, what: str, key: Any) -> NDArray[Any]:
+    """The tensor as an array of real numbers. A complex weight counts as two real ones."""
     try:
         array = np.asarray(tensor)
         if array.dtype.kind == "c":
             array = np.stack([array.real, array.imag], axis=-1)
-        return array.astype(np.float64, copy=False)
+        return array if array.dtype.kind in "biuf" else array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what}: tensor {key} is not an array of numbers: {error}") from None
 
 
-def _shapes(named: dict[str, Floats]) -> dict[str, tuple[int, ...]]:
+def _shapes(named: dict[str, NDArray[Any]]) -> dict[str, tuple[int, ...]]:
     return {name: tensor.shape for name, tensor in named.items()}
 
 
@@ -144,10 +144,10 @@ def _require_alike(what: str, found: dict[str, Any], other: str, expected: dict[
         )
 
 
-def _flat(named: dict[str, Floats], order: list[str], what: str) -> Floats:
-    flat = np.concatenate([named[name].ravel() for name in order])
+def _flat(named: dict[str, NDArray[Any]], order: list[str], what: str) -> Floats:
+    flat = np.concatenate([named[name].ravel() for name in order], dtype=np.float64)
     if not np.isfinite(flat).all():
-        name = next(name for name in order if not np.isfinite(named[name]).all())
+        name = next(name for name in order if not np.isfinite(named[name].astype(float)).all())
         raise InputError(f"{what}: tensor {name} holds NaN or infinity")
     return flat
 

@@ -16,6 +16,7 @@ from fixloop.reporting.figures import COLOURS, figure, log_scale, series
 
 _VERDICT_COLOURS = ("#ffffff", COLOURS[0], "#cde9dd", COLOURS[1], "#000000", "#dddddd")
 _MOST_POINTS = 800
+_GREATEST_LOSS = 1e9
 
 
 def loss_plot(arms: Mapping[str, History]) -> Figure:
@@ -24,7 +25,7 @@ def loss_plot(arms: Mapping[str, History]) -> Figure:
         for arm, history in arms.items():
             look = series(ARMS.index(arm))
             label = f"{arm} (blew up)" if history.stopped else arm
-            loss.plot(list(history.held_out), list(history.held_out.values()), label=label, **look)
+            loss.plot(*_curve(history.held_out), label=label, **look)
             cosines = _coarse([step.budget_cosine for step in history.steps], np.min)
             cosine.plot(*cosines, ".", color=look["color"], markersize=3)
         loss.set(title="Held-out loss", xlabel="step", ylabel="nats a byte")
@@ -65,22 +66,27 @@ def _verdict_map(panel: Axes, history: History) -> None:
 
 
 def settling_plot(outcome: Outcome) -> Figure:
-    """Each seed is a line. A cross marks the step at which one blew up."""
+    """Each seed is a line. A vertical line marks the step at which one blew up."""
     with figure(1, 2, size=(10, 3)) as (made, axes):
         loss, scale = axes[0]
         for index, (arm, trials) in enumerate(outcome.trials.items()):
             look = series(index) | {"linewidth": 0.9, "alpha": 0.8}
             for trial in trials:
                 label = arm if trial is trials[0] else None
-                loss.plot(list(trial.curve), list(trial.curve.values()), label=label, **look)
+                loss.plot(*_curve(trial.curve), label=label, **look)
                 scale.plot(*_coarse(trial.mean_scale, np.mean, 100), **look)
                 if trial.blew_up_at is not None:
-                    loss.plot(trial.blew_up_at, trial.curve[0], "x", color=look["color"], ms=8)
+                    loss.axvline(trial.blew_up_at, color=look["color"], linewidth=0.6)
         log_scale(loss)
-        loss.set(title="Held-out loss (×: blew up at this step)", xlabel="step")
+        loss.set(title="Held-out loss", xlabel="step")
         scale.set(title="Mean scale", xlabel="step", ylim=(0, 1.05))
         loss.legend()
     return made
+
+
+def _curve(losses: dict[int, float]) -> tuple[list[int], list[float]]:
+    """A blow-up is cut off before it flattens all else."""
+    return list(losses), [loss if loss < _GREATEST_LOSS else np.nan for loss in losses.values()]
 
 
 def _coarse(

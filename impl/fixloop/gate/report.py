@@ -54,7 +54,7 @@ def write_settling(folder: Path, outcomes: Sequence[Outcome], settings: dict[str
             folder / outcome.case,
             plots.settling_plot(outcome),
             f"{outcome.case}: the gate {outcome.effect}",
-            f"{CASES[outcome.case].description}. Each seed is a line.",
+            f"{CASES[outcome.case].description}. Each seed is a line; a vertical one is a blow-up.",
         )
         for outcome in outcomes
     ]

@@ -56,7 +56,7 @@ CASES = {
         "The transformer at learning rate 0.25, from its first step",
         lambda seed: Language(_corpus(), seed, 0.25),
         steps=400,
-        judge_every=50,
+        judge_every=2,
     ),
     "memorising": Case(
         "The transformer learning one window by heart at learning rate 0.15, from that checkpoint",
@@ -90,6 +90,13 @@ class Outcome:
         pairs = zip(self.trials[arm], self.trials["off"], strict=True)
         return [1.0 if own.error == off.error else own.error / off.error for own, off in pairs]
 
+    def steps_to_near_off(self, arm: str) -> list[int | None]:
+        """Each seed's first judged step within twice the final error of `off`, if it has one."""
+        return [
+            next((at for at, loss in own.curve.items() if loss <= 2 * off.error < math.inf), None)
+            for own, off in zip(self.trials[arm], self.trials["off"], strict=True)
+        ]
+
     @property
     def effect(self) -> str:
         """What `two_channel` does against `off`, if every seed agrees."""
@@ -103,6 +110,7 @@ class Outcome:
         fields = ("error", "blew_up_at", "first_stable", "held")
         arms = {
             arm: {field: [getattr(trial, field) for trial in trials] for field in fields}
+            | {"steps_to_near_off": self.steps_to_near_off(arm)}
             for arm, trials in self.trials.items()
         }
         case = CASES[self.case]

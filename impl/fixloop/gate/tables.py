@@ -5,23 +5,24 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
-from fixloop.controllers.observer import SCALES, VERDICTS
+from fixloop.controllers.observer import ARMS, SCALES, VERDICTS
 from fixloop.gate.choice import Choice
 from fixloop.gate.settling import CASES, Outcome, Trial
 from fixloop.gate.store import held
 from fixloop.gate.trainer import History
 
 Arms = Mapping[str, History]
+Brief = dict[str, dict[str, float]]  # by arm, then by step or verdict
 
 # From the brief, whose model and text are not ours: compare the ratios, not the levels.
 BRIEF_LOSS = {
-    "off": {100: 1.205151, 200: 1.012344, 300: 0.542757},
-    "entropy_only": {100: 1.554582, 200: 1.405466, 300: 0.728710},
-    "two_channel": {100: 1.237571, 200: 0.975602, 300: 0.553253},
+    "off": {"100": 1.205151, "200": 1.012344, "300": 0.542757},
+    "entropy_only": {"100": 1.554582, "200": 1.405466, "300": 0.728710},
+    "two_channel": {"100": 1.237571, "200": 0.975602, "300": 0.553253},
 }
 BRIEF_SHARE = {
-    "entropy_only": {"stable": "100.0%", "oscillating": "0.0%"},
-    "two_channel": {"released": "99.6%", "oscillating": "0.4%"},
+    "entropy_only": {"stable": 1.0, "oscillating": 0.0},
+    "two_channel": {"released": 0.996, "oscillating": 0.004},
 }
 _MOST_ROWS = 12
 
@@ -50,45 +51,55 @@ def of_training(history: History, choice: Choice, steps: int) -> Digest:
 
 
 def of_settling(outcomes: Sequence[Outcome]) -> Digest:
-    findings = [f"{CASES[o.case].description}: the gate {o.effect}." for o in outcomes]
-    return Digest([_settling_table(outcomes)], findings, _settling_flags(outcomes))
+    findings = [f"{CASES[o.case].description}: in the end the gate {o.effect}." for o in outcomes]
+    return Digest(
+        [_error_table(outcomes), _effect_table(outcomes)], findings, _settling_flags(outcomes)
+    )
 
 
 def summary(history: History, steps: int) -> dict[str, Any]:
     """The shares, and the held-out loss at every hundredth step and the last; NaN if blown up."""
-    marks = [*range(100, steps, 100), steps]
     return {
         "share": history.share,
-        "loss": {str(mark): history.held_out.get(mark, math.nan) for mark in marks},
+        "loss": {str(mark): history.held_out.get(mark, math.nan) for mark in _marks(steps)},
     }
 
 
-def _verdict_table(arms: Arms, brief: dict[str, dict[str, str]]) -> Table:
-    shares = [history.share for history in arms.values()]
+def _verdict_table(arms: Arms, brief: Brief) -> Table:
+    shares = {arm: history.share for arm, history in arms.items()}
     rows = [
         [verdict, f"{scale:g}"]
-        + [f"{share[verdict]:.2%}" for share in shares]
-        + [share.get(verdict, "–") for share in brief.values()]
+        + [_beside(f"{shares[arm][verdict]:.2%}", brief, arm, verdict, ".1%") for arm in arms]
         for verdict, scale in zip(VERDICTS, SCALES, strict=True)
         if verdict != "cold"
     ]
-    header = ["verdict", "scale", *arms, *(f"brief: {arm}" for arm in brief)]
-    return Table("Verdicts, as shares of all tensors and steps", header, rows)
+    return Table(_title("Share of each verdict", brief), ["verdict", "scale", *arms], rows)
 
 
-def _loss_table(arms: Arms, steps: int, brief: dict[str, dict[int, float]]) -> Table:
-    losses = [summary(history, steps)["loss"] for history in arms.values()]
-    marks = list(losses[0])
+def _loss_table(arms: Arms, steps: int, brief: Brief) -> Table:
+    losses = {arm: summary(history, steps)["loss"] for arm, history in arms.items()}
+    marks = _marks(steps)
     rows = [
-        [mark]
-        + [_loss(loss[mark]) for loss in losses]
-        + [_loss(loss[int(mark)]) if int(mark) in loss else "–" for loss in brief.values()]
-        for mark in (marks if len(marks) <= _MOST_ROWS else _thinned(marks))
+        [mark] + [_beside(_loss(losses[arm][mark]), brief, arm, mark, ".3f") for arm in arms]
+        for mark in map(str, marks if len(marks) <= _MOST_ROWS else _thinned(marks))
     ]
-    return Table("Held-out loss", ["step", *arms, *(f"brief: {arm}" for arm in brief)], rows)
+    return Table(_title("Held-out loss", brief), ["step", *arms], rows)
 
 
-def _thinned(marks: list[str]) -> list[str]:
+def _title(title: str, brief: Brief) -> str:
+    return f"{title} (the brief's in brackets)" if brief else title
+
+
+def _beside(ours: str, brief: Brief, arm: str, key: str, style: str) -> str:
+    theirs = brief.get(arm, {}).get(key)
+    return ours if theirs is None else f"{ours} ({theirs:{style}})"
+
+
+def _marks(steps: int) -> list[int]:
+    return [*range(100, steps, 100), steps]
+
+
+def _thinned(marks: list[int]) -> list[int]:
     """The brief's three steps, then some of the rest, evenly back from the last."""
     return marks[:3] + marks[: 2 : -(len(marks) // (_MOST_ROWS - 4))][::-1]
 
@@ -113,7 +124,7 @@ def _gains(arms: Arms) -> list[str]:
     for arm in ("entropy_only", "off"):
         ratio = own.get(step, math.nan) / (arms[arm].held_out.get(step) or math.nan)
         if step and math.isfinite(ratio):
-            brief = BRIEF_LOSS["two_channel"][300] / BRIEF_LOSS[arm][300]
+            brief = BRIEF_LOSS["two_channel"]["300"] / BRIEF_LOSS[arm]["300"]
             sentences.append(
                 f"At step {step} the loss of two_channel is {_apart(ratio)} that of {arm} "
                 f"(the brief, at step 300: {_apart(brief)})."
@@ -125,15 +136,25 @@ def _apart(ratio: float) -> str:
     return f"{abs(ratio - 1):.1%} {'below' if ratio < 1 else 'above'}"
 
 
-def _settling_table(outcomes: Sequence[Outcome]) -> Table:
+def _error_table(outcomes: Sequence[Outcome]) -> Table:
+    rows = [[outcome.case, *map(_error, outcome.trials.values())] for outcome in outcomes]
+    return Table("Error in the last quarter: median of the seeds", ["case", *ARMS], rows)
+
+
+def _effect_table(outcomes: Sequence[Outcome]) -> Table:
     rows = [
-        [outcome.case, outcome.effect]
-        + [_error(trials) for trials in outcome.trials.values()]
-        + [_ratio(outcome), _first_stable(outcome.trials["two_channel"])]
+        [
+            outcome.case,
+            _ratio(outcome),
+            _steps([trial.first_stable for trial in outcome.trials["two_channel"]]),
+            *(_steps(outcome.steps_to_near_off(arm)) for arm in ("two_channel", "off")),
+        ]
         for outcome in outcomes
     ]
-    header = ["case", "the gate", *outcomes[0].trials, "two_channel / off", "first stable at step"]
-    return Table("Error over the last quarter of each run: median of the seeds", header, rows)
+    header = ["case", "error / off's", "first stable", "arrives", "off arrives"]
+    return Table(
+        "two_channel against off. To arrive is to come within twice off's error", header, rows
+    )
 
 
 def _settling_flags(outcomes: Sequence[Outcome]) -> list[str]:
@@ -164,10 +185,10 @@ def _ratio(outcome: Outcome) -> str:
     return _span(ratios, ".2f") or "–"
 
 
-def _first_stable(trials: list[Trial]) -> str:
-    steps = [trial.first_stable for trial in trials if trial.first_stable is not None]
-    some = f" on {len(steps)} of {len(trials)}" if len(steps) < len(trials) else ""
-    return _span(steps, "d") + some if steps else "never"
+def _steps(by_seed: list[int | None]) -> str:
+    steps = [step for step in by_seed if step is not None]
+    some = f" on {len(steps)} of {len(by_seed)}" if len(steps) < len(by_seed) else ""
+    return _span(steps, "d") + some if steps else "–"
 
 
 def _span(values: Sequence[float], style: str) -> str:

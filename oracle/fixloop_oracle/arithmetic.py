@@ -36,7 +36,7 @@ def finite(value: Scalar) -> Scalar:
 
 def exact(value: Scalar) -> Fraction:
     """The rational that an integer, a float, a Fraction or an mpmath number stands for."""
-    if isinstance(value, Fraction):
+    if type(value) is Fraction:
         return value
     if isinstance(value, int):
         return Fraction(value)

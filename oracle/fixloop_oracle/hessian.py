@@ -113,12 +113,16 @@ def hessian(
 
 
 def eigenvalues(matrix: Matrix, arithmetic: Arithmetic) -> list[Scalar]:
-    """In rising order. Scaling to entries of at most 1 keeps binary64 from overflowing."""
-    largest = max(map(abs, flatten(matrix))) or Fraction(1)
+    """In rising order.
+
+    mpmath gets the matrix scaled and shifted, so that its eigenvalues lie in [1, 3]. In binary64
+    its iteration would otherwise overflow on huge ones, and divide by zero on tiny ones.
+    """
+    scale = max(sum(map(abs, row), ZERO) for row in matrix) or Fraction(1)
     context = arithmetic.context
-    scaled = context.matrix([arithmetic.numbers(v / largest for v in row) for row in matrix])
-    found = context.eigsy(scaled, eigvals_only=True)
-    return arithmetic.numbers(sorted(exact(value) * largest for value in found))
+    scaled = context.matrix([arithmetic.numbers(v / scale for v in row) for row in matrix])
+    found = context.eigsy(scaled + 2 * context.eye(len(matrix)), eigvals_only=True)
+    return arithmetic.numbers(sorted((exact(value) - 2) * scale for value in found))
 
 
 def radius(spectrum: list[Scalar], step_size: Scalar) -> Scalar:

@@ -37,7 +37,9 @@ def rail_pressure(values: Vector, format: Format) -> Fraction:
     if not values or not isinstance(format, Fixed):
         return ZERO
     high, low = format.highest * 19 / 20, format.lowest * 19 / 20
-    return Fraction(sum(value >= high > 0 or value <= low < 0 for value in values), len(values))
+    above = sum(value >= high for value in values) if high > 0 else 0
+    below = sum(value <= low for value in values) if low < 0 else 0
+    return Fraction(above + below, len(values))
 
 
 def pressed_tensors(step: Step, layer: int) -> dict[str, Vector]:

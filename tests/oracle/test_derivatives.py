@@ -1,6 +1,7 @@
 """The oracle's calculus against mpmath's numerical derivatives of a loss written afresh."""
 
 import random
+from fractions import Fraction
 from itertools import combinations_with_replacement, pairwise
 
 import mpmath
@@ -128,3 +129,10 @@ def test_jacobi_finds_the_largest_singular_value(layers):
     wanted = max(mpmath.svd_r(mpmath.matrix(list(map(REAL.numbers, weight))), compute_uv=False))
     assert_close([rails.spectral(weight, REAL)], [wanted])
     assert rails.spectral(weight, BINARY64) == pytest.approx(float(wanted), rel=1e-14)
+
+
+def test_eigenvalues_of_very_different_sizes_are_found_in_binary64():
+    tiny = Fraction(1, 10**320)
+    matrix = [[tiny * (1 + i * j) for j in range(4)] for i in range(4)]
+    matrix[0][0] = Fraction(3)
+    assert hessian.eigenvalues(matrix, BINARY64) == pytest.approx([0, 0, 0, 3], abs=1e-14)

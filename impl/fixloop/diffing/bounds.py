@@ -6,13 +6,16 @@ meets the same bound as the subject's, hence the two lie within twice that bound
 
 import math
 from collections.abc import Mapping
-from itertools import pairwise
+from fractions import Fraction
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
 from fixloop.diffing.tensors import KINDS, Opened
 from fixloop_oracle import hessian
+from fixloop_oracle.arithmetic import Matrix, Vector, exact
+from fixloop_oracle.datapath import each
 from fixloop_oracle.loop import Loop
 
 ROUNDOFF = 2.0**-53
@@ -63,15 +66,29 @@ def figure_bound(loop: Loop, record: Mapping[str, Any], field: str, layer: int |
     return 2 * gamma(2) * size if field.startswith("rail_") else 0.0
 
 
+def is_near_a_kink(loop: Loop, theta: Vector, x: Matrix, error_share: float) -> bool:
+    """Whether an error of that share of its terms could change the sign of a hidden z."""
+    layers, sizes = loop.unpack(theta), loop.unpack(list(map(abs, theta)))
+    for depth, sample in product(range(1, len(layers)), x):
+        z = hessian.real_forward(layers[:depth], sample).output
+        terms = hessian.real_forward(sizes[:depth], list(map(abs, sample))).output
+        if any(abs(a) < Fraction(error_share) * b for a, b in zip(z, terms, strict=True)):
+            return True
+    return False
+
+
 def hessian_bounds(loop: Loop, theta: list[Any], opened: Opened) -> dict[str, float]:
-    """HESSIAN-3 for the four figures of a step that started from `theta`."""
+    """HESSIAN-3 for the four figures of a step that started from `theta`. Kinks have no bound."""
+    theta = list(map(exact, theta))
+    x, y = (each(exact, rows) for rows in (opened["input"][0], opened["target"][-1]))
+    roundings = 2 * sum(width + 2 for width in loop.layers) + 2 * loop.batch * loop.layers[-1] + 4
+    if is_near_a_kink(loop, theta, x, gamma(roundings)):
+        return dict.fromkeys(hessian.FIELDS, math.inf)
     uncast = Loop.build(
         layers=loop.layers, bias=loop.bias, loss=loop.loss, learning_rate=1, real=True
     )
-    x, y = (np.abs(np.array(rows, float)) for rows in (opened["input"][0], opened["target"][-1]))
-    sizes = hessian.hessian(uncast, list(map(abs, theta)), x.tolist(), (-y).tolist())
+    sizes = hessian.hessian(uncast, list(map(abs, theta)), each(abs, x), each(lambda v: -abs(v), y))
     frobenius = math.hypot(*(size for row in sizes for size in loop.arithmetic.numbers(row)))
-    roundings = 2 * sum(width + 2 for width in loop.layers) + 2 * loop.batch * loop.layers[-1] + 4
     eigenvalue = 2 * gamma(roundings + 8 * loop.parameter_count**2) * frobenius
     radius = float(loop.rate) * eigenvalue + 2 * gamma(3) * (1 + float(loop.rate) * frobenius)
     return dict(zip(hessian.FIELDS, (eigenvalue, eigenvalue, radius, radius), strict=True))

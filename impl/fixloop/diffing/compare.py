@@ -44,6 +44,7 @@ LAW_CLAUSES = {
     "clip_norm": "CLIP-1",
     "clip_value": "CLIP-2",
     "margin_throttle": "MARGIN-1",
+    "streaming_throttle": "STREAMING-1",
 }
 RAIL_CLAUSES = {
     "global_static_kappa_scale": "RAIL-2",
@@ -58,9 +59,18 @@ def array_mismatch(where: Mismatch, expected: Any, found: Any) -> Iterator[Misma
     if wanted.shape != got.shape:
         yield replace(where, expected=f"shape {wanted.shape}", found=f"shape {got.shape}")
         return
-    for place in np.argwhere(wanted != got)[:1]:
-        index = tuple(place.tolist())
-        yield replace(where, index=index, expected=wanted[index], found=got[index])
+    for position, (a, b) in enumerate(zip(wanted.flat, got.flat, strict=True)):
+        if not _equal(a, b):
+            index = tuple(map(int, np.unravel_index(position, wanted.shape)))
+            yield replace(where, index=index, expected=a, found=b)
+            return
+
+
+def _equal(expected: Any, found: Any) -> bool:
+    """Exactly, and several times faster than `==` between a Fraction and a float."""
+    if not (isinstance(found, float) and math.isfinite(found)):
+        return bool(expected == found)
+    return bool(expected.as_integer_ratio() == found.as_integer_ratio())
 
 
 def tensor_mismatches(

@@ -1,0 +1,167 @@
+"""One run, engine against oracle.
+
+The oracle runs free through each sampled stretch, and two engines are held to it. One is put into
+the oracle's state before every step and opened up, which finds the tensor at fault. The other runs
+free through `advance`, as in a study, which finds faults that only build up between steps.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fixloop.ablation.plan import Plan
+from fixloop.ablation.runner import Engine
+from fixloop.compiler.record import Floats
+from fixloop.diffing import compare, walking
+from fixloop.diffing.learner import OracleLearner
+from fixloop.diffing.mismatch import Mismatch
+from fixloop.diffing.sampling import Sample
+from fixloop.diffing.tensors import KINDS, Opened
+from fixloop.engine.learner import Learner
+
+# Enough to tell a rare fault from a constant one, without keeping the answer waiting.
+_STEPS_AFTER_MISMATCH = 64
+
+
+@dataclass
+class RunDiff:
+    name: str
+    run_steps: int
+    stretches: list[range] = field(default_factory=list)
+    values: int = 0
+    hessians: int = 0
+    stopped: bool = False
+    differing_steps: int = 0  # from shared state
+    shared: list[Mismatch] = field(default_factory=list)
+    """Every tensor and field that differs in the first such step, the cause first."""
+    free: Mismatch | None = None
+
+    @property
+    def steps(self) -> int:
+        return sum(map(len, self.stretches))
+
+    @property
+    def first(self) -> Mismatch | None:
+        """The earliest mismatch. Within a step, the one from shared state says more."""
+        found = [*self.shared[:1], *filter(None, [self.free])]
+        return min(found, key=lambda mismatch: mismatch.step or 0, default=None)
+
+    @property
+    def is_over(self) -> bool:
+        if self.stopped or self.first is None:
+            return self.stopped
+        since = self.first.step or 0
+        later = sum(len(range(max(part.start, since), part.stop)) for part in self.stretches)
+        return later >= _STEPS_AFTER_MISMATCH
+
+    def cover(self, step: int) -> None:
+        follows = self.stretches and self.stretches[-1].stop == step
+        self.stretches.append(range(self.stretches.pop().start if follows else step, step + 1))
+
+
+def diff_run(
+    sample: Sample, engine: Engine = Learner, tick: Callable[[], None] = lambda: None
+) -> RunDiff:
+    """Compare the sampled steps, and the void step if the run has one."""
+    lockstep = _Lockstep(sample.cell.plan(), sample.hessian_step, engine, tick)
+    for stretch in sample.stretches:
+        lockstep.compare(stretch)
+        if lockstep.result.is_over:
+            break
+    return lockstep.result
+
+
+class _Lockstep:
+    def __init__(
+        self, plan: Plan, hessian_step: int | None, engine: Engine, tick: Callable[[], None]
+    ) -> None:
+        self._plan, self._hessian_step, self._engine, self._tick = plan, hessian_step, engine, tick
+        self._free = self._new_engine()
+        self._oracle = OracleLearner(plan.loop, plan.theta)
+        self._loop = self._oracle.exact.loop
+        self.result = RunDiff(plan.name, plan.steps)
+        starts = compare.theta_mismatches(self._loop, self._oracle.exact.theta, self._free.theta)
+        self._note_free(replace(mismatch, clause="DATAPATH-2", step=0) for mismatch in starts)
+
+    def compare(self, stretch: range) -> None:
+        if stretch.start > self._oracle.steps_done:
+            stretch = self._skip_to(stretch)
+        for piece in walking.pieces(stretch):
+            self._compare_piece(piece)
+            self.result.stopped = self._free.stopped or self._oracle.stopped
+            if self.result.is_over:
+                return
+
+    def _skip_to(self, stretch: range) -> range:
+        """A run that stops on the way is taken again, up to its void step."""
+        walking.run_to(self._free, self._plan, stretch.start)
+        if self._free.stopped:
+            stretch = range(self._free.steps_done, self._free.steps_done + 1)
+            self._free = self._new_engine()
+            walking.run_to(self._free, self._plan, stretch.start)
+        self._oracle.state = self._free.state
+        return stretch
+
+    def _new_engine(self, hessian_every: int = 0) -> Any:
+        return self._engine(self._plan.loop, self._plan.theta, "full", 1, hessian_every)
+
+    def _compare_piece(self, piece: range) -> None:
+        rows = iter(walking.logged_rows(self._free, self._plan, piece.stop))
+        for step, x, y in self._plan.batches(piece.start, piece.stop):
+            expected, limits = self._shared_step(step, x, y)
+            row = next(rows, None)
+            if expected is None or row is None:
+                if (expected is None) != (row is None):
+                    self._note_free(iter([compare.void_mismatch(expected is None, step)]))
+                break
+            self._note_free(compare.log_mismatches(self._loop, expected["log"], row, limits))
+        self._note_free(self._state_mismatches(self._free))
+
+    def _shared_step(
+        self, step: int, x: Floats, y: Floats
+    ) -> tuple[Opened | None, Mapping[str, float]]:
+        oracle, result = self._oracle.exact, self.result
+        oracle.hessian_every = int(step == self._hessian_step)
+        opened = self._new_engine(oracle.hessian_every)
+        opened.state, theta = self._oracle.state, oracle.theta
+        expected, found = oracle.step(x.tolist(), y.tolist()), opened.step(x, y)
+        limits = compare.figure_limits(self._loop, expected, theta) if expected else {}
+        mismatches = list(compare.step_mismatches(self._loop, expected, found, limits))
+        mismatches = mismatches or list(self._state_mismatches(opened))
+        result.shared = result.shared or [replace(it, step=step) for it in mismatches]
+        result.differing_steps += bool(mismatches)
+        result.values += _size(expected)
+        result.hessians += limits.get("lambda_max", math.inf) < math.inf
+        result.cover(step)
+        self._tick()
+        return expected, limits
+
+    def _state_mismatches(self, engine: Any) -> Iterator[Mismatch]:
+        """What the last step handed on, which no log shows in full."""
+        expected, found = self._oracle.state, engine.state
+        step = max(expected["step"] - 1, 0)
+        for mismatch in compare.theta_mismatches(self._loop, expected["theta"], found["theta"]):
+            yield replace(mismatch, step=step)
+        if engine.stopped:  # DATAPATH-9 keeps θ, and promises no more of the state
+            return
+        clauses = {"controller": compare.law_clause(self._loop)}
+        if expected["step"]:
+            clauses |= dict.fromkeys(("previous_theta", "previous_gradient"), "CURVATURE-1")
+        for key, clause in clauses.items():
+            where = Mismatch(clause, f"{key}_state", None, None, step=step)
+            yield from compare.array_mismatch(where, expected[key], found[key])
+
+    def _note_free(self, mismatches: Iterator[Mismatch]) -> None:
+        self.result.free = self.result.free or next(mismatches, None)
+
+
+def _size(opened: Opened | None) -> int:
+    """How many values a step holds."""
+    if opened is None:
+        return 0
+    parts = [part for name in KINDS for part in opened[name]]
+    parts += [opened["input_gradient"], *opened["log"].values()]
+    return sum(np.asarray(part, object).size for part in parts if part is not None)

@@ -1,0 +1,105 @@
+"""A study, engine against oracle: what was compared, and what differs."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+from fixloop.ablation.runner import Engine
+from fixloop.ablation.study import Study
+from fixloop.diffing.lockstep import RunDiff, diff_run
+from fixloop.diffing.mismatch import Mismatch
+from fixloop.diffing.sampling import Sample
+from fixloop.engine.learner import Learner
+from fixloop.errors import InputError
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class StudyDiff:
+    runs: list[RunDiff]
+    study_runs: int
+
+    @property
+    def mismatches(self) -> list[Mismatch]:
+        """The first of each run that has one."""
+        return [run.first for run in self.runs if run.first]
+
+    @property
+    def passed(self) -> bool:
+        return not self.mismatches
+
+    @property
+    def compared(self) -> dict[str, Any]:
+        whole = all(run.stretches[0].start == 0 and _reached_end(run) for run in self.runs)
+        return {
+            "runs": len(self.runs),
+            "of_runs": self.study_runs,
+            "steps": sum(run.steps for run in self.runs),
+            "of_steps": sum(run.run_steps for run in self.runs),
+            "values": sum(run.values for run in self.runs),
+            "hessians": sum(run.hessians for run in self.runs),
+            "stopped_runs": sum(run.stopped for run in self.runs),
+            "complete": whole and len(self.runs) == self.study_runs,
+        }
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "passed": self.passed,
+            "compared": self.compared,
+            "mismatches": [
+                {"run": run.name} | run.first.as_dict() for run in self.runs if run.first
+            ],
+            "runs": [_run_as_dict(run) for run in self.runs],
+        }
+
+
+def _reached_end(run: RunDiff) -> bool:
+    return len(run.stretches) == 1 and (run.stopped or run.steps == run.run_steps)
+
+
+def _run_as_dict(run: RunDiff) -> dict[str, Any]:
+    return {
+        "name": run.name,
+        "compared_steps": [[stretch[0], stretch[-1]] for stretch in run.stretches],
+        "stopped": run.stopped,
+        "differing_steps": run.differing_steps,
+        "shared_state": [mismatch.as_dict() for mismatch in run.shared],
+        "free_running": run.free.as_dict() if run.free else None,
+    }
+
+
+def ticker(samples: Sequence[Sample], progress: Progress | None) -> Callable[[], None]:
+    """Something to call after each step."""
+    total, done = sum(sample.steps for sample in samples), count(1)
+    return lambda: progress(next(done), total) if progress else None
+
+
+def diff_study(
+    study: Study,
+    samples: Sequence[Sample],
+    *,
+    engine: Engine = Learner,
+    options: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> StudyDiff:
+    """`engine` may be any class that works as the engine's Learner. `options` go into replays."""
+    tick = ticker(samples, progress)
+    runs = []
+    for sample in samples:
+        try:
+            run = diff_run(sample, engine, tick)
+        except InputError as error:
+            raise InputError(f"{study.source}: {error} (in {sample.cell.name})") from None
+        runs.append(run)
+        command = ["fixloop", "diff", study.source, *options, "--run", run.name]
+        run.shared = [_with_replay(it, [*command, "--step", str(it.step)]) for it in run.shared]
+        # A fault that builds up between steps needs the steps before it.
+        run.free = run.free and _with_replay(run.free, [*command, "--all"])
+    return StudyDiff(runs, len(study.names))
+
+
+def _with_replay(mismatch: Mismatch, command: list[str]) -> Mismatch:
+    return replace(mismatch, subject="engine", replay=shlex.join(command))

@@ -1,0 +1,30 @@
+import pytest
+import tomli_w
+
+from fixloop.ablation.study import load_study
+
+SMALL = {
+    "layers": [3, 4, 2],
+    "batch": 3,
+    "steps": 12,
+    "learning_rate": 0.25,
+    "precision": "wide",
+    "controller": "dynamic_global_throttle",
+    "pretraining": {"steps": 0},
+    "drift": {"step": 4, "gain": 3},
+}
+
+
+@pytest.fixture
+def small_study():
+    return lambda **changes: load_study(SMALL | changes)
+
+
+@pytest.fixture
+def study_file(tmp_path):
+    def write(**changes):
+        path = tmp_path / "my study.toml"
+        path.write_text(tomli_w.dumps(SMALL | changes), encoding="utf-8")
+        return str(path)
+
+    return write

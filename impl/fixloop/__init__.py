@@ -11,6 +11,7 @@ _HOMES = {
     "Run": "ablation.run",
     "load": "ablation.store",
     "sweep": "ablation.sweep",
+    "size": "ablation.sizing.rounds",
     "Controller": "controllers.custom",
     "Gate": "gate.gate",
 }

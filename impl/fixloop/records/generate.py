@@ -62,7 +62,7 @@ def _object(section: str, sections: dict[str, Section]) -> Schema:
 
 def _together(members: Section) -> dict[str, list[str]]:
     """Each field of a level requires the next, in a ring: so any one requires them all."""
-    requires = {}
+    requires: dict[str, list[str]] = {}
     for level in dict.fromkeys(field.level for field in members.values() if field.level):
         ring = [name for name, field in members.items() if field.level == level]
         requires |= {name: [after] for name, after in zip(ring, ring[1:] + ring[:1], strict=True)}
@@ -79,7 +79,9 @@ def _field(field: Field, sections: dict[str, Section]) -> Schema:
 
 
 def _value(field: Field, sections: dict[str, Section]) -> Schema:
-    schema = _object(field.type, sections) if field.type in sections else {"type": field.type}
+    schema: Schema = (
+        _object(field.type, sections) if field.type in sections else {"type": field.type}
+    )
     enum = field.enum and [*field.enum, *([None] if field.nullable else [])]
     if field.type == "scalar":
         schema["type"] = ["number", "string", "boolean", "null"]

@@ -32,7 +32,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "grid.color": "#e6e6e6",
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
@@ -82,7 +82,7 @@ def swatch(index: int) -> Markup:
     """A sample of `series(index)` for a legend in HTML, which wraps where a drawn one cannot."""
     look = series(index)
     marker = MarkerStyle(look["marker"])
-    outline = marker.get_path().to_polygons(marker.get_transform().frozen().scale(8, -8))[0]
+    outline: Any = marker.get_path().to_polygons(marker.get_transform())[0]
     return Markup(
         '<svg width="44" height="12" viewBox="-22 -6 44 12" aria-hidden="true">'
         '<path d="M-22 0H22" stroke="{0}" stroke-width="2" stroke-dasharray="{1}"/>'
@@ -90,7 +90,7 @@ def swatch(index: int) -> Markup:
     ).format(
         look["color"],
         " ".join(f"{2 * length:g}" for length in look["linestyle"][1]) or "none",
-        " ".join(f"{x:.1f},{y:.1f}" for x, y in outline),
+        " ".join(f"{x:.1f},{y:.1f}" for x, y in outline * (8, -8)),
     )
 
 

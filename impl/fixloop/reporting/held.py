@@ -1,9 +1,10 @@
 """The flag for an adaptive controller that, in effect, only lowered the learning rate."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 _CANDIDATES = 1024
 
@@ -41,7 +42,7 @@ class HeldCounter:
         self._full = full
         self._total = 0
         self._values = np.empty(0)
-        self._counts = np.empty(0)
+        self._counts: NDArray[Any] = np.empty(0)
 
     def add(self, scales: ArrayLike) -> None:
         given = np.ravel(np.asarray(scales, dtype=np.float64))

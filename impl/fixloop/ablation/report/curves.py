@@ -51,7 +51,7 @@ def binned_means(
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         means = np.add.reduceat(np.where(known, values, 0), starts) / np.add.reduceat(known, starts)
-    return steps[starts], means
+    return (steps[starts] + np.maximum.reduceat(steps, starts)) / 2, means
 
 
 def mark_drifts(axes: Axes, drift_steps: Iterable[int]) -> None:

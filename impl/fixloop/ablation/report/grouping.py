@@ -39,3 +39,8 @@ def label(value: Any, digits: int = 6) -> str:
 
 def caption(axes: Sequence[str], key: Key) -> str:
     return ", ".join(f"{axis} {label(value)}" for axis, value in zip(axes, key, strict=True))
+
+
+def value_name(axes: Sequence[str], key: Key) -> str:
+    """A name speaks for itself; a number needs its axis."""
+    return key[0] if key and isinstance(key[0], str) else caption(axes, key) or "all runs"

@@ -82,7 +82,7 @@ def _map(panel: Panel, colours: Any) -> Iterator[tuple[Figure, Axes, dict[str, A
             axes.add_collection(LineCollection(segments, path_effects=halo, zorder=3, **_LIMIT))
             axes.add_collection(LineCollection(segments, capstyle="projecting", zorder=4, **_LIMIT))
             key["ηλ = 2"] = Line2D([], [], **_LIMIT)
-        place = "outside lower center" if names else "lower center"
+        place: Any = "outside lower center" if names else "lower center"
         drawn.legend(
             key.values(), key, loc=place, ncols=3, handlelength=1.4, columnspacing=0.9, fontsize=8.5
         )
@@ -92,7 +92,7 @@ def _label(axes: Axes, panel: Panel) -> None:
     axes.grid(False)
     axes.set(xlabel=panel.x, ylabel=panel.y)
     axes.set_title(fill(panel.title, 44), y=1, fontsize=9)
-    slanted = {} if is_numeric(panel.columns) else {"rotation": 30, "ha": "right"}
+    slanted: dict[str, Any] = {} if is_numeric(panel.columns) else {"rotation": 30, "ha": "right"}
     axes.set_xticks(*_ticks(panel.columns), **slanted)
     axes.set_yticks(*_ticks(panel.rows))
 

@@ -1,46 +1,60 @@
 """The tables of report.html: the matrix of verdicts, and the flagged runs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fixloop.ablation.report.grouping import caption, compared_axis, grouped, label, swept
+from fixloop.ablation.report.grouping import (
+    caption,
+    compared_axis,
+    grouped,
+    label,
+    swept,
+    value_name,
+)
 from fixloop.ablation.report.verdicts import Tally
 from fixloop.ablation.results import Results, Row
 from fixloop.reporting.held import Held
 
 MOST_CELLS = 400
+_MOST_COLUMNS = 6
 
 
 @dataclass(frozen=True)
 class Matrix:
     """A row for each value of the compared axis, and a column for each mix of the others."""
 
-    corner: str
-    columns: list[list[str]]
+    title: str
+    headings: dict[str, list[str]]
+    """For each axis that runs across, its value in each column."""
     rows: dict[str, list[Tally | None]]
 
 
 def matrices(results: Results) -> list[Matrix]:
-    """The matrix, cut into tables that fit the page. None if a map must stand in for it."""
-    compared = compared_axis(results)
-    down = [compared] if compared else []
-    across = [axis for axis in swept(results) if axis != compared]
-    columns = list(grouped(results.rows, across))
-    cells = grouped(results.rows, down + across)
-    if len(cells) > MOST_CELLS:
+    """The matrix, cut into tables that fit the page; none if it is so large that a map is better."""
+    if len(grouped(results.rows, swept(results))) > MOST_CELLS:
         return []
+    compared = compared_axis(results)
+    outer, across = [], [axis for axis in swept(results) if axis != compared]
+    while len(across) > 1 and len(grouped(results.rows, across)) > _MOST_COLUMNS:
+        outer.append(across.pop(0))
     return [
-        Matrix(
-            corner=compared or "",
-            columns=[[f"{a} {label(v)}" for a, v in zip(across, key, strict=True)] for key in some],
-            rows={
-                ", ".join(map(label, row)) or "all runs": [
-                    Tally(cells[row + key]) if row + key in cells else None for key in some
-                ]
-                for row in grouped(results.rows, down)
-            },
-        )
-        for some in (columns[start : start + 8] for start in range(0, len(columns), 8))
+        matrix
+        for key, rows in grouped(results.rows, outer).items()
+        for matrix in _tables(caption(outer, key), rows, [compared] if compared else [], across)
     ]
+
+
+def _tables(title: str, rows: list[Row], down: list[str], across: list[str]) -> Iterator[Matrix]:
+    cells = {key: Tally(members) for key, members in grouped(rows, down + across).items()}
+    all_columns = list(grouped(rows, across))
+    for start in range(0, len(all_columns), _MOST_COLUMNS):
+        columns = all_columns[start : start + _MOST_COLUMNS]
+        headings = {axis: [label(key[at]) for key in columns] for at, axis in enumerate(across)}
+        body = {
+            value_name(down, row): [cells.get(row + key) for key in columns]
+            for row in grouped(rows, down)
+        }
+        yield Matrix(title, headings, body)
 
 
 def totals(results: Results) -> dict[str, Tally]:
@@ -48,7 +62,7 @@ def totals(results: Results) -> dict[str, Tally]:
     compared = compared_axis(results)
     axes = [compared] if compared else []
     groups = grouped(results.rows, axes)
-    return {caption(axes, key) or "all runs": Tally(rows) for key, rows in groups.items()}
+    return {value_name(axes, key): Tally(rows) for key, rows in groups.items()}
 
 
 def held_runs(rows: list[Row]) -> dict[str, Held]:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from fixloop.ablation.report import curves
 from fixloop.ablation.report.curves import Array
-from fixloop.ablation.report.grouping import caption, compared_axis, grouped, label, swept
+from fixloop.ablation.report.grouping import caption, compared_axis, grouped, swept, value_name
 from fixloop.ablation.report.verdicts import verdict_of
 from fixloop.ablation.results import Results, Row
 from fixloop.reporting.figures import embed, figure
@@ -29,6 +29,7 @@ class Trace:
     index: int
     label: str
     verdict: str
+    steps: int
     stopped: bool
     drift_steps: tuple[int, ...]
     bin_width: int
@@ -73,14 +74,15 @@ def _traces(results: Results, rows: list[Row]) -> Iterator[Trace]:
         if len(run.log.get("step", ())):
             # A variant looks the same in every overlay.
             index = results.axes[compared].index(row[compared]) if compared else 0
-            name = label(row[compared]) if compared else row["name"]
+            name = value_name([compared], (row[compared],)) if compared else row["name"]
             lines = {
                 field: curves.binned_means(
                     run.log["step"], curves.drawable(run.log[field]), width, run.drift_steps
                 )
                 for field in _FIELDS
             }
-            yield Trace(index, name, verdict_of(row), run.stopped, run.drift_steps, width, lines)
+            course = run.steps, run.stopped, run.drift_steps
+            yield Trace(index, name, verdict_of(row), *course, width, lines)
 
 
 def _panel(traces: list[Trace], field: str, title: str) -> Markup:
@@ -89,8 +91,7 @@ def _panel(traces: list[Trace], field: str, title: str) -> Markup:
         for trace in traces:
             curves.draw_curve(axes, *trace.lines[field], trace.index)
         curves.mark_drifts(axes, {step for trace in traces for step in trace.drift_steps})
-        axes.set(xlabel="step", ylabel=_FIELDS[field])
-        axes.margins(x=0.01)
+        axes.set(xlabel="step", ylabel=_FIELDS[field], xlim=(0, max(it.steps for it in traces)))
         axes.locator_params(nbins=5)
         _frame(axes, traces, field)
     return embed(drawn, f"{_FIELDS[field]} against step, {title}")

@@ -1,0 +1,1 @@
+"""The word-length search behind `fixloop size`."""

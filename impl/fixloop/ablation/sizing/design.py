@@ -1,0 +1,72 @@
+"""A design: so many integer and fraction bits for each role."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
+
+from fixloop.formats.exact import MAX_WIDTH
+from fixloop.formats.fixed import Format
+from fixloop.formats.precision import PRESETS, ROLES
+
+Side = Literal["integer", "fraction"]
+SIDES: tuple[Side, ...] = ("integer", "fraction")
+
+
+class End(NamedTuple):
+    """One end of one role's word, where bits can be added or taken."""
+
+    role: str
+    side: Side
+
+
+@dataclass(frozen=True)
+class Design:
+    words: tuple[tuple[str, Format], ...]
+
+    @classmethod
+    def wide(cls, rounding: str, overflow: str, *, bias: bool) -> Self:
+        """The `wide` preset's words. A network without biases has no use for that role."""
+        roles = [role for role in ROLES if bias or role != "bias"]
+        modes = {
+            role: replace(PRESETS["wide"][role], rounding=rounding, overflow=overflow)
+            for role in roles
+        }
+        return cls(tuple(modes.items()))
+
+    @property
+    def formats(self) -> dict[str, Format]:
+        return dict(self.words)
+
+    @property
+    def precision(self) -> dict[str, str]:
+        """The design as a study's `precision` table."""
+        return {role: str(word) for role, word in self.words}
+
+    @property
+    def bits(self) -> int:
+        return sum(word.width for _, word in self.words)
+
+    def ends(self) -> Iterator[End]:
+        """Integer ends come first: a bit that is never reached costs no accuracy."""
+        return (End(role, side) for side in SIDES for role, _ in self.words)
+
+    def narrowed(self, end: End, bits: int = 1) -> Self | None:
+        """The design with `bits` fewer at one end, or None if there is no such word."""
+        word = self.formats[end.role]
+        if not 1 <= word.width - bits <= MAX_WIDTH:
+            return None
+        changed = _grown(word, -bits, 0) if end.side == "integer" else _grown(word, 0, -bits)
+        return replace(self, words=tuple((self.formats | {end.role: changed}).items()))
+
+    def widened(self, integer: int, fraction: int) -> Self:
+        """Add bits to every word, as far as the engine's widest word allows."""
+        words = []
+        for role, word in self.words:
+            room = MAX_WIDTH - word.width
+            low = min(fraction, max(room - integer, room // 2))
+            words.append((role, _grown(word, min(integer, room - low), low)))
+        return replace(self, words=tuple(words))
+
+
+def _grown(word: Format, integer: int, fraction: int) -> Format:
+    return replace(word, width=word.width + integer + fraction, integer=word.integer + integer)

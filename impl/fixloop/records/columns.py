@@ -1,0 +1,42 @@
+"""What every kind of table shares: its limits, and finding a column by name."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fixloop.errors import InputError, unknown
+
+MAX_ROWS = 5_000_000
+MAX_VALUES = 50_000_000
+MAX_BYTES = 1 << 30
+
+Floats = NDArray[np.float64]
+Name = str | int
+
+
+def folded(name: object) -> str:
+    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
+
+
+def column_of(name: Name, labels: Sequence[str]) -> int:
+    """The column that `name` stands for. An exact match beats one in another letter case."""
+    if isinstance(name, int):
+        if not 0 <= name < len(labels):
+            raise InputError(f"has no column {name}; they run from 0 to {len(labels) - 1}")
+        return name
+    exact = [at for at, label in enumerate(labels) if label.strip() == name]
+    places = exact or [at for at, label in enumerate(labels) if folded(label) == folded(name)]
+    if len(places) > 1:
+        raise InputError(f"has {len(places)} columns named {name!r}; rename all but one")
+    if not places:
+        raise InputError(unknown("column", name, [it[:40] for it in labels[:100] if it.strip()]))
+    return places[0]
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or rows * columns > MAX_VALUES:
+        raise InputError(
+            f"is over the limit of {MAX_ROWS:,} rows or {MAX_VALUES:,} values; keep fewer rows"
+        )

@@ -1,5 +1,6 @@
 """What users wait for besides training steps: single calls, the oracle, and commands."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,16 +10,19 @@ import pytest
 
 import fixloop
 from benchmarks.cases import Case
+from fixloop.ablation.study import DEFAULT_RUN
 from fixloop_oracle.learner import train as oracle_train
+from hls.faults import plant, typedef
+from hls.toolchain import simulate
 
 FORMAT = "ap_fixed<16,6,AP_RND,AP_SAT>"
 TINY_RUN = "fixloop.train([[1.0]], [[1.0]], layers=[1, 1], theta=[0, 0], steps=1)"
 
 
-def python(*arguments, **environment):
+def python(*arguments, status=0, **environment):
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == status, done.stderr
     return done
 
 
@@ -70,3 +74,37 @@ def test_oracle(benchmark, one_core, case, steps):
 def test_start_up(benchmark):
     """`fixloop --help`."""
     assert "verify" in benchmark.pedantic(python, ("-m", "fixloop", "--help"), rounds=5).stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "exp002 --run exp002-wide-none-streaming-seed1 --step 50",
+        f"exp002 --run {DEFAULT_RUN} --all",
+    ],
+    ids=["one step", "one run"],
+)
+def test_diff(benchmark, arguments):
+    """`fixloop diff {arguments}`."""
+    done = benchmark.pedantic(python, ("-m", "fixloop", "diff", *arguments.split()), rounds=1)
+    assert "Engine and oracle agree" in done.stdout
+
+
+def test_export(benchmark, tmp_path):
+    """`fixloop export`, the default run."""
+    benchmark.pedantic(python, ("-m", "fixloop", "export", "--out", tmp_path), rounds=2)
+    assert (tmp_path / "config.h").exists()
+
+
+@pytest.mark.parametrize("outcome", ["that passes", "with a fault to explain"])
+def test_verify(benchmark, tmp_path, outcome):
+    """`fixloop verify` on the default run's trace, {outcome}."""
+    python("-m", "fixloop", "export", "--out", tmp_path)
+    faulty = outcome != "that passes"
+    if faulty:
+        plant(typedef("update", "20,6,AP_RND,AP_SAT", "ap_fixed<16,6>", "", ""), tmp_path)
+    simulate(tmp_path)
+    command = ("-m", "fixloop", "verify", tmp_path, "--json")
+    answer = json.loads(benchmark.pedantic(python, command, {"status": faulty}, rounds=1).stdout)
+    benchmark.extra_info["note"] = f"{answer['values']:,} values"
+    assert answer["explanation"]["causes"] if faulty else answer["passed"]

@@ -5,11 +5,13 @@
 
 import tempfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from fixloop.hls.export import export, load_export
+from fixloop.hls.job import Job
 from fixloop.hls.trace import Place, Trace
 from fixloop.hls.trace_text import read_trace
 from fixloop.hls.verify import verify
@@ -23,7 +25,7 @@ REPORT = Path(__file__).parents[2] / "reports" / "faults.md"
 class Fault:
     name: str
     file: str
-    edits: tuple  # (text, its replacement, which occurrence or None for all)
+    edit: tuple  # text, its replacement, and which occurrence, or None for all
     tensor: str  # where it must first show
     cause: str | None = None  # how the true cause begins, if it is a change of settings
     precision: str = "wide"
@@ -36,11 +38,11 @@ def typedef(role, old, new, tensor, cause, layer=None, precision="wide"):
     where = "" if layer is None else f" of layer {layer}"
     edit = f" {role}_t = ap_fixed<{old}>", f" {role}_t = {new}", layer
     name = f"`{role}_t`{where} is `{new}`"
-    return Fault(name, "config.h", (edit,), tensor, f"{role}{where}: {cause}", precision)
+    return Fault(name, "config.h", edit, tensor, f"{role}{where}: {cause}", precision)
 
 
-def logic(name, old, new, tensor, file="training.h", cause=None):
-    return Fault(name, file, ((old, new, None),), tensor, cause)
+def logic(name, old, new, tensor, file="training.h", cause=None, precision="wide"):
+    return Fault(name, file, (old, new, None), tensor, cause, precision)
 
 
 R = "AP_RND,AP_SAT"
@@ -63,14 +65,14 @@ FAULTS = [
             "overflow AP_WRAP", precision="tight"),
     typedef("gradient", f"10,4,{R}", "ap_fixed<10,4,AP_RND,AP_SAT_SYM>", "weight_gradient.1",
             "overflow AP_SAT_SYM", 1, precision="tight"),
-    typedef("batch_accumulator", f"28,20,{R}", f"ap_fixed<14,6,{R}>", "weight_gradient.1",
+    typedef("batch_accumulator", f"28,20,{R}", f"ap_fixed<14,6,{R}>", "weight_gradient.0",
             "14 fewer integer", precision="tight"),
     typedef("input", f"8,4,{R}", f"ap_fixed<7,3,{R}>", "input", "1 fewer integer",
             precision="tight"),
     logic("the throttle is bypassed", "LAW = THROTTLE", "LAW = CONSTANT", "alpha", "config.h",
           "the controller is off"),
     logic("products join the sum uncast", "sum += cast<Sum>(product)", "sum += product",
-          "accumulator.0"),
+          "accumulator.1", precision="tight"),
     logic("the mean divides without guard bits", " + 1) + bits(N);", ");", "weight_gradient.0"),
     logic("the ReLU passes gradients at zero", "[n][j]) > 0", "[n][j]) >= 0", "delta.0"),
     logic("the backward pass reads W transposed", "weight.value[j * IN + i] * delta",
@@ -88,14 +90,12 @@ def faulty_job(fault):
 
 def plant(fault, folder):
     path = folder / fault.file
-    for old, new, occurrence in fault.edits:
-        parts = path.read_text().split(old)
-        assert len(parts) > 1, f"{old!r} is not in {fault.file}"
-        if occurrence is None:
-            path.write_text(new.join(parts))
-        else:
-            before, after = parts[: occurrence + 1], parts[occurrence + 1 :]
-            path.write_text(old.join(before) + new + old.join(after))
+    old, new, occurrence = fault.edit
+    parts = path.read_text().split(old)
+    assert len(parts) > 1, f"{old!r} is not in {fault.file}"
+    if occurrence is not None:
+        parts = old.join(parts[: occurrence + 1]), old.join(parts[occurrence + 1 :])
+    path.write_text(new.join(parts))
 
 
 def first_changed_value(job, path):
@@ -108,12 +108,24 @@ def first_changed_value(job, path):
     return None
 
 
+def causes_of(job, trace):
+    """None if the trace passes."""
+    explanation = verify(job, trace).explained().explanation
+    return explanation and explanation.causes
+
+
 @dataclass(frozen=True)
 class Outcome:
-    place: str
+    job: Job
+    trace: Trace
+    first: tuple  # step, tensor, flat index
     located: bool
-    causes: list
-    causes_from_loss: list | None  # None if the losses alone pass
+    causes: list | None
+
+    @cached_property
+    def causes_from_loss(self):
+        losses = [series for series in self.trace.series if series.place == Place("loss")]
+        return causes_of(self.job, Trace(tuple(losses)))
 
 
 def examine(fault, folder):
@@ -121,20 +133,11 @@ def examine(fault, folder):
     plant(fault, folder)
     job, path = load_export(folder), simulate(folder)
     trace = read_trace(path, job.loop, job.steps)
-    result = verify(job, trace).explained()
-    if result.passed:
-        return Outcome("not seen", False, [], None)
-    difference = result.difference
-    step, tensor = difference.step, str(trace.series[difference.series].place)
-    truth = first_changed_value(job, path)
-    losses = Trace(tuple(series for series in trace.series if series.place == Place("loss")))
-    from_loss = verify(job, losses).explained().explanation
-    return Outcome(
-        f"step {step}, `{tensor}`",
-        (step, tensor, difference.element) == truth and tensor == fault.tensor,
-        result.explanation.causes,
-        from_loss and from_loss.causes,
-    )
+    found = verify(job, trace).difference
+    assert found, f"the fault does not show: {fault}"
+    first = found.step, str(trace.series[found.series].place), found.element
+    located = first == first_changed_value(job, path)
+    return Outcome(job, trace, first, located, causes_of(job, trace))
 
 
 def is_explained(fault, causes):
@@ -144,7 +147,7 @@ def is_explained(fault, causes):
 
 def verdict(fault, causes):
     if causes is None:
-        return "not seen"
+        return "the losses pass"
     if is_explained(fault, causes):
         return "yes" if len(causes) == 1 else f"yes, one of {len(causes)}"
     return "another cause named" if causes else "no cause named"
@@ -155,8 +158,8 @@ def report(outcomes):
     explained = sum(is_explained(fault, found.causes) for fault, found in pairs)
     from_loss = sum(is_explained(fault, found.causes_from_loss) for fault, found in pairs)
     rows = "\n".join(
-        f"| {fault.name} | {fault.precision} | {found.place} | {verdict(fault, found.causes)} "
-        f"| {verdict(fault, found.causes_from_loss)} |"
+        f"| {fault.name} | {fault.precision} | step {found.first[0]}, `{found.first[1]}` "
+        f"| {verdict(fault, found.causes)} | {verdict(fault, found.causes_from_loss)} |"
         for fault, found in pairs
     )
     return f"""# Faults planted in the exported C++

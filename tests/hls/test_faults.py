@@ -17,5 +17,5 @@ IN_THE_DEFAULT_RUN = (1, 10, 17)
 )
 def test_a_planted_fault(tmp_path, fault):
     outcome = examine(fault, tmp_path)
-    assert outcome.located, outcome
+    assert (outcome.located, outcome.first[1]) == (True, fault.tensor)
     assert is_explained(fault, outcome.causes) if fault.cause else outcome.causes == []

@@ -141,9 +141,9 @@ def test_printing_error_covers_what_printf_does(code, exponent, digits):
     assert abs(printed - value) <= printing_error(np.array(printed), digits)
 
 
-WORDS = st.sampled_from(
-    ["fixloop-trace", "values", "hex", "real", "digits", "steps", "tensors", "end", "loss", "weight.0", "#", "0", "1", "3", "-1", "nan", "inf", "1e999", "²", "٣", "99999999999999999999"]
-) | st.text(max_size=5)
+KEYWORDS = "fixloop-trace values hex real digits steps tensors end loss weight.0 #"
+NUMBERS = "0 1 3 -1 nan inf 1e999 ² ٣ 99999999999999999999"
+WORDS = st.sampled_from(f"{KEYWORDS} {NUMBERS}".split()) | st.text(max_size=5)
 
 
 def fuzz(edits):

@@ -32,5 +32,5 @@ def simulate(folder, *flags):
     require_compiler()
     sources = sorted(Path(folder).glob("*.cpp"))
     subprocess.run(["g++", *flags, "-I", ap_types(), *sources, "-o", "sim"], cwd=folder, check=True)
-    subprocess.run(["./sim"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(["./sim"], cwd=folder, check=True, capture_output=True)
     return Path(folder) / "trace" / "trace.txt"

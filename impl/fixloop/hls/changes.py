@@ -102,24 +102,24 @@ def _mode_edits() -> Iterator[Edit]:
     yield from (_edit("unsigned", signed=False), _edit("signed", signed=True))
 
 
-def _resized(format: Format, fraction: int, integer: int) -> Format:
+def _resized(fraction: int, integer: int, format: Format) -> Format:
     width = format.width + fraction + integer
     fits = 1 <= width <= MAX_WIDTH
     return replace(format, width=width, integer=format.integer + integer) if fits else format
 
 
 def _width_edits(least: int, most: int, whole_word: bool = True) -> list[Edit]:
-    edits: list[Edit] = []
+    moves = {}  # fraction bits and integer bits gained
     for size in range(least, most + 1):
-        for bits, more, side in ((-size, "fewer", "left"), (size, "more", "right")):
-            unit = "bit" if size == 1 else "bits"
-            moves = {f"{size} {more} fraction {unit}": (bits, 0)}
-            if whole_word:
-                moves[f"{size} {more} integer {unit}"] = (0, bits)
-                moves[f"binary point {size} {unit} to the {side}"] = (-bits, bits)
-            for name, (fraction, integer) in moves.items():
-                edits.append((name, partial(_resized, fraction=fraction, integer=integer)))
-    return edits
+        bits = "bit" if size == 1 else "bits"
+        moves[f"{size} fewer fraction {bits}"] = -size, 0
+        moves[f"{size} more fraction {bits}"] = size, 0
+        if whole_word:
+            moves[f"{size} fewer integer {bits}"] = 0, -size
+            moves[f"{size} more integer {bits}"] = 0, size
+            moves[f"binary point {size} {bits} to the left"] = size, -size
+            moves[f"binary point {size} {bits} to the right"] = -size, size
+    return [(name, partial(_resized, *move)) for name, move in moves.items()]
 
 
 def _far_width_edits() -> list[Edit]:

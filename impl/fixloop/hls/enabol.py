@@ -73,6 +73,11 @@ def _schedule(by_sample: list[TraceFile], by_epoch: list[TraceFile], origin: Ori
             f"{first.path}: {epochs:,} epochs of {samples:,} samples are over the limit of "
             f"{MAX_DATA_VALUES:,} values of data; simulate fewer epochs"
         )
+    for file in [*by_sample, *by_epoch]:
+        if (declared := _declared(file, "epochs")) not in (None, epochs):
+            raise InputError(
+                f"{file.path}: Epochs is {declared}, but {epochs} in {first.path.name}"
+            )
     return _Schedule(epochs, samples, loop.batch)
 
 
@@ -173,7 +178,7 @@ def _remarks(file: TraceFile, loop: Loop, loss_margin: float) -> Iterator[str]:
     losses = f", and a loss within {loss_margin:.3g} more" * (file.place.tensor == "loss")
     yield f"Values were compared at {DIGITS} digits{losses}."
     try:
-        learning_rate = float(file.settings.get("learningrate", ""))
+        learning_rate = float(file.settings.get("learningrate", "").replace(",", "."))
     except ValueError:
         learning_rate = loop.learning_rate  # not given, or "dynamic"
     if not np.isclose(learning_rate, loop.learning_rate, atol=0):

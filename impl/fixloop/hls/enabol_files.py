@@ -74,7 +74,7 @@ def _read(path: Path, place: Place, names: list[str]) -> TraceFile:
     counters = np.hstack([table.columns[name] for name in _COUNTERS])
     if (counters % 1).any() or np.abs(counters).max() > 2**40:
         raise InputError(f"{path}: {', '.join(_COUNTERS)} must be whole numbers below 2^40")
-    settings = dict(re.findall(r'(?m)^[\s"]*#\s*(\w+)\s*:\s*([\w.+-]+)', _head(path)))
+    settings = dict(re.findall(r'(?m)^[\s"]*#\s*(\w+)\s*:\s*([\w.+-]+(?:,\d+)?)', _head(path)))
     epoch, sample, global_step, sample_index = counters.astype(np.int64).T
     values = np.hstack([table.columns[name] for name in names])
     return TraceFile(path, place, settings, epoch, sample, global_step, sample_index, values)

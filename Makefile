@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint bench gate-report
+.PHONY: run test lint nightly bench gate-report
 
 run: $(VENV)/has-product
 	$(BIN)/fixloop run --out results/builtin
@@ -17,6 +17,9 @@ lint: $(VENV)/has-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+nightly: $(VENV)/has-nightly
+	$(BIN)/python -m nightly $(NIGHTLY)
 
 bench: $(VENV)/has-tools
 	$(BIN)/pytest tests/benchmarks -q --benchmark-quiet --report reports
@@ -36,3 +39,7 @@ $(VENV)/has-product: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/has-tools: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[test,lint]'
 	touch $@ $(VENV)/has-product
+
+$(VENV)/has-nightly: $(VENV)/has-tools
+	$(INSTALL) '.[nightly]'
+	touch $@

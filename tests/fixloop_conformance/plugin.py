@@ -4,10 +4,8 @@ It is no `pytest11` entry point, because pytest would then rewrite the asserts o
 compiled code included.
 """
 
-import json
 import os
 import sys
-from collections import Counter
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -16,11 +14,14 @@ import pytest
 
 from fixloop.errors import InputError
 from fixloop_conformance.harness import profiles, tally
-from fixloop_conformance.harness.outcomes import Outcome, judge_clauses
+from fixloop_conformance.harness.clauses import chosen_clauses
+from fixloop_conformance.harness.ledger import Ledger
+from fixloop_conformance.harness.outcomes import Outcome
 from fixloop_conformance.harness.properties import without_source_constants
 from fixloop_conformance.harness.subjects import Subject, load_subject
 
 _SUBJECT = pytest.StashKey[Subject]()
+_CHOSEN = pytest.StashKey[set[str]]()
 _TALLY = pytest.StashKey[tally.Tally]()
 
 
@@ -29,6 +30,7 @@ def pytest_addoption(parser):
     add("--impl", default="builtin", help="subject: builtin, oracle or package.module:factory")
     add("--conform-profile", default="default", choices=list(profiles.PROFILES), help="depth")
     add("--conform-seed", default=0, type=int, help="seed of every property")
+    add("--clause", action="append", default=[], metavar="ID", help="only this clause or topic")
     add("--conform-outcomes", type=Path, metavar="FILE", help="save each clause's outcome as JSON")
 
 
@@ -39,6 +41,7 @@ def pytest_configure(config):
     if ":" in option.impl:
         sys.path.insert(0, os.fspath(config.invocation_params.dir))
     try:
+        config.stash[_CHOSEN] = chosen_clauses(option.clause)
         config.stash[_SUBJECT] = load_subject(option.impl)
     except InputError as error:
         raise pytest.UsageError(str(error)) from None
@@ -48,7 +51,7 @@ def pytest_configure(config):
     session.enter_context(without_source_constants())
     config.add_cleanup(session.close)
     if not hasattr(config, "workerinput"):  # xdist's workers send their reports to this process
-        config.pluginmanager.register(_Ledger(config))
+        config.pluginmanager.register(Ledger(_describe(config), option.conform_outcomes))
 
 
 def pytest_report_header(config):
@@ -70,6 +73,12 @@ def _cited(item) -> list[str]:
     return [id_ for mark in item.iter_markers("clause") for id_ in mark.args]
 
 
+def pytest_collection_modifyitems(config, items):
+    if chosen := config.stash[_CHOSEN]:
+        config.hook.pytest_deselected(items=[it for it in items if chosen.isdisjoint(_cited(it))])
+        items[:] = [item for item in items if not chosen.isdisjoint(_cited(item))]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     __tracebackhide__ = True
@@ -85,7 +94,7 @@ def pytest_runtest_makereport(item, call):
     if _cited(item) and (call.when == "call" or not report.passed):
         # Plain attributes of a report travel with it from an xdist worker.
         report.conformance = Outcome(
-            test=item.nodeid.rpartition("fixloop_conformance/")[2],
+            test=f"{item.path.name}::{item.name}",
             status=report.outcome,
             message=_message(call.excinfo.value) if call.excinfo else "",
             clauses=_cited(item),
@@ -97,41 +106,4 @@ def pytest_runtest_makereport(item, call):
 
 def _message(error: BaseException) -> str:
     expected = isinstance(error, AssertionError | pytest.fail.Exception | pytest.skip.Exception)
-    return str(error) if expected else f"{type(error).__name__}: {error}"
-
-
-class _Ledger:
-    """Gathers the outcomes of a session, and sums them up by clause."""
-
-    def __init__(self, config):
-        self.config = config
-        self.outcomes: list[Outcome] = []
-        self.other_failures: list[dict[str, str]] = []
-
-    def pytest_runtest_logreport(self, report):
-        if hasattr(report, "conformance"):
-            self.outcomes.append(Outcome(**report.conformance))
-        elif report.failed:
-            self.other_failures.append({"test": report.nodeid, "message": report.longreprtext})
-
-    def pytest_collectreport(self, report):
-        self.pytest_runtest_logreport(report)
-
-    def pytest_sessionfinish(self):
-        if path := self.config.option.conform_outcomes:
-            found = {"clauses": judge_clauses(self.outcomes), "other_failures": self.other_failures}
-            path.write_text(json.dumps(found), encoding="utf-8")
-
-    def pytest_terminal_summary(self, terminalreporter):
-        if not self.outcomes:
-            return
-        judged = judge_clauses(self.outcomes)
-        terminalreporter.section(f"conformance: {_describe(self.config)}")
-        for entry in judged:
-            if entry["status"] == "failed":
-                terminalreporter.line(f"{entry['id']} failed: {entry['reason']}", red=True)
-        tell = Counter(entry["status"] for entry in judged)
-        terminalreporter.line(
-            f"clauses: {tell['passed']} passed, {tell['failed']} failed, "
-            f"{tell['not_tested']} not tested"
-        )
+    return str(error).strip() if expected else f"{type(error).__name__}: {error}"

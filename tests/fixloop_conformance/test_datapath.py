@@ -58,7 +58,8 @@ def test_a_shorthand_runs_as_its_roles_spelt_out(subject, shorthand):
         x, y = generator.normal(0, scale, (2, 8, 2))
         theta = generator.normal(0, math.sqrt(scale), 17)
         case = call(x, y, layers=[2, 3, 2], theta=theta, bias=True, batch=4, steps=2)
-        case = case.but(learning_rate=0.11, precision=shorthand, controller={"name": THROTTLE})
+        throttle = {"name": THROTTLE, "alpha_min": 0.25}
+        case = case.but(learning_rate=0.11, precision=shorthand, controller=throttle)
         explicit = case.but(precision=spelt_out(case))
         check_same_run(trained(subject, explicit), trained(subject, case))
         count()
@@ -126,6 +127,20 @@ def test_words_past_48_bits_are_exact_or_refused(subject, case):
         check_run(subject, case, *THETA)
 
 
+@pytest.mark.parametrize(
+    "tensor",
+    [
+        pytest.param("accumulator", marks=clause("DATAPATH-3")),
+        pytest.param("raw_weight_update", marks=clause("DATAPATH-6")),
+        pytest.param("delta", marks=clause("BACKPASS-2")),
+        pytest.param("weight_gradient", marks=clause("BACKPASS-4")),
+    ],
+)
+@for_all(calls(regimes=("hairline",), depths=(2, 1), lanes=False), examples=40)
+def test_the_last_bits_of_a_96_bit_product_decide_its_cast(subject, tensor, case):
+    check_trace(subject, case, tensor)
+
+
 @clause("DATAPATH-4")
 @for_all(calls(regimes=EVERY, depths=(2, 3, 1)), examples=50)
 def test_forward_pass(subject, case):
@@ -161,6 +176,19 @@ def test_a_rate_that_its_format_spoils_is_refused(subject, learning_rate, rate):
 def test_scaled_update(subject, case):
     expected = check_trace(subject, case, "weight_update", "bias_update")
     share("runs with α < 1", expected.steps[-1]["log"]["alpha"] < 1, at_least=0.25)
+
+
+@clause("DATAPATH-7")
+@pytest.mark.parametrize("rounding", words.ROUNDINGS)
+def test_the_last_bits_of_the_scaled_update_decide_its_cast(subject, rounding):
+    # G jumps from 0 to −y, which drives α to its floor. Both are a few hairs off a coarse grid.
+    hair, fine = 2.0**-words.HAIR_BITS, word(48, 48 - words.HAIR_BITS, rounding)
+    y = [whole + hairs * hair for whole in (-2, -1, 1, 3) for hairs in range(-3, 4)]
+    case = call([[0], [1]], [y, y], layers=[1, len(y)], theta=np.zeros(len(y)), batch=1, steps=2)
+    roles = case["precision"] | {"update": fine, "rate": fine}
+    throttle = {"name": THROTTLE, "alpha_min": 0.5 + hair}
+    case = case.but(learning_rate=1.0, precision=roles, controller=throttle)
+    assert check_trace(subject, case, "weight_update").steps[1]["log"]["alpha"] == 0.5 + hair
 
 
 @clause("DATAPATH-8")

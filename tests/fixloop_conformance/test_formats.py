@@ -21,8 +21,9 @@ def probes(codes) -> np.ndarray:
     """In LSBs: each code, the quarters after it, and the floats next to it and to its tie."""
     codes = np.asarray(codes, dtype=float)
     edges = np.concatenate([codes, codes + 0.5])
-    nudge = np.maximum(np.spacing(abs(edges)), 2.0**-60)
-    return np.concatenate([edges, codes + 0.25, codes + 0.75, edges + nudge, edges - nudge])
+    # Next to 0 lie subnormals, which a later scaling would not keep.
+    beside = (np.where(edges, np.nextafter(edges, way * np.inf), way * 2.0**-60) for way in (1, -1))
+    return np.concatenate([edges, codes + 0.25, codes + 0.75, *beside])
 
 
 @cache

@@ -39,6 +39,14 @@ class Builtin:
         loop = Loop.build(layers=layers, bias=bias, loss=loss, learning_rate=1.0, batch=len(x))
         return hessian(loop, theta, x, y)
 
+    def store_built_in_run(self, name, folder):
+        """Run the named cell of the built-in study, and write its run.json and steps.jsonl."""
+        from fixloop.ablation.runner import run_cell
+        from fixloop.ablation.store import save_run
+        from fixloop.ablation.study import load_study
+
+        save_run(run_cell(load_study(None).cell(name)), folder)
+
 
 class Oracle:
     def quantize(self, values, format):

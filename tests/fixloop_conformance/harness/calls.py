@@ -82,13 +82,15 @@ def calls(
     # Hypothesis often changes one choice of its last example. Seeding with all of them makes
     # each such example a new one.
     rng = Random(repr((draw(st.integers(0, 2**32 - 1)), drawn, overrides)))
-    return Call(
+    regime = rng.choice(regimes)
+    case = Call(
         **_data(rng, layers, bias, batch if one_batch else rng.randint(1, 2 * batch + 3)),
         **drawn,
         loss=rng.choice(["mse", "half_sse"]),
         learning_rate=rng.choice(learning_rates),
-        precision=words.precision(rng, rng.choice(regimes), len(layers) - 1, overrides),
+        precision=words.precision(rng, regime, len(layers) - 1, overrides),
     )
+    return _off_by_a_hair(rng, case) if regime == "hairline" else case
 
 
 @st.composite
@@ -98,6 +100,14 @@ def _shapes(draw, depths, lanes):
     for _ in range(draw(st.integers(0, 2 * lanes))):
         sizes[draw(st.integers(0, len(sizes) - 1))] = draw(st.sampled_from(LANE_SIZES))
     return sizes[:-1], sizes[-1]
+
+
+def _off_by_a_hair(rng: Random, case: Call) -> Call:
+    def moved(value):
+        return round(2 * value) / 2 + rng.randint(-3, 3) * 2.0**-words.HAIR_BITS
+
+    arrays = {name: np.vectorize(moved)(case[name]) for name in ("x", "y", "theta")}
+    return case.but(**arrays, learning_rate=moved(0.5))
 
 
 def _data(rng: Random, layers: list[int], bias: bool, rows: int) -> dict[str, np.ndarray]:

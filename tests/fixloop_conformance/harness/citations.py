@@ -29,8 +29,10 @@ class Citation(NamedTuple):
         return f"{self.function.__module__}.{self.function.__name__}"
 
     @property
-    def needs_only_a_subject(self) -> bool:
-        return set(inspect.signature(self.function).parameters) == {"subject", *self.parameters}
+    def can_catch(self) -> bool:
+        """Whether it is in the default run, and `run` can give it all that it takes."""
+        takes = set(inspect.signature(self.function).parameters)
+        return not self.nightly and takes == {"subject", *self.parameters}
 
     def run(self, subject: object) -> None:
         """Run the test here and now, without pytest."""

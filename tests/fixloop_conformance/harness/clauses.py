@@ -1,9 +1,12 @@
 """The numbered clauses, read from the specification's Markdown."""
 
 import re
+from collections import defaultdict
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
+
+from fixloop.errors import InputError, unknown
 
 _SECTION = re.compile(r"^## ", re.MULTILINE)
 _CLAUSE = re.compile(r"(?P<id>[A-Z]+-\d+) (?P<title>.+)\n\s*Origin: (?P<origin>(?:.+\n?)+)")
@@ -29,7 +32,7 @@ def parse_clauses(text: str, where: str) -> list[Clause]:
 
 @cache
 def clauses() -> tuple[Clause, ...]:
-    pages = (page for page in (files("fixloop_spec") / "clauses").iterdir())
+    pages = (files("fixloop_spec") / "clauses").iterdir()
     found = [
         clause
         for page in pages
@@ -37,6 +40,18 @@ def clauses() -> tuple[Clause, ...]:
         for clause in parse_clauses(page.read_text(encoding="utf-8"), page.name)
     ]
     return tuple(sorted(found, key=_topic_and_number))
+
+
+def chosen_clauses(names: list[str]) -> set[str]:
+    """The clauses that these ids and topics stand for."""
+    members = defaultdict(set)
+    for clause in clauses() if names else ():
+        for name in (_topic_and_number(clause)[0], clause.id):
+            members[name].add(clause.id)
+    for name in names:
+        if name.upper() not in members:
+            raise InputError(f"--clause: {unknown('clause', name, members)}")
+    return {id_ for name in names for id_ in members[name.upper()]}
 
 
 def _topic_and_number(clause: Clause) -> tuple[str, int]:

@@ -17,7 +17,8 @@ class Outcome(NamedTuple):
 
 
 def judge_clauses(outcomes: list[Outcome]) -> list[dict[str, Any]]:
-    owed = Counter(id_ for test in citations() if not test.nightly for id_ in set(test.clauses))
+    tests = citations() if outcomes else ()
+    owed = Counter(id_ for test in tests if not test.nightly for id_ in set(test.clauses))
     return [
         judge_clause(clause, [o for o in outcomes if clause.id in o.clauses], owed[clause.id])
         for clause in clauses()
@@ -48,6 +49,8 @@ def _status(outcomes: list[Outcome], owed: int) -> tuple[str, str | None]:
         for outcome in outcomes:
             if outcome.status == status and not (outcome.nightly and status == "skipped"):
                 return verdict, outcome.message.partition("\n")[0]
+    if not outcomes:
+        return "not_tested", "none of its tests ran"
     ran = len({outcome.test for outcome in outcomes if not outcome.nightly})
     if ran < owed or not ran:
         return "not_tested", f"{ran} of its {owed} tests ran"

@@ -95,6 +95,7 @@ def without_source_constants() -> AbstractContextManager:
     Hypothesis also draws numbers that it finds in the source of imported modules, so a failure
     seen in a whole run could vanish when its test is run alone. It has no setting for this.
     """
-    return mock.patch.object(
-        providers, "_get_local_constants", lambda: providers._local_constants, create=True
+    none_found = getattr(providers, "_local_constants", None)
+    return mock.patch.object(  # noqa: PT008  a Mock would record every call
+        providers, "_get_local_constants", lambda: none_found, create=True
     )

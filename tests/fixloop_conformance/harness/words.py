@@ -17,6 +17,7 @@ ROUNDINGS = (
 OVERFLOWS = ("AP_WRAP", "AP_SAT", "AP_SAT_SYM", "AP_SAT_ZERO")
 MODE_PAIRS = tuple(product(ROUNDINGS, OVERFLOWS))
 WIDEST = 48
+HAIR_BITS = 40
 NETWORK_ROLES = ("input", "target", "rate")
 
 # Integer bits that hold each role when data and weights are about 1 in size.
@@ -77,6 +78,12 @@ def long(rng: Random, role: str) -> str:
     return word(width, rng.randint(1, _ROOM[role]), *rng.choice(MODE_PAIRS))
 
 
+def hairline(rng: Random, role: str) -> str:
+    """Goes with data a few LSBs off a coarse grid. Their products miss a code or a tie by 2^−80."""
+    fraction = HAIR_BITS - rng.choice([0, 0, 0, 1])
+    return word(WIDEST, WIDEST - fraction, *rng.choice(MODE_PAIRS))
+
+
 def odd(rng: Random, role: str) -> str:
     """Unsigned, a bit or two wide, or with its binary point outside the word."""
     width = rng.choice([1, 2, 3, 6, 10, 20, WIDEST])
@@ -100,12 +107,13 @@ REGIMES = {
     "snug": [snug, snug, roomy],
     "cramped": [cramped],
     "long": [long],
+    "hairline": [hairline],
     "uneven": [long, roomy, snug, cramped],
     "odd": [odd, roomy, roomy, snug],
     "mixed": [binary64, binary64, roomy, snug, long],
     "float": [binary64],
 }
-FIXED = ("roomy", "snug", "cramped", "long", "uneven", "odd")
+FIXED = ("roomy", "snug", "cramped", "long", "hairline", "uneven", "odd")
 EVERY = tuple(REGIMES)
 
 
@@ -113,7 +121,8 @@ def precision(rng: Random, regime: str, layer_count: int, overrides: bool) -> di
     """Every role spelt out, so that a subject needs no rule for missing ones."""
     kinds = REGIMES[regime]
     roles = {role: rng.choice(kinds)(rng, role) for role in _ROOM}
-    roles["rate"] = "float" if rng.choice(kinds) is binary64 else rate_word(rng)
+    kind = rng.choice(kinds)
+    roles["rate"] = kind(rng, "rate") if kind in (binary64, hairline) else rate_word(rng)
     if overrides:
         roles["layers"] = {
             str(layer): {role: rng.choice(kinds)(rng, role) for role in rng.sample(LAYER_ROLES, 3)}

@@ -38,11 +38,9 @@ class Wrong(NamedTuple):
     def catch(self) -> str | None:
         """The first failed assertion among the tests of `caught_by`. A crash is not a catch."""
         subject = self.subject()
-        tests = [test for test in citations() if self.caught_by in test.clauses]
+        tests = [test for test in citations() if self.caught_by in test.clauses and test.can_catch]
         with profiles.using(profiles.active()._replace(shrink=False, strict=False)):
             for test in tests:
-                if test.nightly or not test.needs_only_a_subject:
-                    continue
                 try:
                     test.run(subject)
                 except (AssertionError, pytest.fail.Exception) as failure:

@@ -68,6 +68,16 @@ def negating_after_the_cast(right, rate, gradient, update):
     return -right(rate, -gradient, update)
 
 
+@wrong("datapath:raw_update", caught_by="DATAPATH-6")
+def the_raw_update_passes_through_binary64(right, rate, gradient, update):
+    return update(formats.cast(-rate * gradient, formats.FLOAT))
+
+
+@wrong("datapath:scaled_update", caught_by="DATAPATH-7")
+def the_scaled_update_passes_through_binary64(right, scale, raw, update):
+    return update(formats.cast(scale * raw, formats.FLOAT))
+
+
 @wrong("datapath:cast_scales", caught_by="DATAPATH-7")
 def alpha_is_not_cast(right, loop, alpha):
     return right(loop, alpha) if isinstance(alpha, list) else [exact(alpha)] * loop.parameter_count

@@ -1,0 +1,65 @@
+"""`fixloop conform`."""
+
+from pathlib import Path
+
+import click
+
+from fixloop.cli.console import json_option, print_json
+
+
+@click.command("conform", short_help="Hold an implementation to the specification.")
+@click.option(
+    "--impl",
+    default="builtin",
+    show_default=True,
+    metavar="builtin|oracle|package.module:factory",
+    help="The subject. A module in the current folder is found.",
+)
+@click.option(
+    "--report",
+    "folder",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Write invariants.json and invariants.html there, in place of the last ones.",
+)
+@click.option(
+    "--profile",
+    type=click.Choice(["quick", "default", "deep"]),
+    default="default",
+    show_default=True,
+    help="How many examples to try.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@click.option(
+    "--clause",
+    "clauses",
+    multiple=True,
+    metavar="ID",
+    help="Test only this clause (FORMAT-2) or topic (FORMAT). May be repeated.",
+)
+@json_option
+def command(
+    impl: str, folder: Path | None, profile: str, seed: int, clauses: tuple[str, ...], as_json: bool
+) -> None:
+    """Run the conformance suite through pytest, and give each clause a status.
+
+    A clause that the subject does not cover is reported as not tested, never as passed. The exit
+    status is 1 if a clause failed.
+    """
+    from fixloop.conformance.report import PAGE, build_report, previous_report, write_report
+    from fixloop.conformance.session import Request, run_suite
+    from fixloop.conformance.summary import summary_lines
+
+    request = Request(impl, profile, seed)
+    previous = previous_report(folder) if folder else None
+    session = run_suite(request, [f"--clause={name}" for name in clauses])
+    report = build_report(request, session, previous)
+    if folder:
+        write_report(folder, report)
+    if as_json:
+        print_json(report)
+    else:
+        click.echo("\n".join(summary_lines(report)))
+        if folder:
+            click.echo(f"Report: {folder / PAGE}")
+    click.get_current_context().exit(0 if report["passed"] else 1)

@@ -1,0 +1,1 @@
+"""Running the conformance suite on a subject, and the invariant report."""

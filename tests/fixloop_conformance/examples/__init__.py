@@ -1,0 +1,1 @@
+"""Adapters that aim the suite at other implementations."""

@@ -1,0 +1,70 @@
+"""matrix.md: one test for each cell of the built-in study."""
+
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pytest
+
+import fixloop
+from fixloop.ablation.study import load_study
+from fixloop.diffing.bounds import gamma
+from fixloop_conformance.harness import clause, count, invariants
+from fixloop_conformance.harness.laws import WITH_A_RAIL
+from fixloop_conformance.harness.reference import loop_of
+from fixloop_oracle import curvature, formats, throttle
+
+
+@clause("MATRIX-1")
+@pytest.mark.parametrize("cell", load_study(None).names)
+def test_a_cell_keeps_the_invariants(subject, cell):
+    with TemporaryDirectory() as scratch:  # the whole matrix would hold on to over 100 MB
+        subject.store_built_in_run(cell, Path(scratch, cell))
+        run = fixloop.load(Path(scratch, cell))  # refuses any line that is off its schema
+    loop, log, controller = loop_of(run.settings), run.log, run.settings["controller"]
+    np.testing.assert_array_equal(log["step"], np.arange(run.steps))
+    count(run.steps)
+    check_totals(run)
+    check_instability(log, controller)
+    check_alpha(loop, log, controller)
+    if controller["name"] not in WITH_A_RAIL:
+        invariants.check_cosines(loop, log)
+    if "k_max" in controller:
+        norms = log["layer_weight_norm"] * np.sqrt(loop.layers[:-1])
+        invariants.check_gain(loop, log["gain"], norms, controller["k_max"], log["step"])
+    if len(loop.layers) == 2 and run.summary["feed"] == "full":
+        for start, end in pairwise([0, *run.drift_steps, run.steps]):
+            check_curvature(loop, {name: log[name][start:end] for name in log}, controller)
+
+
+def check_totals(run):
+    assert run.lost_updates == run.log["lost_updates"].sum()
+    for name, totals in run.overflows.items():
+        assert list(totals) == run.log[f"overflow_{name}"].sum(axis=0).tolist(), name
+
+
+def check_instability(log, controller):
+    following = curvature.instability(
+        log["instability"][:-1], log["curvature"][1:], controller["ema"]
+    )
+    np.testing.assert_array_equal(log["instability"], [0, *following])
+
+
+def check_alpha(loop, log, controller):
+    if "beta" not in controller:
+        np.testing.assert_array_equal(log["alpha"], 1)
+        return
+    beta, floor = controller["beta"], controller["alpha_min"]
+    alphas = [floor, *(throttle.alpha(s, beta, floor) for s in log["instability"].tolist())]
+    cast_floor, *cast = (float(formats.cast(alpha, loop.rate_format)) for alpha in alphas)
+    np.testing.assert_array_equal(log["alpha"], cast)
+    invariants.check_throttle(log, cast_floor)
+
+
+def check_curvature(loop, log, controller):
+    """One layer on one batch has one Hessian. No entry of H⁺ exceeds λ_max, so ‖H⁺‖ ≤ P·λ_max."""
+    size = loop.parameter_count
+    roundings = 2 * sum(width + 2 for width in loop.layers) + 2 * loop.batch * loop.layers[-1] + 4
+    lambda_max = np.nanmax(log["lambda_max"]) * (1 + size * gamma(roundings + 8 * size**2))
+    invariants.check_curvature(loop, log, controller["epsilon"], lambda_max)

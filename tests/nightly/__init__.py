@@ -1,0 +1,1 @@
+"""The nightly run: `python -m nightly`, from the root of the repository."""

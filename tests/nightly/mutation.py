@@ -1,0 +1,119 @@
+"""Cosmic Ray on the uncompiled engine. It rewrites source files, so it works in a copy."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from unittest import mock
+
+from cosmic_ray.commands import init
+from cosmic_ray.mutating import mutate_and_test
+from cosmic_ray.work_db import use_db
+from cosmic_ray.work_item import MutationSpec, TestOutcome
+
+PACKAGES = ("formats", "engine", "controllers")
+_ROOTS = ("impl", "oracle", "spec", "tests")
+_SUITE = "tests/fixloop_conformance/test_{}.py"
+_UNIT = "tests/engine/test_{}.py"
+_HOUR = 3600
+
+# The tests that can kill a mutant, each with the modules for which it goes first. A mutant
+# survives only all of them, but most die within a second of the first.
+KILLERS = {
+    _SUITE.format("backpass"): ("backpass", "mac", "tensors", "network"),
+    _SUITE.format("logs"): ("logs", "percentiles", "step", "learner"),
+    _SUITE.format("datapath"): ("datapath", "precision", "exact", "elementwise"),
+    _SUITE.format("formats"): ("casting", "fixed", "quantize"),
+    _UNIT.format("train"): ("inputs", "loop", "arrays", "starting"),
+    _UNIT.format("quantize"): ("quantize", "fixed", "arrays"),
+    _UNIT.format("custom_controllers"): ("custom",),
+    _SUITE.format("curvature"): ("curvature",),
+    _SUITE.format("throttle"): ("throttle",),
+    _SUITE.format("cosine"): ("logs",),
+    _SUITE.format("rails"): ("rails", "gain"),
+    _SUITE.format("hessian"): ("hessian",),
+    _SUITE.format("clipping"): ("clipping",),
+    _SUITE.format("margin"): ("margin", "dead_zone"),
+    _SUITE.format("streaming"): ("streaming",),
+    _SUITE.format("gate"): ("observer",),
+    _SUITE.format("gate_controller"): ("observer",),
+    _SUITE.format("controllers"): ("dispatch", "law"),
+}
+
+
+def run_mutants(root: Path, seed: int, most: int | None, minutes: float, progress) -> dict:
+    """Test mutants in an order drawn from `seed`, so that stopping early leaves a fair sample."""
+    deadline = time.monotonic() + 60 * minutes
+    with working_copy(root):
+        healthy = subprocess.run(shlex.split(killer_command("")), check=False).returncode == 0
+        if not healthy:
+            raise RuntimeError("the killer tests fail without any mutant")
+        mutants = all_mutants()
+        sample = Random(seed).sample(mutants, len(mutants))[:most]
+        survivors, tried = [], 0
+        for mutant in sample:
+            if time.monotonic() > deadline:
+                break
+            survivors += survival(mutant)
+            tried += 1
+            progress(tried, len(sample))
+    return {
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "seed": seed,
+        "possible": len(mutants),
+        "tried": tried,
+        "killed": tried - len(survivors),
+        "survivors": sorted(survivors, key=lambda survivor: (survivor["file"], survivor["line"])),
+    }
+
+
+@contextmanager
+def working_copy(root: Path) -> Iterator[None]:
+    with TemporaryDirectory(prefix="fixloop-mutants-") as folder:
+        copy = Path(folder).resolve()
+        for name in _ROOTS:
+            shutil.copytree(root / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copy(root / "pyproject.toml", copy)
+        environment = {
+            "PYTHONPATH": os.pathsep.join(str(copy / name) for name in _ROOTS),
+            "NUMBA_DISABLE_JIT": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        }
+        with chdir(copy), mock.patch.dict(os.environ, environment):
+            yield
+
+
+def all_mutants() -> list[MutationSpec]:
+    modules = [path for name in PACKAGES for path in Path("impl/fixloop", name).glob("*.py")]
+    with use_db("mutants.sqlite") as database:
+        init(modules, database, {})
+        mutants = [item.mutations[0] for item in database.work_items]
+    return sorted(mutants, key=lambda it: (it.module_path, it.operator_name, it.occurrence))
+
+
+def killer_command(module: str) -> str:
+    files = sorted(KILLERS, key=lambda file: module not in KILLERS[file])
+    options = "-x -p nightly.limits -p no:terminal -p no:cacheprovider --conform-profile quick"
+    # The published run has 2,000 steps, which take too long uncompiled.
+    return shlex.join([sys.executable, "-m", "pytest", *options.split(), "-k", "not vitis", *files])
+
+
+def survival(mutant: MutationSpec) -> list[dict]:
+    """The mutant as the report lists it, if no test kills it."""
+    result = mutate_and_test([mutant], killer_command(mutant.module_path.stem), _HOUR)
+    if result.test_outcome not in (TestOutcome.KILLED, TestOutcome.SURVIVED):
+        raise RuntimeError(f"{mutant} could not be tested: {result.output}")
+    if result.test_outcome == TestOutcome.KILLED:
+        return []
+    changed = [line for line in result.diff.splitlines()[3:] if line.startswith(("-", "+"))]
+    change = "\n".join(f"{line[0]} {line[1:].strip()}" for line in changed)
+    return [{"file": mutant.module_path.as_posix(), "line": mutant.start_pos[0], "change": change}]

@@ -1,0 +1,140 @@
+"""`fixloop conform`, aimed at a user's module in the current folder."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+from click.testing import CliRunner
+
+from fixloop.cli import main
+from fixloop.records.schemas import schema
+
+MODULE = """
+import os
+import numpy as np
+import fixloop
+
+class Casts:
+    def quantize(self, values, format):
+        return fixloop.quantize(values, format)
+
+class TiesToEven:
+    def quantize(self, values, format):
+        return fixloop.quantize(values, format.replace("AP_RND,", "AP_RND_CONV,"))
+
+class Crashes:
+    def quantize(self, values, format):
+        os._exit(9)
+
+class DeclinesAll:
+    def quantize(self, values, format):
+        raise NotImplementedError("<b>later</b>")
+
+def nothing():
+    return object()
+"""
+
+
+@pytest.fixture(autouse=True)
+def users_folder(tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(MODULE)
+    # Neither of these is the suite's business.
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option\n")
+    (tmp_path / "conftest.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+
+
+def conform(*arguments):
+    return CliRunner().invoke(main, ["conform", *arguments])
+
+
+def statuses(report):
+    return {clause["id"]: clause["status"] for clause in report["clauses"]}
+
+
+def test_a_partial_subject_passes_its_part_and_a_later_fault_shows_as_a_change():
+    chosen = [
+        "--clause",
+        "FORMAT-2",
+        "--clause",
+        "backpass",
+        "--profile",
+        "quick",
+        "--report",
+        "out",
+    ]
+    good = conform("--impl", "mine:Casts", *chosen, "--json")
+    assert good.exit_code == 0
+    found = statuses(json.loads(good.stdout))
+    assert found.pop("FORMAT-2") == "passed"
+    assert set(found.values()) == {"not_tested"}
+    assert len(found) >= 40
+
+    bad = conform("--impl", "mine:TiesToEven", *chosen)
+    assert bad.exit_code == 1
+    assert "LSB low" in bad.stdout
+    assert "replay: fixloop.quantize([" in bad.stdout
+    report = json.loads(Path("out/invariants.json").read_text())
+    jsonschema.validate(report, schema("invariants", "run"))
+    assert {"id": "FORMAT-2", "before": "passed", "after": "failed"} in report["previous"][
+        "changes"
+    ]
+    page = Path("out/invariants.html").read_text()
+    assert "ap_fixed&lt;" in page
+    assert "seed 0" in page
+
+
+def test_a_crash_still_writes_a_failing_report():
+    result = conform("--impl", "mine:Crashes", "--clause", "FORMAT-1", "--report", "out", "--json")
+    report = json.loads(result.stdout)
+    assert (result.exit_code, report["passed"]) == (1, False)
+    assert "status 9" in report["problems"][0]
+    assert set(statuses(json.loads(Path("out/invariants.json").read_text())).values()) == {
+        "not_tested"
+    }
+
+
+def test_a_subject_that_covers_nothing_does_not_pass():
+    result = conform("--impl", "mine:DeclinesAll", "--clause", "FORMAT-10", "--report", "out")
+    assert result.exit_code == 1
+    assert "&lt;b&gt;later" in Path("out/invariants.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("impl", "cause"),
+    [
+        ("mine", "package.module:factory"),
+        ("yours:factory", "No module named 'yours'"),
+        ("mine:nothing", "has none of quantize"),
+    ],
+)
+def test_a_bad_impl_is_bad_input(impl, cause):
+    result = conform("--impl", impl, "--report", "out")
+    assert result.exit_code == 2
+    (line,) = result.stderr.splitlines()
+    assert cause in line
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("name", ["invariants.json", "invariants.html"])
+def test_a_file_that_is_no_report_is_left_alone(name):
+    Path(name).write_text("my notes")
+    assert conform("--report", ".").exit_code == 2
+    assert conform("--report", name).exit_code == 2
+    assert Path(name).read_text() == "my notes"
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setattr("fixloop.conformance.session.find_spec", lambda name: None)
+    result = conform()
+    assert result.exit_code == 2
+    assert "fixloop[conformance]" in result.stderr
+
+
+def test_the_apytypes_adapter_passes_every_clause_on_casts():
+    pytest.importorskip("apytypes")
+    impl = "fixloop_conformance.examples.apytypes_casts:factory"
+    result = conform("--impl", impl, "--clause", "FORMAT", "--profile", "quick", "--json")
+    found = statuses(json.loads(result.stdout))
+    assert {status for name, status in found.items() if name.startswith("FORMAT")} == {"passed"}

@@ -1,0 +1,51 @@
+"""The nightly command, with its long parts replaced by their results."""
+
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from fixloop.conformance.session import Session
+from fixloop_conformance.harness.outcomes import judge_clauses
+from nightly import __main__ as nightly
+
+MUTATION = {"date": "then", "seed": 1, "possible": 50, "tried": 10, "killed": 9, "survivors": []}
+
+
+@pytest.fixture
+def night(tmp_path, monkeypatch):
+    def run(*arguments, other="passed", mutation=MUTATION):
+        clauses = [entry | {"status": "passed", "tests_passed": 1} for entry in judge_clauses([])]
+        tests = [{"test": "tests/x.py::test_x", "status": other, "reason": None}]
+        monkeypatch.setattr(nightly, "run_suite", lambda *_: Session(clauses, [], []))
+        monkeypatch.setattr(nightly, "run_pytest", lambda *_: Session([], tests, []))
+        monkeypatch.setattr(nightly, "try_mutants", lambda *_: mutation)
+        result = CliRunner().invoke(nightly.main, ["--report", str(tmp_path), *arguments])
+        return result.exit_code, json.loads((tmp_path / "invariants.json").read_text())
+
+    return run
+
+
+def test_a_failing_night_writes_its_report_and_exits_1(night, tmp_path):
+    status, report = night(other="failed")
+    assert (status, report["passed"]) == (1, False)
+    assert "test_x" in (tmp_path / "invariants.html").read_text()
+
+
+def test_too_many_survivors_fail_the_night(night):
+    status, report = night(mutation=MUTATION | {"killed": 8})
+    assert status == 1
+    assert report["problems"] == ["8 of 10 mutants were killed, which is under 90%"]
+
+
+def test_a_night_without_mutants_keeps_the_last_result_and_lists_what_it_left_out(night):
+    assert night()[0] == 0
+    status, report = night("--mutants", "0", "--leave-out", "tests/feedback", mutation=None)
+    assert (status, report["mutation"]) == (0, MUTATION)
+    assert report["other_tests"][-1]["status"] == "not_tested"
+
+
+def test_every_killer_exists():
+    mutation = pytest.importorskip("nightly.mutation", reason="needs the nightly extra")
+    assert [file for file in mutation.KILLERS if not Path(nightly.ROOT, file).is_file()] == []

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fixloop.cli.console import json_option, print_json, print_table, progress
-from fixloop.cli.run import _setting as setting
+from fixloop.cli.run import setting
 
 if TYPE_CHECKING:
     from fixloop.ablation.sizing.causes import LostBit
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 @click.option("--data", type=Path, metavar="FILE", help="Replaces the study's data.file.")
 @click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Replaces a setting.")
 @click.option("--target", type=float, help="Replaces error_target, a share of the variance.")
-@click.option("--seeds", default=40, help="Search on the study's seeds, and more up to this many.")
-@click.option("--fresh", default=20, help="Confirm on this many other seeds.")
-@click.option("--rounds", default=4, help="Search again after a failed confirmation, up to this.")
+@click.option("--seeds", type=int, help="Top the study's seeds up to this.  [default: 5 to 40]")
+@click.option("--fresh", type=int, help="Seeds for each confirmation.  [default: 5 to 20]")
+@click.option("--rounds", default=4, help="Most confirmations; a failed one restarts the search.")
 @click.option("--rounding", default="AP_RND", help="Rounding mode of every word.")
 @click.option("--overflow", default="AP_SAT", help="Overflow mode of every word.")
 @click.option("--workers", type=int, help="Runs at once.  [default: one a core]")

@@ -30,7 +30,7 @@ class Matrix:
 
 
 def matrices(results: Results) -> list[Matrix]:
-    """The matrix, cut into tables that fit the page; none if it is so large that a map is better."""
+    """The matrix, cut into tables that fit the page; none if only a map could show it."""
     if len(grouped(results.rows, swept(results))) > MOST_CELLS:
         return []
     compared = compared_axis(results)

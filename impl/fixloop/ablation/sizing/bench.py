@@ -79,11 +79,14 @@ class Bench:
         """The same for any number of workers, though more of them run further ahead."""
         return next((it.case for it in self._in_waves(design, cases) if not it.passed), None)
 
-    def hardest(self, design: Design, cases: Sequence[Case]) -> Case:
-        return max(
-            self.outcomes(design, cases),
-            key=lambda it: (not it.passed, it.error / it.case.cell.recipe.error_target),
-        ).case
+    def hardest_first(self, design: Design, cases: Sequence[Case]) -> list[Case]:
+        def ease(outcome: Outcome) -> tuple[bool, float]:
+            return outcome.passed, -outcome.error / outcome.case.cell.recipe.error_target
+
+        return [outcome.case for outcome in sorted(self.outcomes(design, cases), key=ease)]
+
+    def failures(self, design: Design | None, cases: Sequence[Case]) -> list[Case]:
+        return [outcome.case for outcome in self.outcomes(design, cases) if not outcome.passed]
 
     def _in_waves(self, design: Design, cases: Sequence[Case]) -> Iterator[Outcome]:
         for start in range(0, len(cases), self._wave):

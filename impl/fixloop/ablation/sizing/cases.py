@@ -10,6 +10,8 @@ from fixloop.ablation.study import Cell, Study
 from fixloop.errors import InputError
 
 MAX_SETTINGS = 16
+_PRODUCTS_A_PASS = 200_000_000
+_LEAST_SEEDS = 5
 _NOT_SETTINGS = ("precision", "controller")
 
 
@@ -39,6 +41,13 @@ class Scope:
     """The float runs that fail. Their settings are left out, unless that leaves none."""
     controllers: int
     """How many the study offered."""
+
+    @property
+    def affordable_seeds(self) -> int:
+        """How many seeds keep a search short. It goes by the work in a run, not by the clock."""
+        plans = [case.plan for case in self.cases]
+        products = sum(plan.steps * plan.loop.batch * plan.loop.parameter_count for plan in plans)
+        return max(_PRODUCTS_A_PASS * len(seeds_of(self.cases)) // products, _LEAST_SEEDS)
 
     @property
     def float_fails(self) -> bool:

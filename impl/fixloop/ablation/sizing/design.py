@@ -50,6 +50,11 @@ class Design:
         """Integer ends come first: a bit that is never reached costs no accuracy."""
         return (End(role, side) for side in SIDES for role, _ in self.words)
 
+    def length(self, end: End) -> int:
+        """The bits on that side of the binary point. It is negative if the word stops short."""
+        word = self.formats[end.role]
+        return word.integer if end.side == "integer" else word.width - word.integer
+
     def narrowed(self, end: End, bits: int = 1) -> Self | None:
         """The design with `bits` fewer at one end, or None if there is no such word."""
         word = self.formats[end.role]
@@ -63,8 +68,8 @@ class Design:
         words = []
         for role, word in self.words:
             room = MAX_WIDTH - word.width
-            low = min(fraction, max(room - integer, room // 2))
-            words.append((role, _grown(word, min(integer, room - low), low)))
+            high = min(integer, room // 2 if fraction else room)
+            words.append((role, _grown(word, high, min(fraction, room - high))))
         return replace(self, words=tuple(words))
 
 

@@ -18,7 +18,7 @@ def float_failure(scope: Scope) -> str:
     )
 
 
-def scope_remarks(scope: Scope) -> Iterator[str]:
+def on_scope(scope: Scope) -> Iterator[str]:
     if scope.controllers > 1:
         yield (
             f"Of the study's {scope.controllers} controllers, this one does best in float. "
@@ -29,7 +29,14 @@ def scope_remarks(scope: Scope) -> Iterator[str]:
         yield f"Even float fails in {names}. The design does not serve that: no word length would."
 
 
-def design_remarks(bench: Bench, design: Design, cases: Sequence[Case]) -> Iterator[str]:
+def fragile_seeds(seeds: Sequence[int]) -> str:
+    return (
+        f"The search left out the seeds {', '.join(map(str, seeds))}: float recovers there and the "
+        "widest words do not, so the outcome hinges on the last bits of rounding."
+    )
+
+
+def on_design(bench: Bench, design: Design, cases: Sequence[Case]) -> Iterator[str]:
     yield from _mild_drift(bench.outcomes(None, cases))
     yield from _overflows(bench.outcomes(design, cases))
     yield from _changed_rates(design, cases)
@@ -61,7 +68,7 @@ def _overflows(outcomes: list[Outcome]) -> Iterator[str]:
 def _changed_rates(design: Design, cases: Sequence[Case]) -> Iterator[str]:
     for loop in {case.cell.recipe.learning_rate: case.loop(design) for case in cases}.values():
         if abs(loop.rate / loop.learning_rate - 1) > 0.01:
-            yield f"The rate format turns the learning rate {loop.learning_rate:g} into {loop.rate:g}."
+            yield f"The rate format turns η = {loop.learning_rate:g} into {loop.rate:g}."
 
 
 def _idle_seeds(in_float: list[Outcome]) -> Iterator[str]:

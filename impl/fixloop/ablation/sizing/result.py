@@ -33,6 +33,14 @@ class Confirmation:
     def passed(self) -> bool:
         return self.recovered > 0 and not self.failed_seeds
 
+    def sentence(self) -> str:
+        tally = f"the design recovers on {self.recovered} of {len(self.seeds)} fresh seeds"
+        if self.float_fails:
+            tally += f"; of the rest, {len(self.float_fails)} fail in float too"
+        if self.passed:
+            return f"Confirmed: {tally}."
+        return f"NOT confirmed: {tally}. More --seeds or --rounds give a safer design."
+
 
 @dataclass(frozen=True)
 class Sizing:

@@ -1,21 +1,23 @@
 """The search itself. It knows nothing of training: only which cases a design fails."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Generic, Protocol, TypeVar
 
 from fixloop.ablation.sizing.design import Design, End
 
 Case = TypeVar("Case")
 
-_GROWTH = (1, 2, 4, 8, 16, 24)
-_STRIDES = (4, 2)
+_GROWTH = (1, 2, 4, 8, 16)
+_FIRST_STRIDE = 3
 
 
 class Judge(Protocol[Case]):
     def first_failure(self, design: Design, cases: Sequence[Case]) -> Case | None: ...
 
-    def hardest(self, design: Design, cases: Sequence[Case]) -> Case:
-        """The case that the design fails worst, or else comes nearest to failing."""
+    def hardest_first(self, design: Design, cases: Sequence[Case]) -> list[Case]:
+        """The cases that the design fails worst, and then those it comes nearest to failing."""
 
 
 class Search(Generic[Case]):
@@ -25,41 +27,51 @@ class Search(Generic[Case]):
     other case it then fails worst joins them.
     """
 
-    def __init__(self, judge: Judge[Case], on_try: Callable[[], None] = lambda: None) -> None:
-        self._judge, self._on_try = judge, on_try
+    def __init__(self, judge: Judge[Case], widest: Design, on_try: Callable[[], None]) -> None:
+        self._judge, self._widest, self._on_try = judge, widest, on_try
         self._hard: list[Case] = []
         self.witnesses: dict[End, Case] = {}
         """For each end, the case that last failed when it lost a bit."""
 
     def find(self, cases: Sequence[Case], start: Design) -> Design | None:
-        """Search from `start`, widening it first if need be. None if no width helps."""
+        """Search from `start`, widening it first if need be. None if even the widest fails."""
         self._hard = [case for case in self._hard if case in cases]
         self.witnesses = {end: case for end, case in self.witnesses.items() if case in cases}
-        design, strides = start, () if self._hard else _STRIDES
-        while True:
-            hardest = self._judge.hardest(design, cases)
-            self._hard = [hardest, *(case for case in self._hard if case != hardest)]
-            roomy = next(filter(self._passes, _ever_wider(design)), None)
-            if roomy is None:
-                return None
-            design, strides = self._narrowed(roomy, strides), ()
-            if self._judge.first_failure(design, cases) is None:
-                return design
+        design: Design | None = start
+        while design := design and self._repaired(design, cases):
+            # An end that could not lose a bit may do so now that other words have changed.
+            while self._judge.first_failure(design, cases) is None:
+                narrower = self._narrowed(design, design.ends(), 1)
+                if narrower == design:
+                    return design
+                design = narrower
+        return None
 
-    def _narrowed(self, design: Design, strides: Sequence[int]) -> Design:
-        """An end that cannot lose a bit now may do so once another word has changed, so all are
-        tried again until a whole turn takes nothing."""
-        for bits in strides:
-            design = self._one_turn(design, bits)
-        while (narrower := self._one_turn(design, 1)) != design:
-            design = narrower
-        return design
+    def _repaired(self, design: Design, cases: Sequence[Case]) -> Design | None:
+        """Take on the hardest case: widen until the design passes, then take back what is spare."""
+        is_first = not self._hard
+        hardest = self._judge.hardest_first(design, cases)[: 2 if is_first else 1]
+        self._hard = list(dict.fromkeys([*hardest, *self._hard]))
+        roomy = next(filter(self._passes, chain(_ever_wider(design), [self._widest])), None)
+        if roomy is None:
+            return None
+        if is_first:
+            roomy = self._narrowed(roomy, roomy.ends(), _FIRST_STRIDE)
+        ends = [end for end in roomy.ends() if is_first or roomy.length(end) > design.length(end)]
+        return self._narrowed(roomy, ends, 1)
 
-    def _one_turn(self, design: Design, bits: int) -> Design:
-        """Each end gets one try, so that the first does not spend the error that all must share."""
-        for end in list(design.ends()):
+    def _narrowed(self, design: Design, ends: Iterable[End], bits: int) -> Design:
+        """The ends take turns to lose `bits`, each until its first failure.
+
+        Were one to go all the way first, it would spend the error that all must share.
+        """
+        turns = deque(ends)
+        while turns:
+            end = turns.popleft()
             narrower = design.narrowed(end, bits)
-            design = narrower if narrower and self._passes(narrower, end) else design
+            if narrower and self._passes(narrower, end):
+                design = narrower
+                turns.append(end)
         return design
 
     def _passes(self, design: Design, changed: End | None = None) -> bool:

@@ -51,7 +51,8 @@ def next_reach(reach: Scalar, seen: Observation) -> Scalar:
     """STREAMING-2."""
     if seen.step == 0:
         return reach
-    if seen.theta == seen.previous_theta:
+    moved = sum(now != before for now, before in zip(seen.theta, seen.previous_theta, strict=True))
+    if 4 * moved <= len(seen.theta):
         return min(reach + 1 / 32, 1.0)
     return max(reach - 1 / 16, 0.0)
 

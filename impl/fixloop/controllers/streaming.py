@@ -51,10 +51,11 @@ def _curvature_estimate(observation: Observation) -> float:
 
 @inline
 def _next_reach(reach: float, observation: Observation) -> float:
+    moved = 0
     for i in range(len(observation.theta)):
-        if observation.theta[i] != observation.previous_theta[i]:
-            return max(reach - 1 / 16, 0.0)
-    return min(reach + 1 / 32, 1.0)
+        moved += observation.theta[i] != observation.previous_theta[i]
+    stalled = 4 * moved <= len(observation.theta)
+    return min(reach + 1 / 32, 1.0) if stalled else max(reach - 1 / 16, 0.0)
 
 
 STREAMING_THROTTLE = Law(StreamingSettings, streaming, reads_energy=True)

@@ -108,7 +108,7 @@ class Learner:
 
     @property
     def state(self) -> dict[str, Any]:
-        """All that the next step depends on, besides its batch."""
+        """All that the next step depends on, besides its batch. A stopped run has no next step."""
         machine = self._machine
         return {
             "step": self.steps_done,

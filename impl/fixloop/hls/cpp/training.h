@@ -272,8 +272,11 @@ struct Controller {
         const double descent = eta * dot(gradient, gradient);
         double limit = stiffness ? std::min(1.0, CHI / stiffness) : 1;
         if (descent) limit = std::min(limit, POLYAK * loss(network, y) / descent);
-        reach = theta == previous_theta ? std::min(reach + 1.0 / 32, 1.0)
-                                        : std::max(reach - 1.0 / 16, 0.0);
+        size_t moved = 0;
+        for (size_t k = 0; k < previous_theta.size(); k++) moved += theta[k] != previous_theta[k];
+        if (!previous_theta.empty())
+            reach = 4 * moved <= theta.size() ? std::min(reach + 1.0 / 32, 1.0)
+                                              : std::max(reach - 1.0 / 16, 0.0);
         const double useful = reach > 0 ? useful_alpha(network) : INFINITY;
         return useful < INFINITY ? std::min(std::max(limit, reach * useful), 1.0) : limit;
     }

@@ -6,6 +6,15 @@ from fixloop.ablation.run import Run
 from fixloop.records import fields
 
 STEP_FIELDS = fields.table("ablation").sections["steps"]
+SETTINGS = {
+    "layers": [4, 8, 2],
+    "bias": True,
+    "loss": "mse",
+    "learning_rate": 0.05,
+    "batch": 1,
+    "precision": {},
+    "controller": {"name": "none"},
+}
 
 
 def made_up_log(rows, layers=2, levels=("full", "hessian"), seed=0):
@@ -24,7 +33,7 @@ def made_up_run(rows=5, layers=2, levels=("full", "hessian"), **changes):
     given = {
         "theta": np.array([0.1, -0.25, 3.0]),
         "log": made_up_log(rows, layers, levels),
-        "settings": {},
+        "settings": SETTINGS,
         "steps": rows,
         "stopped": False,
         "overflows": {"input": [0] * layers},

@@ -5,7 +5,7 @@ import pytest
 
 from fixloop.records import fields
 from fixloop.records.generate import generated, schemas_of
-from fixloop.records.schemas import versions
+from fixloop.records.schemas import schema, versions
 
 ROOT = Path(__file__).parents[2]
 
@@ -21,8 +21,8 @@ def test_schemas_and_manual_are_current():
 
 @pytest.mark.parametrize("kind", fields.kinds())
 def test_each_schema_is_well_formed(kind):
-    for schema in schemas_of(fields.table(kind)).values():
-        jsonschema.Draft202012Validator.check_schema(schema)
+    for part in schemas_of(fields.table(kind)):
+        jsonschema.Draft202012Validator.check_schema(schema(kind, part))
 
 
 def test_no_version_is_ever_dropped():

@@ -117,3 +117,14 @@ def test_loading_needs_neither_matplotlib_nor_numba():
     script = "import sys, fixloop; fixloop.load, fixloop.Run; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"matplotlib", "numba"} & set(modules)
+
+
+def test_a_trained_run_is_saved_once_and_never_over_another(tmp_path):
+    first, other = (fixloop.train([[1.0]], [[y]], layers=[1, 1], steps=4) for y in (1.0, 2.0))
+    first.save(tmp_path)
+    first.save(tmp_path)
+    with pytest.raises(fixloop.InputError, match="holds other results"):
+        other.save(tmp_path)
+    assert_same_log(fixloop.load(tmp_path).log, first.log)
+    other.save(tmp_path, overwrite=True)
+    assert_same_log(fixloop.load(tmp_path).log, other.log)

@@ -47,6 +47,12 @@ class Run:
             save(drawn, Path(path))
         return drawn
 
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write run.json and steps.jsonl in a new or empty folder, for `fixloop.load`."""
+        from fixloop.ablation.store import save_alone
+
+        save_alone(self, Path(folder), overwrite)
+
     def __repr__(self) -> str:
         ending = ", stopped on a non-finite value" if self.stopped else ""
         verdict = f", {self.verdict}" if self.verdict else ""

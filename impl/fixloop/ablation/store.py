@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from fixloop.ablation.results import Finding, Results
 from fixloop.ablation.run import Run
 from fixloop.errors import InputError
+from fixloop.records.claim import claim
 from fixloop.records.reading import read_log, read_run
 from fixloop.records.writing import Log, RecordWriter, open_record, write_record
 
@@ -47,6 +49,13 @@ def save_run(run: Run, folder: Path) -> None:
     with open_run(folder) as writer:
         writer.append(run.log)
         writer.finish(run)
+
+
+def save_alone(run: Run, folder: Path, overwrite: bool) -> None:
+    """Store a run that is part of no study. Its data are not known, so its end tells it apart."""
+    end = {"steps done": run.steps, "the digest of θ": sha256(run.theta.tobytes()).hexdigest()[:12]}
+    with claim(folder, "ablation", run.settings | end, overwrite=overwrite):
+        save_run(run, folder)
 
 
 @contextmanager

@@ -1,19 +1,21 @@
 """Field tables: the one description of a kind of result, in `fixloop_spec/fields/KIND.toml`."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
 _TABLES = files("fixloop_spec") / "fields"
 _COMMON = "common"
+_PLAIN_TYPES = ("number", "integer", "string", "boolean", "object", "array", "scalar")
 
 
 @dataclass(frozen=True)
 class Field:
     meaning: str
-    type: str
-    """A JSON type, or the name of another section of the table."""
+    type: str | Sequence[str]
+    """A JSON type, several of them, "scalar", or the name of another section of the table."""
     minimum: float | None = None
     maximum: float | None = None
     enum: tuple[Any, ...] | None = None
@@ -24,6 +26,18 @@ class Field:
     """The field is an object, with a key for each of these."""
     level: str | None = None
     """The field is optional. Those of one level are all present or all absent."""
+
+    @property
+    def section(self) -> str | None:
+        """The section that describes this field's value, if one does."""
+        return self.type if isinstance(self.type, str) and self.type not in _PLAIN_TYPES else None
+
+    @property
+    def json_types(self) -> tuple[str, ...]:
+        if self.type == "scalar":
+            return ("number", "string", "boolean", "null")
+        own = (self.type,) if isinstance(self.type, str) else tuple(self.type)
+        return (*(("object",) if self.section else own), *(("null",) if self.nullable else ()))
 
 
 Section = dict[str, Field]

@@ -79,14 +79,9 @@ def _field(field: Field, sections: dict[str, Section]) -> Schema:
 
 
 def _value(field: Field, sections: dict[str, Section]) -> Schema:
-    schema: Schema = (
-        _object(field.type, sections) if field.type in sections else {"type": field.type}
-    )
+    schema = _object(field.section, sections) if field.section else {}
+    schema["type"] = field.json_types if len(field.json_types) > 1 else field.json_types[0]
     enum = field.enum and [*field.enum, *([None] if field.nullable else [])]
-    if field.type == "scalar":
-        schema["type"] = ["number", "string", "boolean", "null"]
-    elif field.nullable:
-        schema["type"] = [schema["type"], "null"]
     return _given({**schema, "minimum": field.minimum, "maximum": field.maximum, "enum": enum})
 
 

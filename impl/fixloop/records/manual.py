@@ -18,8 +18,8 @@ def manual() -> str:
 
 def _describe(field: Field) -> str:
     """Put a field's type and range in a few words."""
-    is_section = field.type not in ("number", "integer", "string", "boolean", "object", "scalar")
-    words = [_range(field) or (f"`{field.type}`, below" if is_section else field.type)]
+    plain = field.type if isinstance(field.type, str) else " or ".join(field.type)
+    words = [_range(field) or (f"`{field.section}`, below" if field.section else plain)]
     words += ["or null"] if field.nullable else []
     words += [f"a list by {field.list}"] if field.list else []
     words += [f"keyed by {field.map}"] if field.map else []

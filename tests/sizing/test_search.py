@@ -1,0 +1,64 @@
+"""The search alone, against made-up cases whose needs are known."""
+
+import random
+
+import pytest
+
+from fixloop.ablation.sizing.design import Design, End
+from fixloop.ablation.sizing.search import Search
+
+WIDE = Design.wide("AP_RND", "AP_SAT", bias=True)
+WIDEST = WIDE.widened(12, 48)
+
+
+class Judge:
+    def __init__(self, passes):
+        self.passes = passes
+
+    def first_failure(self, design, cases):
+        return next((case for case in cases if not self.passes(design, case)), None)
+
+    def hardest_first(self, design, cases):
+        return sorted(cases, key=lambda case: self.passes(design, case))
+
+
+def find(passes, cases):
+    search = Search(Judge(passes), WIDEST, lambda: None)
+    return search.find(cases, WIDE), search.witnesses
+
+
+@pytest.mark.parametrize("most", [4, 16], ids=["wide is enough", "wide is too narrow"])
+def test_independent_needs_give_exactly_the_greatest_of_each(most):
+    draw = random.Random(most)
+    needs = [{end: draw.randint(1, most) for end in WIDE.ends()} for _ in range(12)]
+    design, _ = find(
+        lambda design, case: all(design.length(end) >= bits for end, bits in needs[case].items()),
+        range(12),
+    )
+    assert {end: design.length(end) for end in design.ends()} == {
+        end: max(need[end] for need in needs) for end in WIDE.ends()
+    }
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_end_can_lose_a_bit_even_where_more_bits_sometimes_hurt(seed):
+    def passes(design, case):
+        error = sum(2.0 ** -design.length(end) for end in design.ends())
+        return error * random.Random(f"{seed} {case} {design}").uniform(0.5, 2) < 1.5
+
+    design, witnesses = find(passes, range(6))
+    assert all(passes(design, case) for case in range(6))
+    assert design.bits < WIDE.bits
+    for end in design.ends():
+        assert not passes(design.narrowed(end), witnesses[end])
+
+
+def test_nothing_is_found_where_nothing_passes():
+    assert find(lambda design, case: case != 3, range(5))[0] is None
+
+
+def test_words_stay_between_one_bit_and_the_engines_widest():
+    design, _ = find(lambda design, case: True, range(2))
+    assert {word.width for word in design.formats.values()} == {1}
+    assert {word.width for word in WIDEST.formats.values()} == {48}
+    assert WIDEST.narrowed(End("weight", "fraction"), -1) is None

@@ -4,13 +4,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint nightly bench gate-report
+.PHONY: run test test-installs lint nightly bench gate-report
 
 run: $(VENV)/has-product
 	$(BIN)/fixloop run --out results/builtin
 
 test: $(VENV)/has-tools
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+test-installs: $(VENV)/has-tools
+	$(BIN)/pytest -q tests/packaging
 
 lint: $(VENV)/has-tools
 	$(BIN)/ruff check .

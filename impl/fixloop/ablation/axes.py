@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fixloop.ablation.recipe import SECTIONS, Recipe
+from fixloop.ablation.recipe import SECTIONS, Recipe, at_most
 from fixloop.errors import InputError, unknown
 from fixloop.settings import Settings
 
@@ -16,6 +16,7 @@ MAX_RUNS = 100_000
 _WORD_LENGTH = 48
 # The key under which a bare name goes, once a setting of it is swept.
 _BARE = {"controller": "name", "precision": "preset"}
+_INSIDE_BARE = tuple(f"{key}." for key in _BARE)
 
 Scalar = str | int | float | bool
 
@@ -23,7 +24,7 @@ Scalar = str | int | float | bool
 class Range(Settings):
     linear: tuple[float, float] | None = None
     log: tuple[Annotated[float, Field(gt=0)], Annotated[float, Field(gt=0)]] | None = None
-    count: Annotated[int, Field(ge=2, le=MAX_RUNS)]
+    count: Annotated[int, Field(ge=2), at_most(MAX_RUNS, "values")]
 
     @model_validator(mode="after")
     def _check_one_scale(self) -> Self:
@@ -78,10 +79,23 @@ def _named_axis(name: str, cases: Any) -> Axis:
     if name in ("seed", "seeds"):
         raise InputError("sweep: seeds are no axis; give `seeds` at the top of the study")
     if not (isinstance(cases, dict) and cases and all(isinstance(c, dict) for c in cases.values())):
-        raise InputError(f"sweep: {unknown('key', name, _keys())}")
+        inner = [key for key in _keys() if key.endswith(f".{name}")]
+        hint = f"unknown key {name!r}; did you mean {inner[0]!r}?" if inner else ""
+        raise InputError(f"sweep: {hint or unknown('key', name, _keys())}")
     labels = [str(label) for label in cases]
     words = _distinct([safe_word(label) for label in labels])
-    return Axis(name, tuple(map(Choice, labels, words, cases.values())))
+    return Axis(name, tuple(map(Choice, labels, words, map(_spelt_out, cases.values()))))
+
+
+def _spelt_out(case: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML reads precision.weight = ... as a table. Without its own preset it adds to the old."""
+    changes: dict[str, Any] = {}
+    for key, value in case.items():
+        if key in _BARE and isinstance(value, dict) and _BARE[key] not in value:
+            changes |= {f"{key}.{inner}": it for inner, it in value.items()}
+        else:
+            changes[key] = value
+    return changes
 
 
 def _keys() -> list[str]:
@@ -131,13 +145,15 @@ def _distinct(words: list[str]) -> list[str]:
     return [f"{word}_{number}" for number, word in enumerate(words, start=1)]
 
 
-def changed(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def changed(settings: Mapping[str, Any], *changes: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of `settings` with `changes` laid over it. A key may be a path: "drift.gain".
 
     A table for a section is merged key by key. Any other value replaces the old one whole.
     """
     result = dict(settings)
-    for key, value in changes.items():
+    pairs = [pair for layer in changes for pair in layer.items()]
+    # "controller.beta" goes after "controller", which would otherwise undo it.
+    for key, value in sorted(pairs, key=lambda pair: str(pair[0]).startswith(_INSIDE_BARE)):
         if key in SECTIONS and isinstance(value, dict):
             result = changed(result, {f"{key}.{inner}": it for inner, it in value.items()})
         else:

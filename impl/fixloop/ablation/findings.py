@@ -25,6 +25,8 @@ class Pair(NamedTuple):
     setting: str
     baseline: Row
     throttled: Row
+    peers: Sequence[Row]
+    """The same run under every controller of the study."""
 
 
 def findings(results: Results) -> list[Finding]:
@@ -63,7 +65,8 @@ def _primary(question: str, rows: Sequence[Row], axes: Sequence[str]) -> Finding
     floats = [pair for pair in pairs if pair.baseline["arithmetic"] == "float"]
     if not fixed:
         return None
-    sentences = [_help(fixed), _no_help(fixed), _harm(fixed), _in_float(floats, fixed)]
+    sentences = [_help(fixed), _no_help(fixed), _harm(fixed), _rival(fixed)]
+    sentences.append(_in_float(floats, fixed))
     if question == MORE_LAYERS:
         sentences.append(_geometry(fixed, floats))
     answer = " ".join(filter(None, sentences))
@@ -83,7 +86,7 @@ def _pairs(rows: Sequence[Row], axes: Sequence[str]) -> list[Pair]:
         ]
         baselines = [row for row in group if row["law"] == "none"][:1]
         throttled = [row for row in group if row["law"] == THROTTLE]
-        pairs += [Pair(" ".join(words) or "all", b, t) for b in baselines for t in throttled]
+        pairs += [Pair(" ".join(words) or "all", b, t, group) for b in baselines for t in throttled]
     return pairs
 
 
@@ -120,6 +123,20 @@ def _no_help(pairs: Sequence[Pair]) -> str:
 def _harm(pairs: Sequence[Pair]) -> str:
     harmed = [it for it in pairs if _recovered(it.baseline) and not _recovered(it.throttled)]
     return f"It fails where no controller was needed in {_places(harmed)}." if harmed else ""
+
+
+def _rival(pairs: Sequence[Pair]) -> str:
+    failed = [pair for pair in pairs if not _recovered(pair.throttled)]
+    laws = Counter(
+        law
+        for pair in failed
+        for law in dict.fromkeys(row["law"] for row in pair.peers if _recovered(row))
+        if law not in ("none", THROTTLE)
+    )
+    return "".join(
+        f"Of the {len(failed)} runs in which it fails, {law} recovers in {count}."
+        for law, count in laws.most_common(1)
+    )
 
 
 def _places(pairs: Sequence[Pair]) -> str:

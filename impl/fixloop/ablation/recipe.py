@@ -1,9 +1,11 @@
 """The settings of one run, as a study file gives them. docs/studies.md describes every key."""
 
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeFloat,
@@ -46,14 +48,23 @@ def _theta(given: Any) -> Any:
     return given.tolist() if isinstance(given, np.ndarray) else given
 
 
+def at_most(limit: int, things: str) -> AfterValidator:
+    def check(count: int) -> int:
+        if count > limit:
+            raise InputError(f"{count:,} is over the limit of {limit:,}; use fewer {things}")
+        return count
+
+    return AfterValidator(check)
+
+
 _Columns = Annotated[tuple[StrictStr | StrictInt, ...], BeforeValidator(_listed)]
-_Rows = Annotated[int, Field(ge=1, le=MAX_ROWS)]
-_Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
+_Rows = Annotated[int, Field(ge=1), at_most(MAX_ROWS, "rows")]
+_Steps = Annotated[int, Field(ge=1), at_most(MAX_STEPS, "steps")]
 
 
 class DataSettings(Settings):
     rows: _Rows | None = None
-    held_out: Annotated[int, Field(ge=2, le=MAX_ROWS)] = 256
+    held_out: Annotated[int, Field(ge=2), at_most(MAX_ROWS, "rows")] = 256
     seed: NonNegativeInt | None = None
     # Generated data
     teacher: TeacherLayers | None = None
@@ -95,7 +106,7 @@ class DataSettings(Settings):
 
 class Pretraining(Settings):
     rows: _Rows = 1000
-    steps: Annotated[int, Field(ge=0, le=MAX_STEPS)] = 2000
+    steps: Annotated[int, Field(ge=0), at_most(MAX_STEPS, "steps")] = 2000
     batch: PositiveInt = 32
     learning_rate: PositiveFloat | None = None
 
@@ -103,7 +114,7 @@ class Pretraining(Settings):
 class Logging(Settings):
     level: Literal["full", "basic"] = "full"
     every: _Steps | None = None
-    hessian_every: Annotated[int, Field(ge=0, le=MAX_STEPS)] = 0
+    hessian_every: Annotated[int, Field(ge=0), at_most(MAX_STEPS, "steps")] = 0
 
 
 class Recipe(Settings):
@@ -122,6 +133,17 @@ class Recipe(Settings):
     pretraining: Pretraining = Field(default_factory=Pretraining)
     drift: Annotated[tuple[Drift, ...], Field(max_length=MAX_DRIFTS), BeforeValidator(_listed)] = ()
     log: Logging = Field(default_factory=Logging)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spot_keys_under_a_header(cls, given: Any) -> Any:
+        """In TOML, a key that follows a [header] belongs to it: an easy slip."""
+        for name, section in SECTIONS.items():
+            inner = given.get(name) if isinstance(given, dict) else None
+            for key in inner if isinstance(inner, dict) else ():
+                if key in (*cls.model_fields, "seeds") and key not in section.model_fields:
+                    raise InputError(f"{key} is under [{name}]; move it above the first [header]")
+        return given
 
     @property
     def teacher_sizes(self) -> tuple[int, ...]:
@@ -152,7 +174,7 @@ class Recipe(Settings):
                 f"data: rows × the teacher's widest layer is {values:,}, over the limit of "
                 f"{MAX_VALUES:,}; use fewer rows or narrower layers"
             )
-        if sum(map(int.__mul__, sizes, sizes[1:])) > MAX_TEACHER_PARAMETERS:
+        if sum(inputs * outputs for inputs, outputs in pairwise(sizes)) > MAX_TEACHER_PARAMETERS:
             raise InputError(
                 f"layers: over the limit of {MAX_TEACHER_PARAMETERS:,} parameters; "
                 "use narrower layers"

@@ -111,6 +111,8 @@ class Study:
     """What a relative data.file is relative to."""
     heading: Heading
     axes: tuple[Axis, ...]
+    changes: Mapping[str, Any]
+    """Settings that win over the axes' too."""
     patterns: tuple[str, ...] = ()
     """A run is kept if its name matches all of these."""
 
@@ -188,8 +190,7 @@ class Study:
 
     def _cell(self, choices: Sequence[Choice], seed: int) -> Cell:
         settings = {key: it for key, it in self.given.items() if key not in Heading.model_fields}
-        for choice in choices:
-            settings = changed(settings, choice.changes)
+        settings = changed(settings, *(choice.changes for choice in choices), self.changes)
         data = settings.get("data")
         if isinstance(data, dict) and isinstance(data.get("file"), str | os.PathLike):
             path = self.folder / Path(data["file"]).expanduser()
@@ -247,6 +248,7 @@ def load_study(
         if not changes:
             return source
         where, given, folder, patterns = source.source, source.given, source.folder, source.patterns
+        changes = {**source.changes, **changes}
     elif isinstance(source, Mapping):
         where, given, folder, patterns = "study", dict(source), Path.cwd(), ()
     else:
@@ -306,17 +308,11 @@ def _study(
     _check_skip(heading, axes)
     # A changed key is no longer swept, and the change also wins over the named cases.
     own = {key: it for key, it in changes.items() if key.split(".")[0] in Recipe.model_fields}
-    axes = tuple(_with(axis, own) for axis in axes if axis.name not in own)
+    axes = tuple(axis for axis in axes if axis.name not in own)
     names = {axis.name for axis in axes}
     skip = tuple(rule for rule in heading.skip if names.issuperset(rule))
-    return Study(source, given, folder, heading.model_copy(update={"skip": skip}), axes, patterns)
-
-
-def _with(axis: Axis, changes: Mapping[str, Any]) -> Axis:
-    if not changes or axis.name.split(".")[0] in Recipe.model_fields:
-        return axis
-    choices = (replace(it, changes={**it.changes, **changes}) for it in axis.choices)
-    return replace(axis, choices=tuple(choices))
+    heading = heading.model_copy(update={"skip": skip})
+    return Study(source, given, folder, heading, axes, own, patterns)
 
 
 def _check_skip(heading: Heading, axes: Sequence[Axis]) -> None:

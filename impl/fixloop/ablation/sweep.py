@@ -204,6 +204,7 @@ def _identity(study: Study, engine: Engine) -> dict[str, Any]:
     files = {cell.file.digest for cell in study.whole().samples() if cell.file}
     return {
         **study.as_dict(),
+        "the keys changed": sorted(study.changes),
         "the order of the axes": [axis.name for axis in study.axes],
         "the data's digest": sorted(files),
         "the engine": getattr(engine, "__name__", type(engine).__name__),

@@ -52,7 +52,7 @@ def command(
     from fixloop.ablation.study import load_study
     from fixloop.ablation.sweep import sweep
 
-    loaded = load_study(study, dict(map(_setting, pairs)), data)
+    loaded = load_study(study, dict(map(setting, pairs)), data)
     if list_only:
         names = loaded.select(options["run"] or "*").names
         return print_json(names) if as_json else click.echo("\n".join(names))
@@ -64,7 +64,7 @@ def command(
     return None
 
 
-def _setting(pair: str) -> tuple[str, Any]:
+def setting(pair: str) -> tuple[str, Any]:
     """The value is TOML, or else plain text."""
     key, equals, text = (part.strip() for part in pair.partition("="))
     if not (key and equals):

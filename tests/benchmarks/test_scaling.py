@@ -1,0 +1,106 @@
+"""Studies through `fixloop run`, each in a process of its own: time, peak memory and disk."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from fixloop.ablation.workers import available_cores
+
+MAP = Path(__file__).parents[2] / "examples" / "stability_map.toml"
+MODEL = 'layers = [4, 8, 2]\nprecision = "wide"\ncontroller = "dynamic_global_throttle"\n'
+# The page is timed elsewhere. Here it would hide how the runs scale.
+WITHOUT_THE_PAGE = """
+import sys, fixloop
+fixloop.sweep(sys.argv[1], out=sys.argv[2], workers=int(sys.argv[3]), overwrite=True, report=False)
+"""
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    """The peak of the largest process."""
+
+
+def cost_of(*arguments):
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, *map(str, arguments)], **quiet) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+@pytest.fixture
+def fixloop_run(tmp_path):
+    def run(*arguments):
+        return cost_of("-m", "fixloop", "run", *arguments, "--out", tmp_path / "out", "--overwrite")
+
+    return run
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _compiled():
+    cost_of("-c", "import fixloop; fixloop.train([[0]], [[0]], layers=[1, 1], steps=1)")
+
+
+def test_built_in_study(benchmark, fixloop_run, tmp_path):
+    """`fixloop run`: the built-in study, with its logs and report."""
+    cost = benchmark.pedantic(fixloop_run, rounds=1)
+    disk = sum(path.stat().st_size for path in (tmp_path / "out").rglob("*")) / 1e6
+    note = f"{cost.megabytes:.0f} MB in the largest process, {disk:.0f} MB of disk"
+    benchmark.extra_info |= {"target_seconds": 30, "note": note}
+    assert disk < 200
+    assert cost.megabytes < 1000 / 3  # the command and two workers
+
+
+def test_map(benchmark, fixloop_run, tmp_path):
+    """`fixloop run`: a 41 × 41 map for three controllers, 1,000 steps each, with its report."""
+    benchmark.pedantic(fixloop_run, (MAP,), rounds=1)
+    benchmark.extra_info["target_seconds"] = 15
+    assert len((tmp_path / "out" / "summary.csv").read_bytes().splitlines()) == 1 + 41 * 41 * 3
+
+
+@pytest.mark.skipif(available_cores() < 2, reason="needs two cores")
+def test_two_workers(benchmark, tmp_path):
+    """`fixloop.sweep`: that map on two workers, start-up included."""
+    arguments = ("-c", WITHOUT_THE_PAGE, MAP)
+    one = cost_of(*arguments, tmp_path / "one", 1)
+    two = benchmark.pedantic(cost_of, (*arguments, tmp_path / "two", 2), rounds=1)
+    benchmark.extra_info["note"] = f"{one.seconds / two.seconds:.2f}× one worker (target 1.7×)"
+    summaries = {(tmp_path / it / "summary.csv").read_bytes() for it in ("one", "two")}
+    assert len(summaries) == 1
+
+
+def study_of(thing, count, folder):
+    if thing == "steps":
+        return f"{MODEL}batch = 1\nlearning_rate = 0.01\nsteps = {count}\nlog.every = 1001"
+    if thing == "runs":
+        return f"{MODEL}batch = 8\nsteps = 300\nseeds = 10\n" + (
+            f"sweep.drift.gain = {{ linear = [1, 8], count = {count // 10} }}"
+        )
+    rows = np.random.default_rng(0).normal(size=(count, 6))
+    np.savetxt(folder / "rows.csv", rows, "%.4f", ",", header="a,b,c,d,y,z", comments="")
+    return f'{MODEL}log.every = 101\n[data]\nfile = "rows.csv"\ninputs = [0, 1, 2, 3]\ntargets = [4, 5]'
+
+
+@pytest.mark.parametrize(("thing", "count"), [("steps", 10**7), ("runs", 5000), ("rows", 10**6)])
+def test_ten_times_the_job(benchmark, fixloop_run, tmp_path, thing, count):
+    """`fixloop run`: {count:,} {thing}."""
+    study = tmp_path / "study.toml"
+    study.write_text(study_of(thing, count // 10, tmp_path))
+    small = fixloop_run(study)
+    study.write_text(study_of(thing, count, tmp_path))
+    large = benchmark.pedantic(fixloop_run, (study,), rounds=1)
+    benchmark.extra_info["note"] = (
+        f"{large.megabytes:.0f} MB; a tenth of it takes {small.seconds:.1f} s "
+        f"and {small.megabytes:.0f} MB"
+    )
+    assert large.megabytes < (500 if thing == "steps" else 10 * small.megabytes)

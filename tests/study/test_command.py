@@ -1,0 +1,178 @@
+"""`fixloop run`, in this process and as a process that is stopped or short of memory."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import fixloop
+from fixloop.ablation.journal import JOURNAL
+from fixloop.ablation.results import Results
+from fixloop.ablation.study import load_study
+from fixloop.cli import main
+from fixloop.records.validation import validate
+
+STUDY = """
+layers = [4, 2]
+precision = "wide"
+learning_rate = 0.4
+steps = 150
+drift = { step = 10, gain = 3 }
+sweep.controller = ["none", "dynamic_global_throttle"]
+"""
+# Two runs that end at once, and then two that would take many minutes.
+STALLING = """
+layers = [4, 2]
+keep = "logs"
+sweep.steps = [50, 60, 900000000, 1000000000]
+"""
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and limits")
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("study.toml").write_text(STUDY)
+
+
+@pytest.fixture
+def no_page(monkeypatch):
+    """Drawing takes most of a short study's time."""
+    monkeypatch.setattr(Results, "write_report", lambda results, path: None)
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(main, ["run", *arguments])
+    assert result.exit_code == status, result.output or result.exception
+    return result
+
+
+def test_a_study_ends_with_its_answer_and_leaves_valid_results():
+    output = run("study.toml").stdout
+    assert "Yes. Without a controller 1 of 1 fixed-point runs fail" in output
+    assert "1 of 1 fixed-point runs fail" in Path("results/report.html").read_text()
+    assert validate(Path("results")).passed
+    assert fixloop.load("results")["none-seed1"].verdict == "diverged"
+
+
+def test_a_second_run_works_and_other_results_are_safe(no_page):
+    first = run("study.toml", "--json").stdout
+    assert run("study.toml", "--json").stdout == first
+    assert [row["verdict"] for row in json.loads(first)["runs"]] == ["diverged", "recovered"]
+    assert "drift.gain was 3" in run("study.toml", "--set", "drift.gain=2", status=2).stderr
+    run("study.toml", "--set", "drift.gain=2", "--overwrite")
+
+
+def test_a_run_that_cannot_be_made_gives_exit_1_and_still_only_json(no_page):
+    result = run("study.toml", "--json", "--set", "sweep.pretraining.learning_rate=[9]", status=1)
+    assert "pre-training diverged" in json.loads(result.stdout)["runs"][0]["error"]
+
+
+def test_the_oracle_takes_words_that_the_engine_refuses(no_page):
+    wide = ("study.toml", "--set", "precision=ap_fixed<70,8>", "--run", "none-*")
+    small = ("--set", "steps=12", "--set", "batch=2", "--set", "data.held_out=4")
+    assert "--engine oracle" in run(*wide, *small, status=2).stderr
+    run(*wide, *small, "--engine", "oracle")
+    assert fixloop.load("results")[0].steps == 12
+
+
+def test_listing_writes_nothing():
+    assert run("exp001", "--list", "--run", "*-wide-none-full-*").stdout.split() == [
+        f"exp001-wide-none-full-seed{seed}" for seed in (1, 2, 3)
+    ]
+    assert not Path("results").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.toml"], "No such file"),
+        (["."], "Is a directory"),
+        (["--run", "exp003"], "unknown run"),
+        (["--set", "gain"], "KEY=VALUE"),
+        (["--workers", "0"], "workers must be"),
+        (["--out", "study.toml"], "is a file"),
+        (["--out", "."], "did not write"),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(arguments, cause):
+    (line,) = run(*arguments, status=2).stderr.splitlines()
+    assert cause in line
+    assert [path.name for path in Path().iterdir()] == ["study.toml"]
+
+
+def wait_until(condition, process):
+    for _ in range(2400):  # only a guard against hanging; a cold engine must compile first
+        if condition():
+            return
+        assert process.poll() is None
+        time.sleep(0.05)
+    pytest.fail("the command made no progress")
+
+
+@linux_only
+@pytest.mark.parametrize(("stop", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+def test_a_stopped_command_leaves_no_worker_and_keeps_its_finished_runs(stop, status):
+    Path("study.toml").write_text(STALLING)
+    journal = Path("results", JOURNAL)
+    command = [sys.executable, "-m", "fixloop", "run", "study.toml", "--workers", "2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_until(lambda: journal.exists() and journal.read_text().count("\n") == 2, process)
+            process.send_signal(getattr(signal, stop))
+            # The workers hold the pipe too, so it only closes once they have all gone.
+            assert "Traceback" not in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert process.returncode == status
+
+    finished = {path: path.stat().st_mtime_ns for path in Path("results").glob("steps*/*")}
+    short = load_study("study.toml").select("steps?0-*")
+    assert len(fixloop.sweep(short, out="results", report=False)) == 2
+    assert finished == {path: path.stat().st_mtime_ns for path in Path("results").glob("*/*")}
+    assert (len(finished), validate(Path("results")).passed) == (4, True)
+
+
+TOO_LARGE = {
+    "layers": {"layers": [2] * 100},
+    "parameters": {"layers": [10**5, 10**5]},
+    "teacher": {"data": {"teacher_layers": [4, 20_000, 20_000, 2]}},
+    "rows": {"data": {"rows": 10**10}},
+    "values": {"layers": [1000, 2], "data": {"rows": 10**6}},
+    "held out": {"data": {"held_out": 10**10}},
+    "batch": {"batch": 10**9},
+    "pre-training batch": {"pretraining": {"batch": 10**9}},
+    "steps": {"steps": 10**12},
+    "log": {"steps": 10**9, "log": {"every": 1}},
+    "seeds": {"seeds": 10**10},
+    "axis": {"sweep": {"learning_rate": {"log": [0.1, 1], "count": 10**10}}},
+    "runs": {"sweep": {k: {"linear": [1, 1000], "count": 1000} for k in ("batch", "steps")}},
+    "Hessian": {"layers": [300, 300, 2], "log": {"hessian_every": 1}},
+}
+UNDER_A_CAP = """
+import json, resource, sys
+import fixloop, fixloop.ablation.sweep
+pages = int(open("/proc/self/statm").read().split()[0])
+resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + 200_000_000,) * 2)
+for changes in json.loads(sys.argv[1]):
+    try:
+        print(fixloop.sweep({"layers": [4, 2], **changes}))
+    except fixloop.InputError as error:
+        print(error)
+"""
+
+
+@linux_only
+def test_limits_refuse_before_memory_is_spent_and_say_what_to_change():
+    command = [sys.executable, "-c", UNDER_A_CAP, json.dumps(list(TOO_LARGE.values()))]
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    result = subprocess.run(command, capture_output=True, text=True, env=environment, check=True)
+    for name, line in zip(TOO_LARGE, result.stdout.splitlines(), strict=True):
+        assert "limit" in line, name
+        assert any(word in line for word in ("; use", "; set", "; raise")), line

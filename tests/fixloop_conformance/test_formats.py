@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fixloop_conformance.harness import clause, count, for_all, premise, scaled, share, within
+from fixloop_conformance.harness import clause, example, for_all, premise, scaled, share, within
 from fixloop_conformance.harness.agreement import check_casts
 from fixloop_conformance.harness.reference import vectors
 from fixloop_conformance.harness.words import MODE_PAIRS, ROUNDINGS, WIDEST, word, words
@@ -46,8 +46,10 @@ def check_small_formats(subject, clause_id, modes, overflowing):
             points = [-2, width + 2, *range(-1, width + 2)]
             for integer in points[: scaled(len(points))]:
                 format, lsb = word(width, integer, *modes, signed), 2.0 ** (integer - width)
-                check_casts(subject, clause_id, format, values[chosen] * lsb, results[chosen] * lsb)
-                count(int(chosen.sum()))
+                with example(int(chosen.sum())):
+                    check_casts(
+                        subject, clause_id, format, values[chosen] * lsb, results[chosen] * lsb
+                    )
 
 
 @st.composite
@@ -157,8 +159,8 @@ def test_word_boundaries(subject, width):
             format = word(width, (width, 1, -3, width + 5, 16)[number % 5], *modes, signed)
             fixed = parse_format(format)
             values = (probes(codes) * float(fixed.lsb)).tolist()
-            check_casts(subject, "FORMAT-7", format, values, [cast(v, fixed) for v in values])
-            count(len(values))
+            with example(len(values)):
+                check_casts(subject, "FORMAT-7", format, values, [cast(v, fixed) for v in values])
 
 
 SPELLINGS = {
@@ -222,5 +224,5 @@ def test_wider_words_are_exact_or_refused(subject, case):
 @pytest.mark.parametrize("file", ["casts.jsonl", "reported_faults.jsonl"])
 def test_golden_casts(subject, file):
     for line in vectors(file):
-        check_casts(subject, "FORMAT-10", line["format"], line["inputs"], line["expected"])
-        count(len(line["inputs"]))
+        with example(len(line["inputs"])):
+            check_casts(subject, "FORMAT-10", line["format"], line["inputs"], line["expected"])

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import strategies as st
 
 from fixloop_conformance.harness import clause, for_all, share
-from fixloop_conformance.harness.agreement import check_run, check_same_run, trained
+from fixloop_conformance.harness.agreement import THETA, check_run, check_same_run, trained
 from fixloop_conformance.harness.calls import call, calls
 from fixloop_conformance.harness.laws import THROTTLE, controllers
-from fixloop_conformance.harness.words import EVERY, ROLES, word
+from fixloop_conformance.harness.words import EVERY, MODE_PAIRS, ROLES, word
 from fixloop_oracle.loop import COUNTERS
 
 LAWS = controllers("none", THROTTLE)
@@ -25,14 +25,39 @@ SPREADS = [
 ]
 
 
+OVERFLOWS = ["overflows", *(f"overflow_{name}" for name in COUNTERS)]
+
+
 @clause("LOG-1")
-@for_all(CRAMPED_RUNS, examples=120)
+@for_all(CRAMPED_RUNS, examples=60)
 def test_overflow_counts(subject, case):
-    expected = check_run(subject, case, "overflows", *(f"overflow_{name}" for name in COUNTERS))
-    for name in COUNTERS:
-        share(
-            f"runs in which {name} overflows", expected.total(f"overflow_{name}") > 0, at_least=0.01
-        )
+    share("runs that overflow", check_run(subject, case, *OVERFLOWS).overflows > 0, at_least=0.3)
+
+
+@st.composite
+def one_narrow_role(draw, counter):
+    """Cramped formats starve the later tensors. Here all the others have room."""
+    roomy = calls(regimes=("roomy",), depths=(1, 2), steps=(2,), learning_rates=(0.5, 1.0))
+    case = draw(roomy.filter(lambda case: case["bias"] or counter != "bias"))
+    narrow = word(
+        draw(st.integers(4, 9)), draw(st.integers(-2, 0)), *draw(st.sampled_from(MODE_PAIRS))
+    )
+    roles = {role: case["precision"][role] for role in ROLES}
+    roles["gradient" if counter == "delta" else counter] = narrow
+    # δ shares G's format, so only inputs above 1 can carry G past it.
+    return case.but(precision=roles, x=case["x"] * (4 if counter == "gradient" else 1))
+
+
+@clause("LOG-1", "LOG-3")
+@pytest.mark.parametrize("counter", COUNTERS)
+@for_all(one_narrow_role, examples=12)
+def test_each_counter_and_its_rail_pressure(subject, counter, case):
+    expected = check_run(subject, case, *OVERFLOWS, f"rail_{counter}", *THETA)
+    share(
+        f"runs in which {counter} overflows",
+        expected.total(f"overflow_{counter}") > 0,
+        at_least=0.08,
+    )
 
 
 @clause("LOG-2")

@@ -14,6 +14,7 @@ from fixloop_conformance.harness import clause, count, invariants
 from fixloop_conformance.harness.laws import WITH_A_RAIL
 from fixloop_conformance.harness.reference import loop_of
 from fixloop_oracle import curvature, formats, throttle
+from fixloop_oracle.controllers import full_step, laws
 
 
 @clause("MATRIX-1")
@@ -27,7 +28,11 @@ def test_a_cell_keeps_the_invariants(subject, cell):
     count(run.steps)
     check_totals(run)
     check_instability(log, controller)
-    check_alpha(loop, log, controller)
+    decide = laws()[controller["name"]].decide
+    if decide is full_step:
+        np.testing.assert_array_equal(log["alpha"], 1)
+    if decide is throttle.decide:
+        check_throttle(loop, log, controller)
     if controller["name"] not in WITH_A_RAIL:
         invariants.check_cosines(loop, log)
     if "k_max" in controller:
@@ -51,10 +56,7 @@ def check_instability(log, controller):
     np.testing.assert_array_equal(log["instability"], [0, *following])
 
 
-def check_alpha(loop, log, controller):
-    if "beta" not in controller:
-        np.testing.assert_array_equal(log["alpha"], 1)
-        return
+def check_throttle(loop, log, controller):
     beta, floor = controller["beta"], controller["alpha_min"]
     alphas = [floor, *(throttle.alpha(s, beta, floor) for s in log["instability"].tolist())]
     cast_floor, *cast = (float(formats.cast(alpha, loop.rate_format)) for alpha in alphas)

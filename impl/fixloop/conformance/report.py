@@ -47,10 +47,12 @@ def build_report(
 ) -> Report:
     statuses = {entry["status"] for entry in (*session.clauses, *session.other_tests)}
     problems = list(session.problems)
-    if not problems and not any(
-        entry["tests_passed"] or entry["failures"] for entry in session.clauses
+    if (
+        not problems
+        and "failed" not in statuses
+        and not any(it["examples"] for it in session.clauses)
     ):
-        problems.append("no test could be run on this subject")
+        problems.append("no example could be checked on this subject")
     return {
         **request._asdict(),
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -79,15 +81,8 @@ def counts(entries: list[dict[str, Any]]) -> str:
 
 
 def replay_command(report: Report) -> str:
-    options = (
-        "--impl",
-        report["subject"],
-        "--profile",
-        report["profile"],
-        "--seed",
-        report["seed"],
-    )
-    return shlex.join(["fixloop", "conform", *map(str, options)])
+    options = [f"--impl={report['subject']}", f"--profile={report['profile']}"]
+    return shlex.join(["fixloop", "conform", *options, f"--seed={report['seed']}"])
 
 
 def write_report(folder: Path, report: Report) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from textwrap import fill, indent, shorten
 from typing import Any
 
@@ -11,11 +12,13 @@ _FAILURES_IN_FULL = 3
 _MESSAGE_LINES = 8
 _REASONS = 4
 
+Entry = dict[str, Any]
+
 
 def summary_lines(report: Report) -> Iterator[str]:
     clauses = report["clauses"]
     yield from _failures([clause for clause in clauses if clause["status"] == "failed"])
-    yield from _not_tested([clause for clause in clauses if clause["status"] == "not_tested"])
+    yield from _not_tested(clauses)
     for test in report["other_tests"]:
         if test["status"] == "failed":
             yield f"{test['test']} failed: {test['reason']}"
@@ -29,28 +32,36 @@ def summary_lines(report: Report) -> Iterator[str]:
         yield f"Replay: {replay_command(report)}"
 
 
-def _failures(failed: list[dict[str, Any]]) -> Iterator[str]:
-    """One fault fails many clauses. The shortest counterexamples show it best."""
-    by_size = sorted(failed, key=lambda clause: len(clause["failures"][0]["counterexample"] or ""))
-    for clause in by_size[:_FAILURES_IN_FULL]:
-        failure = clause["failures"][0]
+def _failures(failed: list[Entry]) -> Iterator[str]:
+    clearest = [(clause, min(clause["failures"], key=partial(_murk, clause))) for clause in failed]
+    for clause, failure in sorted(clearest, key=lambda pair: _murk(*pair))[:_FAILURES_IN_FULL]:
         yield f"{clause['id']} {clause['title']}: failed in {failure['test']}"
-        yield indent("\n".join(failure["message"].strip().splitlines()[:_MESSAGE_LINES]), "  ")
+        yield indent("\n".join(failure["message"].splitlines()[:_MESSAGE_LINES]), "  ")
         if failure["counterexample"]:
             yield f"  example: {failure['counterexample']}"
     if failed:
         yield _listed("Failed", [clause["id"] for clause in failed])
 
 
-def _not_tested(clauses: list[dict[str, Any]]) -> Iterator[str]:
-    if not clauses:
+def _murk(clause: Entry, failure: Entry) -> tuple[bool, int]:
+    """One fault fails many clauses. Best is one whose own value differs, in a short example."""
+    is_the_cause = failure["message"].startswith(f"{clause['id']} ")
+    return not is_the_cause, len(failure["counterexample"] or "")
+
+
+def _not_tested(clauses: list[Entry]) -> Iterator[str]:
+    untested = [clause for clause in clauses if clause["status"] == "not_tested"]
+    if not untested:
         return
-    topics = Counter(clause["id"].partition("-")[0] for clause in clauses)
-    by_topic = [f"{topic} ({count})" for topic, count in topics.items()]
-    few = len(clauses) <= len(topics) + _REASONS
-    yield _listed("Not tested", [clause["id"] for clause in clauses] if few else by_topic)
-    for reason, count in Counter(clause["reason"] for clause in clauses).most_common(_REASONS):
-        yield f"  {count}: {shorten(reason, 90)}"
+    touched = {_topic(clause) for clause in clauses if clause["status"] != "not_tested"}
+    names = (it["id"] if _topic(it) in touched else f"{_topic(it)}-*" for it in untested)
+    yield _listed("Not tested", list(dict.fromkeys(names)))
+    for reason, count in Counter(clause["reason"] for clause in untested).most_common(_REASONS):
+        yield f"  {count} × {shorten(reason, 90)}"
+
+
+def _topic(clause: Entry) -> str:
+    return str(clause["id"]).partition("-")[0]
 
 
 def _listed(heading: str, ids: list[str]) -> str:

@@ -81,9 +81,9 @@ _TOTALS = {"stopped": "stopped", "overflows": "overflows", "total_lost": "lost_u
 def check_same_run(first: Offered, second: Offered, rows=slice(None)) -> None:
     """Two results agree in every bit; the second one's log holds `rows` of the first one's."""
     __tracebackhide__ = True
-    for name in first["log"].keys() & second["log"].keys():
+    for name in (name for name in first["log"] if name in second["log"]):
         np.testing.assert_array_equal(second["log"][name], first["log"][name][rows], err_msg=name)
-    for name in (first.keys() & second.keys()) - {"log"}:
+    for name in sorted((first.keys() & second.keys()) - {"log"}):
         np.testing.assert_equal(second[name], first[name], err_msg=name)
 
 

@@ -65,18 +65,19 @@ def within(error: float, bound: float, what: str = "error") -> None:
 
 
 @contextmanager
-def example() -> Iterator[None]:
-    """Count one example as checked, vacuous or declined."""
+def example(size: int = 1) -> Iterator[None]:
+    """Count `size` examples as checked, vacuous or declined, and let the test go on."""
+    __tracebackhide__ = True
     tally = current()
     try:
         yield
     except Vacuous:
-        tally.vacuous += 1
+        tally.vacuous += size
     except Declined as refusal:
-        tally.declined += 1
+        tally.declined += size
         tally.why_declined = str(refusal)
     else:
-        tally.examples += 1
+        tally.examples += size
 
 
 @contextmanager

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fixloop.ablation.run import Run
 from fixloop.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Row = dict[str, Any]
 
@@ -51,6 +54,13 @@ class Results:
 
     def __contains__(self, name: object) -> bool:
         return name in self.runs
+
+    def plot_map(self, x: str, y: str) -> "list[Figure]":
+        """Draw the verdicts over any two axes: a figure for each mix of the other axes."""
+        from fixloop.ablation.report.maps import draw_verdicts
+        from fixloop.ablation.report.stability import stability_map
+
+        return [draw_verdicts(panel) for panel in stability_map(self, x, y).panels]
 
     def write_report(self, path: str | Path) -> None:
         """Write the study's page, as `fixloop run` does."""

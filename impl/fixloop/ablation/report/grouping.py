@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from fixloop.ablation.results import Results, Row
 
 Key = tuple[Any, ...]
+Item = TypeVar("Item")
 
 
 def swept(results: Results) -> list[str]:
@@ -44,3 +45,10 @@ def caption(axes: Sequence[str], key: Key) -> str:
 def value_name(axes: Sequence[str], key: Key) -> str:
     """A name speaks for itself; a number needs its axis."""
     return key[0] if key and isinstance(key[0], str) else caption(axes, key) or "all runs"
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """All the items, or `most` of them evenly spaced from the first to the last."""
+    if len(items) <= most:
+        return list(items)
+    return [items[place * (len(items) - 1) // (most - 1)] for place in range(most)]

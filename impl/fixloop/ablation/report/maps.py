@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
-from fixloop.ablation.report.grouping import is_numeric, label
+from fixloop.ablation.report.grouping import is_numeric, label, spread
 from fixloop.ablation.report.stability import Panel, limit_segments
 from fixloop.ablation.report.verdicts import LOOKS, Share
 from fixloop.reporting.figures import figure
@@ -60,8 +60,7 @@ def draw_shares(panel: Panel) -> Figure:
 def _keyed_shares(shares: list[Share]) -> list[Share]:
     """The shares that occur, or an even spread of them."""
     distinct = sorted(set(shares), key=lambda share: (-share.hits / share.total, share.total))
-    places = np.unique(np.linspace(0, len(distinct) - 1, _MOST_SHARES).round().astype(int))
-    return [distinct[place] for place in places]
+    return spread(distinct, _MOST_SHARES)
 
 
 @contextmanager

@@ -29,9 +29,13 @@ class Matrix:
     rows: dict[str, list[Tally | None]]
 
 
+def fits_matrix(results: Results) -> bool:
+    return len(grouped(results.rows, swept(results))) <= MOST_CELLS
+
+
 def matrices(results: Results) -> list[Matrix]:
     """The matrix, cut into tables that fit the page; none if only a map could show it."""
-    if len(grouped(results.rows, swept(results))) > MOST_CELLS:
+    if not fits_matrix(results):
         return []
     compared = compared_axis(results)
     outer, across = [], [axis for axis in swept(results) if axis != compared]

@@ -10,13 +10,20 @@ from matplotlib.axes import Axes
 
 from fixloop.ablation.report import curves
 from fixloop.ablation.report.curves import Array
-from fixloop.ablation.report.grouping import caption, compared_axis, grouped, swept, value_name
+from fixloop.ablation.report.grouping import (
+    caption,
+    compared_axis,
+    grouped,
+    spread,
+    swept,
+    value_name,
+)
 from fixloop.ablation.report.verdicts import verdict_of
 from fixloop.ablation.results import Results, Row
 from fixloop.reporting.figures import embed, figure
 
 MOST_SETTINGS = 12
-MOST_VARIANTS = 16
+MOST_VARIANTS = 12
 _BINS = 160
 _FIELDS = {"loss": "loss", "alpha": "throttle α", "cosine": "update cosine"}
 _MARGINS = {"left": 0.175, "right": 0.96, "top": 0.97, "bottom": 0.16}
@@ -57,10 +64,8 @@ def settings_with_logs(results: Results) -> dict[str, list[Row]]:
 
 def overlays(results: Results, settings: dict[str, list[Row]]) -> Iterator[Overlay]:
     """Draw the settings, or an even spread of them if they are too many."""
-    titles = list(settings)
-    for place in np.unique(np.linspace(0, len(titles) - 1, MOST_SETTINGS).round().astype(int)):
-        title = titles[place]
-        if traces := list(_traces(results, settings[title][:MOST_VARIANTS])):
+    for title in spread(list(settings), MOST_SETTINGS):
+        if traces := list(_traces(results, spread(settings[title], MOST_VARIANTS))):
             yield Overlay(title, traces, [_panel(traces, field, title) for field in _FIELDS])
 
 

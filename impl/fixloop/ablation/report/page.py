@@ -36,7 +36,7 @@ def write_report(results: Results, path: Path) -> None:
         totals=matrix.totals(results),
         maps=[_drawn(stability_map(results, *pair)) for pair in mapped_pairs(results)],
         settings=settings,
-        overlays=list(overlays.overlays(results, settings)) if settings else [],
+        overlays=list(overlays.overlays(results, settings)),
         swatch=swatch,
         study=to_json(results.settings, indent=True).decode(),
         versions=library_versions(),

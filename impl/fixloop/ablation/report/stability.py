@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fixloop.ablation.report.grouping import caption, grouped, is_numeric, swept
+from fixloop.ablation.report.matrix import fits_matrix
 from fixloop.ablation.report.verdicts import Tally
 from fixloop.ablation.results import Results, Row
 from fixloop.errors import InputError, unknown
 
 MOST_PANELS = 12
-_MOST_PAIRS = 3
+_MOST_PAIRS = 6
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,14 @@ class StabilityMap:
 def mapped_pairs(results: Results) -> list[tuple[str, str]]:
     """The pairs of axes worth a map: each pair of numeric ones, or else the two longest.
 
-    Three or more axes of mere names are left to the matrix, which is their map.
+    Three or more axes of mere names are left to the matrix, as long as that can hold them.
     """
     axes = swept(results)
     numeric = [axis for axis in axes if is_numeric(results.axes[axis])]
     longest = sorted(axes, key=lambda axis: (axis not in numeric, -len(results.axes[axis])))
-    if len(numeric) >= 2:
-        return list(combinations(longest[: len(numeric)], 2))[:_MOST_PAIRS]
-    return [(longest[0], longest[1])] if len(axes) == 2 or (numeric and len(axes) > 2) else []
+    if len(axes) > 2 and not numeric and fits_matrix(results):
+        return []
+    return list(combinations(longest[: max(len(numeric), 2)], 2))[:_MOST_PAIRS]
 
 
 def stability_map(results: Results, x: str, y: str) -> StabilityMap:

@@ -6,13 +6,24 @@ from itertools import count
 
 from fixloop.ablation.axes import label
 from fixloop.ablation.sizing.bench import Bench, Case, Outcome
-from fixloop.ablation.study import Cell, Study
+from fixloop.ablation.study import BUILT_IN, Cell, Study
 from fixloop.errors import InputError
 
 MAX_SETTINGS = 16
 _PRODUCTS_A_PASS = 200_000_000
 _LEAST_SEEDS = 5
 _NOT_SETTINGS = ("precision", "controller")
+
+
+def chosen_runs(study: Study, pattern: str | None) -> Study:
+    """The built-in study's full batch is there for analysis; firmware learns from a stream."""
+    if (
+        pattern is None
+        and study.source in BUILT_IN
+        and "streaming" in study.axis_values().get("feed", ())
+    ):
+        pattern = "*-streaming-seed*"
+    return study.select(pattern) if pattern else study
 
 
 def settings_by_controller(study: Study) -> list[list[Cell]]:

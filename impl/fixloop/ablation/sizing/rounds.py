@@ -14,6 +14,7 @@ from fixloop.ablation.sizing.bench import Bench, Case
 from fixloop.ablation.sizing.cases import (
     cases_of,
     choose_scope,
+    chosen_runs,
     seeds_of,
     setting_names,
     unused_seeds,
@@ -60,6 +61,7 @@ def size(
     Args:
         study: a TOML file, a dict of its keys, "exp001" or "exp002".
         run: size only for the settings of the runs that match this name; * stands for any text.
+            By default all, but for a built-in study only the streaming ones.
         seeds: search on the study's seeds, and on further ones up to this many. By default 40,
             or as few as 5 if the runs are long.
         fresh: confirm on this many seeds that the search has not seen. By default 20, or fewer.
@@ -70,7 +72,7 @@ def size(
     modes = parse_format(f"ap_fixed<16,6,{rounding},{overflow}>")
     given = {"seeds": seeds, "fresh": fresh, "rounds": rounds, "workers": workers}
     options = _Options.parse({**given, "rounding": modes.rounding, "overflow": modes.overflow})
-    chosen = load_study(study).select(run) if run else load_study(study)
+    chosen = chosen_runs(load_study(study), run)
     count = options.workers or pools.available_cores()
     # Threads: the cases' data are shared, and the search waits for every few runs.
     with threadpool_limits(1), pools.threads(count) if count > 1 else pools.inline(None) as pool:

@@ -19,41 +19,20 @@ from cosmic_ray.mutating import mutate_and_test
 from cosmic_ray.work_db import use_db
 from cosmic_ray.work_item import MutationSpec, TestOutcome
 
+from nightly.killers import EVERY_KILLER, killers
+
 PACKAGES = ("formats", "engine", "controllers")
 _ROOTS = ("impl", "oracle", "spec", "tests")
-_SUITE = "tests/fixloop_conformance/test_{}.py"
-_UNIT = "tests/engine/test_{}.py"
 _HOUR = 3600
-
-# The tests that can kill a mutant, each with the modules for which it goes first. A mutant
-# survives only all of them, but most die within a second of the first.
-KILLERS = {
-    _SUITE.format("backpass"): ("backpass", "mac", "tensors", "network"),
-    _SUITE.format("logs"): ("logs", "percentiles", "step", "learner"),
-    _SUITE.format("datapath"): ("datapath", "precision", "exact", "elementwise"),
-    _SUITE.format("formats"): ("casting", "fixed", "quantize"),
-    _UNIT.format("train"): ("inputs", "loop", "arrays", "starting"),
-    _UNIT.format("quantize"): ("quantize", "fixed", "arrays"),
-    _UNIT.format("custom_controllers"): ("custom",),
-    _SUITE.format("curvature"): ("curvature",),
-    _SUITE.format("throttle"): ("throttle",),
-    _SUITE.format("cosine"): ("logs",),
-    _SUITE.format("rails"): ("rails", "gain"),
-    _SUITE.format("hessian"): ("hessian",),
-    _SUITE.format("clipping"): ("clipping",),
-    _SUITE.format("margin"): ("margin", "dead_zone"),
-    _SUITE.format("streaming"): ("streaming",),
-    _SUITE.format("gate"): ("observer",),
-    _SUITE.format("gate_controller"): ("observer",),
-    _SUITE.format("controllers"): ("dispatch", "law"),
-}
 
 
 def run_mutants(root: Path, seed: int, most: int | None, minutes: float, progress) -> dict:
     """Test mutants in an order drawn from `seed`, so that stopping early leaves a fair sample."""
     deadline = time.monotonic() + 60 * minutes
     with working_copy(root):
-        healthy = subprocess.run(shlex.split(killer_command("")), check=False).returncode == 0
+        healthy = (
+            subprocess.run(shlex.split(killer_command(EVERY_KILLER)), check=False).returncode == 0
+        )
         if not healthy:
             raise RuntimeError("the killer tests fail without any mutant")
         mutants = all_mutants()
@@ -100,8 +79,7 @@ def all_mutants() -> list[MutationSpec]:
     return sorted(mutants, key=lambda it: (it.module_path, it.operator_name, it.occurrence))
 
 
-def killer_command(module: str) -> str:
-    files = sorted(KILLERS, key=lambda file: module not in KILLERS[file])
+def killer_command(files: list[str]) -> str:
     options = "-x -p nightly.limits -p no:terminal -p no:cacheprovider --conform-profile quick"
     # The published run has 2,000 steps, which take too long uncompiled.
     return shlex.join([sys.executable, "-m", "pytest", *options.split(), "-k", "not vitis", *files])
@@ -109,7 +87,7 @@ def killer_command(module: str) -> str:
 
 def survival(mutant: MutationSpec) -> list[dict]:
     """The mutant as the report lists it, if no test kills it."""
-    result = mutate_and_test([mutant], killer_command(mutant.module_path.stem), _HOUR)
+    result = mutate_and_test([mutant], killer_command(killers(mutant.module_path.stem)), _HOUR)
     if result.test_outcome not in (TestOutcome.KILLED, TestOutcome.SURVIVED):
         raise RuntimeError(f"{mutant} could not be tested: {result.output}")
     if result.test_outcome == TestOutcome.KILLED:

@@ -115,7 +115,7 @@ def test_one_declined_example_is_no_pass_and_hides_no_failure():
             raise Declined("zero")
         assert n != broken
 
-    with pytest.raises(pytest.skip.Exception, match="declined 1 of 10: zero"):
+    with pytest.raises(pytest.skip.Exception, match="declined: zero"):
         run(lambda: test(broken=None))
     with pytest.raises(AssertionError):
         run(lambda: test(broken=7))

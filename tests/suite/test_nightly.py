@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from fixloop.conformance.session import Session
 from fixloop_conformance.harness.outcomes import judge_clauses
 from nightly import __main__ as nightly
+from nightly.killers import EVERY_KILLER
 
 MUTATION = {"date": "then", "seed": 1, "possible": 50, "tried": 10, "killed": 9, "survivors": []}
 
@@ -47,5 +48,4 @@ def test_a_night_without_mutants_keeps_the_last_result_and_lists_what_it_left_ou
 
 
 def test_every_killer_exists():
-    mutation = pytest.importorskip("nightly.mutation", reason="needs the nightly extra")
-    assert [file for file in mutation.KILLERS if not Path(nightly.ROOT, file).is_file()] == []
+    assert [file for file in EVERY_KILLER if not Path(nightly.ROOT, file).is_file()] == []

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -85,6 +85,13 @@ def replay_command(report: Report) -> str:
     return shlex.join(["fixloop", "conform", *options, f"--seed={report['seed']}"])
 
 
+def _transitions(report: Report) -> dict[tuple[str | None, str | None], list[str]]:
+    grouped = defaultdict(list)
+    for change in report["previous"]["changes"] if report["previous"] else ():
+        grouped[change["before"], change["after"]].append(change["id"])
+    return grouped
+
+
 def write_report(folder: Path, report: Report) -> None:
     """Nothing appears unless the report fits its schema."""
     with open_record(folder, KIND) as record:
@@ -96,6 +103,7 @@ def write_report(folder: Path, report: Report) -> None:
             title=f"Invariant report: {report['subject']}",
             report=checked,
             counts=counts,
+            transitions=_transitions(report),
             replay=replay_command(report),
         )
         write_file(record.folder / PAGE, page)

@@ -93,8 +93,7 @@ def judged(tally: Tally) -> Iterator[None]:
     finally:
         _open.pop()
     if tally.declined:
-        total = tally.examples + tally.vacuous + tally.declined
-        pytest.skip(f"the subject declined {tally.declined} of {total}: {tally.why_declined}")
+        pytest.skip(f"the subject declined: {tally.why_declined}")
     if not tally.vacuous:
         tally.examples = max(tally.examples, 1)
     if profiles.active().strict:

@@ -1,0 +1,57 @@
+"""The tests that a mutant faces. Uncompiled code is slow, so the likeliest killers come first."""
+
+_UNIT_TESTS = ("train", "quantize", "custom_controllers")
+
+# The step's own modules face all of these.
+_CORE = ["backpass", "logs", "datapath", "formats", "train", "curvature", "cosine", "rails"]
+_FIRST = {
+    "arrays": ["quantize", "train"],
+    "casting": ["formats"],
+    "curvature": ["curvature"],
+    "datapath": ["datapath", "clipping"],
+    "elementwise": ["datapath"],
+    "exact": ["datapath"],
+    "fixed": ["formats", "quantize"],
+    "inputs": ["train"],
+    "learner": ["logs", "train", "custom_controllers", "hessian"],
+    "logs": ["logs", "cosine", "clipping"],
+    "loop": ["train"],
+    "precision": ["datapath", "train"],
+    "step": ["logs", "clipping", "streaming", "margin", "custom_controllers"],
+}
+
+# Other tests never reach the code of these modules.
+_ONLY = {
+    "clipping": ["clipping", "train"],
+    "custom": ["custom_controllers"],
+    "dead_zone": ["margin", "streaming"],
+    "dispatch": ["throttle", "rails", "train", "controllers"],
+    "gain": ["rails"],
+    "hessian": ["hessian", "train"],
+    "law": ["throttle", "train", "custom_controllers", "controllers"],
+    "margin": ["margin", "train"],
+    "observer": ["gate", "gate_controller"],
+    "percentiles": ["logs"],
+    "python_driver": ["custom_controllers"],
+    "quantize": ["quantize", "formats"],
+    "rails": ["rails", "train"],
+    "starting": ["train"],
+    "streaming": ["streaming", "train"],
+    "throttle": ["throttle", "train"],
+}
+
+
+def _files(topics: list[str]) -> list[str]:
+    return [
+        f"tests/{'engine' if topic in _UNIT_TESTS else 'fixloop_conformance'}/test_{topic}.py"
+        for topic in dict.fromkeys(topics)
+    ]
+
+
+def killers(module: str) -> list[str]:
+    return _files(_ONLY.get(module) or _FIRST.get(module, []) + _CORE)
+
+
+EVERY_KILLER = _files(
+    [topic for row in (_CORE, *_FIRST.values(), *_ONLY.values()) for topic in row]
+)

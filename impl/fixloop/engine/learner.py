@@ -1,6 +1,7 @@
 """A run in progress: the Python face of the compiled step."""
 
 import math
+import time
 from typing import Any, Literal
 
 import numpy as np
@@ -25,8 +26,9 @@ from fixloop.settings import Settings
 
 MAX_STEPS = 10_000_000_000
 MAX_LOG_VALUES = 250_000_000  # held in memory by one call: 2 GB
-# Python sees Ctrl-C only between compiled calls, so each gets about this many products.
-_PRODUCTS_A_CALL = 20_000_000
+# Python sees Ctrl-C only between compiled calls, so they are sized to take about this long.
+_CALL_SECONDS = 0.05
+_FIRST_CALL_PRODUCTS = 500_000
 _PREDICTED_VALUES = 1 << 15
 _NO_LOG = open_logbook(0, 0, full=False, every=1)
 _STEP = PROPOSE | DECIDE | COMMIT
@@ -75,6 +77,7 @@ class Learner:
         self._settings = settings = loop.controller.resolved(start)
         self._machine = machine._replace(control=build_control(self._settings, start))
         self._status = machine.status
+        self._steps_a_call = 1 + _FIRST_CALL_PRODUCTS // (loop.batch * loop.parameter_count + 500)
         self._python = (
             PythonDriver(settings.controller) if isinstance(settings, CustomSettings) else None
         )
@@ -172,17 +175,21 @@ class Learner:
             (len(logbook.steps) * bool(self.hessian_every), len(HESSIAN_FIELDS)), np.nan
         )
         hessian_period = math.lcm(self.hessian_every, every)
-        chunk = 1 + _PRODUCTS_A_CALL // ((self.loop.batch + 8) * (self.loop.parameter_count + 64))
         while (done := self.steps_done) < end and not self.stopped:
-            until_hessian = -done % hessian_period if hessian_period else chunk
-            count = min(end - done, chunk, until_hessian or 1)
-            (self._python or drive)(self._machine, data, logbook, count, phases)
+            until_hessian = -done % hessian_period if hessian_period else steps
+            self._call(data, logbook, min(end - done, until_hessian or 1), phases)
             if not until_hessian and not self.stopped:
                 figures[logbook.entries[0] - 1] = self._hessian_figures()
         log = read_logbook(logbook, self._full)
         if self.hessian_every:
             log |= dict(zip(HESSIAN_FIELDS, figures[: logbook.entries[0]].T, strict=True))
         return log
+
+    def _call(self, data: Data, logbook: Logbook, most_steps: int, phases: int) -> None:
+        steps, started = min(most_steps, self._steps_a_call), time.perf_counter()
+        (self._python or drive)(self._machine, data, logbook, steps, phases)
+        elapsed = time.perf_counter() - started
+        self._steps_a_call = 1 + int(steps * _CALL_SECONDS / (elapsed + 1e-6))
 
     def _open_logbook(self, entries: int, every: int) -> Logbook:
         layers = len(self.loop.layers) - 1

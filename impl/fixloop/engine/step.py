@@ -44,7 +44,7 @@ def drive(machine: Machine, data: Data, logbook: Logbook, steps: int, phases: in
             _close_step(machine, data, logbook)
 
 
-announce_compiling(drive, "fixloop: compiling the engine; this happens once and takes about 30 s")
+announce_compiling(drive, "fixloop: compiling the engine; this happens once and takes 10 to 30 s")
 
 
 @inline

@@ -2,7 +2,7 @@
 
 Each function returns a *stand-in*: a binary64 number whose cast equals the cast of the exact
 result, in every rounding and overflow mode of a word up to 48 bits. It is the result itself if
-that is a multiple of half an LSB, and otherwise the midpoint of the two such multiples around it.
+that is a multiple of half an LSB, and otherwise a number between the two such multiples around it.
 """
 
 from fixloop.compiler.jit import inline, kernel
@@ -31,8 +31,18 @@ def is_exact(peak: float, grid: float) -> bool:
     return peak < grid * 2.0**49
 
 
-@kernel
+@inline
 def product_stand_in(left: Lanes, right: Lanes, tensor: Tensor) -> Lanes:
+    product = left * right
+    halves = product * (2 * tensor.scale)
+    # Rounding to binary64 can land on a multiple of half an LSB, but it cannot cross one.
+    if count((halves == rint(halves)) & (left != 0.0) & (right != 0.0)):
+        return _recover_product(left, right, tensor)
+    return product
+
+
+@kernel
+def _recover_product(left: Lanes, right: Lanes, tensor: Tensor) -> Lanes:
     high, low = left * right, product_error(left, right)
     # Float operands can take a product out of binary64's range, at either end.
     vanished, exploded = high == 0.0, abs(high) > 2.0**1000

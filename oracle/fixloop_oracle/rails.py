@@ -6,7 +6,7 @@ from fractions import Fraction
 from itertools import combinations
 
 from fixloop_oracle import datapath, formats, throttle
-from fixloop_oracle.arithmetic import Arithmetic, Matrix, Refusal, Scalar, Vector, transpose
+from fixloop_oracle.arithmetic import Arithmetic, Matrix, Refusal, Scalar, Vector, finite, transpose
 from fixloop_oracle.formats import Fixed, Quantizer
 from fixloop_oracle.loop import Casts, Layer, Loop
 from fixloop_oracle.observation import Settings
@@ -67,7 +67,7 @@ def cast_scale(scale: Scalar, loop: Loop) -> Fraction:
 def default_limit(factor: float, starting_size: Scalar) -> Scalar:
     if starting_size == 0:
         raise Refusal("zero starting weights give no default limit")
-    return factor * starting_size
+    return finite(factor * starting_size)
 
 
 def gain_defaults(given: Settings, loop: Loop, theta: Vector, factor: float) -> Settings:

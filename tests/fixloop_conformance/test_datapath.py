@@ -198,6 +198,13 @@ def test_new_parameters(subject, case):
     share("runs in which θ moves", expected.thetas[0] != expected.thetas[-1], at_least=0.3)
 
 
+@clause("DATAPATH-8", "LOG-1")
+@pytest.mark.parametrize("regime", list(words.REGIMES))
+@for_all(lambda regime: calls(regimes=(regime,), steps=(2,), controllers=THROTTLED), examples=25)
+def test_whole_runs_in_each_kind_of_format(subject, regime, case):
+    check_run(subject, case, *THETA, "loss", "curvature", "overflows", "stopped")
+
+
 @st.composite
 def explosions(draw):
     """Runs with `float` roles and sizes near the end of binary64."""

@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from fixloop.diffing.bounds import gamma
+from fixloop.diffing.bounds import gamma, hessian_roundings
 from fixloop_conformance.harness import clause, for_all, premise, share
 from fixloop_conformance.harness.agreement import check_run
 from fixloop_conformance.harness.calls import Call, call, calls
@@ -46,9 +46,8 @@ def test_hessian_matches_the_exact_one(subject, case):
     theta, x, y = case["theta"], case["x"], case["y"]
     exact = np.array(hessian(loop, theta, x, y), dtype=float)
     sizes = np.array(hessian(loop, abs(theta), abs(x), -abs(y)), dtype=float)
-    roundings = 2 * sum(width + 2 for width in loop.layers) + 2 * y.size + 4
     # One more rounding made `exact` a float.
-    all_within(abs(found - exact), gamma(roundings + 1) * sizes, "H")
+    all_within(abs(found - exact), gamma(hessian_roundings(loop) + 1) * sizes, "H")
 
 
 @clause("HESSIAN-2", "HESSIAN-3")

@@ -9,7 +9,7 @@ import pytest
 
 import fixloop
 from fixloop.ablation.study import load_study
-from fixloop.diffing.bounds import gamma
+from fixloop.diffing.bounds import gamma, hessian_roundings
 from fixloop_conformance.harness import clause, count, invariants
 from fixloop_conformance.harness.laws import WITH_A_RAIL
 from fixloop_conformance.harness.reference import loop_of
@@ -67,6 +67,7 @@ def check_throttle(loop, log, controller):
 def check_curvature(loop, log, controller):
     """One layer on one batch has one Hessian. No entry of H⁺ exceeds λ_max, so ‖H⁺‖ ≤ P·λ_max."""
     size = loop.parameter_count
-    roundings = 2 * sum(width + 2 for width in loop.layers) + 2 * loop.batch * loop.layers[-1] + 4
-    lambda_max = np.nanmax(log["lambda_max"]) * (1 + size * gamma(roundings + 8 * size**2))
+    lambda_max = np.nanmax(log["lambda_max"]) * (
+        1 + size * gamma(hessian_roundings(loop) + 8 * size**2)
+    )
     invariants.check_curvature(loop, log, controller["epsilon"], lambda_max)

@@ -98,9 +98,10 @@ def test_limits_on_growing_weights(subject, controller):
 
 @clause("RAIL-2", "RAIL-3", "RAIL-4")
 @pytest.mark.parametrize("name", WITH_A_RAIL)
-def test_zero_weights_give_no_default_limit(subject, name):
+@pytest.mark.parametrize("weight", [0.0, 1e308])
+def test_zero_or_huge_weights_give_no_default_limit(subject, name, weight):
     with pytest.raises(ValueError):  # noqa: PT011
-        subject.train(**GROWING.but(theta=np.zeros(17), controller={"name": name}))
+        subject.train(**GROWING.but(theta=np.full(17, weight), controller={"name": name}))
 
 
 @clause("RAIL-5")

@@ -77,11 +77,15 @@ def is_near_a_kink(loop: Loop, theta: Vector, x: Matrix, error_share: float) -> 
     return False
 
 
+def hessian_roundings(loop: Loop) -> int:
+    """K of HESSIAN-3."""
+    return 2 * sum(width + 2 for width in loop.layers) + 2 * loop.batch * loop.layers[-1] + 4
+
+
 def hessian_bounds(loop: Loop, theta: list[Any], opened: Opened) -> dict[str, float]:
     """HESSIAN-3 for the four figures of a step that started from `theta`. Kinks have no bound."""
     theta = list(map(exact, theta))
     x, y = (each(exact, rows) for rows in (opened["input"][0], opened["target"][-1]))
-    roundings = 2 * sum(width + 2 for width in loop.layers) + 2 * loop.batch * loop.layers[-1] + 4
     if is_near_a_kink(loop, theta, x, gamma(roundings)):
         return dict.fromkeys(hessian.FIELDS, math.inf)
     uncast = Loop.build(
@@ -89,6 +93,6 @@ def hessian_bounds(loop: Loop, theta: list[Any], opened: Opened) -> dict[str, fl
     )
     sizes = hessian.hessian(uncast, list(map(abs, theta)), each(abs, x), each(lambda v: -abs(v), y))
     frobenius = math.hypot(*(size for row in sizes for size in loop.arithmetic.numbers(row)))
-    eigenvalue = 2 * gamma(roundings + 8 * loop.parameter_count**2) * frobenius
+    eigenvalue = 2 * gamma(hessian_roundings(loop) + 8 * loop.parameter_count**2) * frobenius
     radius = float(loop.rate) * eigenvalue + 2 * gamma(3) * (1 + float(loop.rate) * frobenius)
     return dict(zip(hessian.FIELDS, (eigenvalue, eigenvalue, radius, radius), strict=True))

@@ -90,6 +90,8 @@ def calls(
         learning_rate=rng.choice(learning_rates),
         precision=words.precision(rng, regime, len(layers) - 1, overrides),
     )
+    if regime in words.DATA_EXPONENTS:
+        return _rescaled(rng, case, words.DATA_EXPONENTS[regime])
     return _off_by_a_hair(rng, case) if regime == "hairline" else case
 
 
@@ -110,6 +112,11 @@ def _off_by_a_hair(rng: Random, case: Call) -> Call:
     return case.but(**arrays, learning_rate=moved(0.5))
 
 
+def _rescaled(rng: Random, case: Call, most: int) -> Call:
+    exponents = [0, most, -most, rng.randint(-most, most)]
+    return case.but(**{k: case[k] * 2.0 ** rng.choice(exponents) for k in ("x", "y", "theta")})
+
+
 def _data(rng: Random, layers: list[int], bias: bool, rows: int) -> dict[str, np.ndarray]:
     generator = np.random.default_rng(rng.getrandbits(32))
     sizes = layer_sizes(layers, bias)
@@ -119,6 +126,9 @@ def _data(rng: Random, layers: list[int], bias: bool, rows: int) -> dict[str, np
         "y": generator.normal(0, 1, (rows, layers[-1])),
         "theta": generator.normal(0.1, 0.7, sum(sizes)) * spread,
     }
+    if rng.random() < 0.15:
+        # Equal terms of one sign reach the bound on a sum that a fast path may rely on.
+        arrays = {name: np.full_like(v, rng.uniform(-2, 2)) for name, v in arrays.items()}
     # Coarse grids give ties and exact zeros; no grid gives full-length mantissas.
     grid = rng.choice([None, None, 2, 8, 64])
     return {name: np.round(v * grid) / grid + 0.0 if grid else v for name, v in arrays.items()}

@@ -91,6 +91,13 @@ def odd(rng: Random, role: str) -> str:
     return word(width, integer, *rng.choice(MODE_PAIRS), signed=rng.random() < 0.5)
 
 
+def far(rng: Random, role: str) -> str:
+    """Has its binary point so far from the others' that a cast keeps only a sign or low bits."""
+    width = rng.choice([4, 20, 40, WIDEST, WIDEST])
+    integer = rng.randint(-1, 1) * rng.choice([10, 25, 50]) + rng.randint(-6, width)
+    return word(width, integer, *rng.choice(MODE_PAIRS), signed=rng.random() < 0.8)
+
+
 def binary64(rng: Random, role: str) -> str:
     return "float"
 
@@ -112,9 +119,13 @@ REGIMES = {
     "odd": [odd, roomy, roomy, snug],
     "mixed": [binary64, binary64, roomy, snug, long],
     "float": [binary64],
+    "far": [far, far, long],
+    "extreme": [binary64, binary64, far, long],
 }
 FIXED = ("roomy", "snug", "cramped", "long", "hairline", "uneven", "odd")
-EVERY = tuple(REGIMES)
+EVERY = (*FIXED, "mixed", "float")
+# These go with data of other sizes than 1: up to this many powers of two either way.
+DATA_EXPONENTS = {"far": 45, "extreme": 560}
 
 
 def precision(rng: Random, regime: str, layer_count: int, overrides: bool) -> dict:

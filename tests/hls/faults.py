@@ -41,8 +41,8 @@ def typedef(role, old, new, tensor, cause, layer=None, precision="wide"):
     return Fault(name, "config.h", edit, tensor, f"{role}{where}: {cause}", precision)
 
 
-def logic(name, old, new, tensor, file="training.h", cause=None, precision="wide"):
-    return Fault(name, file, (old, new, None), tensor, cause, precision)
+def logic(name, old, new, tensor, file="training.h", cause=None):
+    return Fault(name, file, (old, new, None), tensor, cause)
 
 
 R = "AP_RND,AP_SAT"
@@ -71,8 +71,7 @@ FAULTS = [
             precision="tight"),
     logic("the throttle is bypassed", "LAW = THROTTLE", "LAW = CONSTANT", "alpha", "config.h",
           "the controller is off"),
-    logic("products join the sum uncast", "sum += cast<Sum>(product)", "sum += product",
-          "accumulator.1", precision="tight"),
+    logic("the forward pass skips the ReLU", "active(n, j) ? act", "true ? act", "accumulator.1"),
     logic("the mean divides without guard bits", " + 1) + bits(N);", ");", "weight_gradient.0"),
     logic("the ReLU passes gradients at zero", "[n][j]) > 0", "[n][j]) >= 0", "delta.0"),
     logic("the backward pass reads W transposed", "weight.value[j * IN + i] * delta",
@@ -172,8 +171,8 @@ inputs 6 times larger from step 100), which is then compiled and run. *Located* 
 reported step, tensor and element are the first that the edit changed. *Explained* means that the
 edit is among the causes named. The faults were chosen with the search in view: \
 {sum(fault.cause is not None for fault in FAULTS)} are changes of
-format or setting, and the rest are errors of logic, which it does not try.
-Made by `python -m hls.faults`.
+format or setting, and the rest are errors of logic, which it does not try. Every one changes
+some bit of its run; an edit that changes none cannot be found. Made by `python -m hls.faults`.
 
 | fault | formats | first difference | explained | from the losses alone |
 | --- | --- | --- | --- | --- |

@@ -178,6 +178,7 @@ def replacing(old, new):
         ("alpha.dat", lambda lines: [*lines, lines[-1]], "has too many rows"),
         ("alpha.dat", lambda lines: [*lines[:-1], "3,14,41,14,1"], "has sample_index 14"),
         ("alpha.dat", lambda lines: [*lines[:-1], "3,14,41,0.5,1"], "must be whole numbers"),
+        ("alpha.dat", lambda lines: [*lines[:-1], "3,14,41,0,nan"], "'nan' is not finite$"),
         ("alpha.dat", replacing("Epochs: 3", "Epochs: 4"), "Epochs is 4, but 3 in loss.dat"),
         ("Output/biases.dat", lambda lines: lines[:-1], "a row for each of 3 epochs"),
         ("Output/weights.dat", replacing("weight_2_1", "weight_7_1"), "8 inputs and 2 outputs"),

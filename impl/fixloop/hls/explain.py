@@ -11,9 +11,9 @@ from fixloop.hls.trace import Trace
 
 # The search ends after this much work, counted in products: about a minute. Opening a step up in
 # Python costs as much as many products do.
-MAX_WORK = 100_000_000_000
-_OPENED_STEP_WORK = 400_000
-_STEP_WORK = 500
+MAX_WORK = 500_000_000_000
+_OPENED_STEP_WORK = 3_000_000
+_STEP_WORK = 5_000
 
 
 @dataclass

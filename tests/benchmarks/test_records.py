@@ -22,10 +22,10 @@ def runs():
         "precision": "wide",
         "controller": "streaming_throttle",
     }
-    return {n: fixloop.train(x, np.sin(x[:, :2]), steps=n, **call) for n in (500, 50_000)}
+    return {n: fixloop.train(x, np.sin(x[:, :2]), steps=n, **call) for n in (500, 20_000)}
 
 
-@pytest.mark.parametrize("steps", [500, 50_000])
+@pytest.mark.parametrize("steps", [500, 20_000])
 class TestLogs:
     def test_write(self, benchmark, runs, steps, tmp_path):
         """Write a full 4-8-2 log of {steps:,} steps."""

@@ -112,6 +112,11 @@ def test_a_bad_run_file_is_named_by_field(folder, change, field):
     assert [problem["field"] for problem in json.loads(ended.stdout)["problems"]] == [field]
 
 
+def test_a_run_cannot_waive_the_check_of_lengths(folder):
+    edit_run(folder, lambda run: run["log"]["lengths"].clear())
+    assert not validate(folder).passed
+
+
 @pytest.mark.parametrize("name", ["run.json", "steps.jsonl"])
 def test_half_a_run_never_passes(folder, name):
     (folder / name).unlink()

@@ -6,6 +6,7 @@ import pytest
 from markupsafe import escape
 
 import fixloop
+from fixloop.ablation.report.overlays import settings_with_logs
 from fixloop.ablation.results import Results
 
 TITLE = "<script>document.title='run'</script> & co"
@@ -100,3 +101,16 @@ def test_in_a_browser_it_stands_alone_fits_any_width_and_keeps_names_as_text(bro
         images = tab.evaluate("[...document.images].map(i => [i.naturalWidth, i.width, i.alt])")
         assert len(images) == 2 + 2 * 3
         assert all(decoded > 0 and shown >= 300 and alt for decoded, shown, alt in images)
+
+
+def test_each_fixed_point_overlay_also_shows_the_float_reference():
+    axes = {"precision": ["float", "wide"], "controller": ["none", "clip_norm"]}
+    results = fixloop.sweep({"layers": [2, 1], "steps": 5, "seeds": 2, "sweep": axes}, workers=1)
+    shown = {
+        title: [variant.row["name"] for variant in variants]
+        for title, variants in settings_with_logs(results).items()
+    }
+    assert shown == {
+        "precision float, seed 1": ["float-none-seed1", "float-clip_norm-seed1"],
+        "precision wide, seed 1": ["wide-none-seed1", "wide-clip_norm-seed1", "float-none-seed1"],
+    }

@@ -1,7 +1,7 @@
 """Reading a stored result back. What does not fit its schema is refused, never half read."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from fixloop.errors import InputError
 from fixloop.records.checking import Problem, Row, checked_rows, checked_run
 from fixloop.records.schemas import STEPS_FILE, file_name, narrowed, schema
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 1024
 _ARRAY_TYPES = {"integer": np.int64, "number": np.float64, "boolean": np.bool_, "string": np.str_}
 
 
@@ -35,13 +35,12 @@ def read_log(folder: Path, run: Row) -> dict[str, NDArray[Any]]:
         return {}
     steps = narrowed(schema(run["kind"], "steps", run["schema_version"]), run["log"])
     fields = steps["properties"]
-    chunks: dict[str, list[NDArray[Any]]] = {name: [] for name in fields}
-    rows = _sound_rows(folder / STEPS_FILE, run)
-    while some := list(islice(rows, _ROWS_AT_ONCE)):
-        for name, field in fields.items():
-            chunks[name].append(_column([row[name] for row in some], field))
+    rows, count = _sound_rows(folder / STEPS_FILE, run), run["log"]["rows"]
+    chunks = [_flat_arrays((), fields)]
+    for first in rows:
+        chunks.append(_flat_arrays(chain([first], islice(rows, _ROWS_AT_ONCE)), fields))
     return {
-        name: np.concatenate(chunks.pop(name) or [_column([], field)])
+        name: np.concatenate([chunk.pop(name) for chunk in chunks]).reshape(_shape(count, field))
         for name, field in fields.items()
     }
 
@@ -53,11 +52,24 @@ def _sound_rows(path: Path, run: Row) -> Iterator[Row]:
         yield row
 
 
-def _column(cells: list[Any], field: dict[str, Any]) -> NDArray[Any]:
-    if field["type"] != "array":
-        return np.array(cells, dtype=_array_type(field["type"]))
-    items = [item for cell in cells for item in cell]  # NumPy reads flat lists far faster
-    return _column(items, field["items"]).reshape(len(cells), field.get("minItems", 0))
+def _flat_arrays(rows: Iterable[Row], fields: dict[str, Any]) -> dict[str, NDArray[Any]]:
+    """Each row is let go at once: many live rows would keep the garbage collector busy."""
+    cells: dict[str, list[Any]] = {name: [] for name in fields}
+    takers = [
+        (name, cells[name].extend if field["type"] == "array" else cells[name].append)
+        for name, field in fields.items()
+    ]
+    for row in rows:
+        for name, take in takers:
+            take(row[name])
+    return {
+        name: np.array(cells[name], dtype=_array_type(field.get("items", field)["type"]))
+        for name, field in fields.items()
+    }
+
+
+def _shape(rows: int, field: dict[str, Any]) -> tuple[int, ...]:
+    return (rows, field.get("minItems", 0)) if field["type"] == "array" else (rows,)
 
 
 def _array_type(json_type: str | list[str]) -> Any:

@@ -47,12 +47,15 @@ def has_log(kind: str) -> bool:
 
 def narrowed(general: Schema, log: dict[str, Any]) -> Schema:
     """Hold a step schema to what the run's `log` entry declares: its levels and list lengths."""
+    # A list whose length the run does not declare must be empty.
+    lists = (field["x-list"] for field in general["properties"].values() if "x-list" in field)
+    lengths = dict.fromkeys(lists, 0) | log["lengths"]
     properties = {
-        name: with_lengths(field, log["lengths"])
+        name: with_lengths(field, lengths)
         for name, field in general["properties"].items()
         if field.get("x-level") in (None, *log["levels"])
     }
-    closed = {"type": "object", "additionalProperties": False, "$defs": general.get("$defs", {})}
+    closed = {"type": "object", "additionalProperties": False}
     return {**closed, "properties": properties, "required": list(properties)}
 
 

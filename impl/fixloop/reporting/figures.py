@@ -19,7 +19,7 @@ from fixloop.records.files import write_file
 
 # Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_DASHES = ((), (4, 1.5), (1, 1), (5, 1.2, 1, 1.2), (8, 2))
+_DASHES = ((), (4, 1.5), (1, 1), (5, 1.2, 1, 1.2), (8, 2), (3, 1, 1, 1, 1, 1))
 _MARKERS = "osD^vPX*"
 
 _STYLE: dict[Any, Any] = {

@@ -50,36 +50,59 @@ class Overlay:
     panels: list[Markup]
 
 
-def settings_with_logs(results: Results) -> dict[str, list[Row]]:
+@dataclass(frozen=True)
+class Variant:
+    index: int
+    """Chooses the look, which is the same in every overlay."""
+    label: str
+    row: Row
+
+
+def settings_with_logs(results: Results) -> dict[str, list[Variant]]:
     """For each mix of the other axes, the kept runs of its first seed."""
     others = [axis for axis in swept(results) if axis != compared_axis(results)]
     kept = [row for row in results.rows if row["name"] in results.runs]
+    groups = grouped(kept, [*others, "seed"])
     found = {}
     for key, rows in grouped(kept, others).items():
         seed = rows[0].get("seed")
         title = ", ".join(filter(None, (caption(others, key), f"seed {seed}")))
-        found[title] = [row for row in rows if row.get("seed") == seed]
+        in_float = tuple("float" if axis == "precision" else rows[0][axis] for axis in others)
+        reference = groups.get((*in_float, seed), [])[:1] if in_float != key else []
+        found[title] = _variants(results, groups[*key, seed], reference)
     return found
 
 
-def overlays(results: Results, settings: dict[str, list[Row]]) -> Iterator[Overlay]:
+def _variants(results: Results, rows: list[Row], reference: list[Row]) -> list[Variant]:
+    """The rows, and last the same setting in float under the first variant, if that was run."""
+    compared = compared_axis(results)
+    if compared is None:
+        return [Variant(index, row["name"], row) for index, row in enumerate(rows)]
+    values = results.axes[compared]
+    names = {value: value_name([compared], (value,)) for value in values}
+    return [
+        *(Variant(values.index(row[compared]), names[row[compared]], row) for row in rows),
+        *(
+            Variant(len(values), f"float reference, {names[row[compared]]}", row)
+            for row in reference
+        ),
+    ]
+
+
+def overlays(results: Results, settings: dict[str, list[Variant]]) -> Iterator[Overlay]:
     """Draw the settings, or an even spread of them if they are too many."""
     for title in spread(list(settings), MOST_SETTINGS):
         if traces := list(_traces(results, spread(settings[title], MOST_VARIANTS))):
             yield Overlay(title, traces, [_panel(traces, field, title) for field in _FIELDS])
 
 
-def _traces(results: Results, rows: list[Row]) -> Iterator[Trace]:
-    compared = compared_axis(results)
-    logged = [(row, results.runs[row["name"]]) for row in rows]
-    width = max(ceil(max(run.steps for _, run in logged) / _BINS), 1)
+def _traces(results: Results, variants: list[Variant]) -> Iterator[Trace]:
+    steps = max(results.runs[variant.row["name"]].steps for variant in variants)
+    width = max(ceil(steps / _BINS), 1)
     width += width % 2 if width > 1 else 0  # else a run that flips each step would alias
-    while logged:
-        row, run = logged.pop(0)  # so that only one log is in memory at a time
+    for variant in variants:
+        run = results.runs[variant.row["name"]]  # one log in memory at a time
         if len(run.log.get("step", ())):
-            # A variant looks the same in every overlay.
-            index = results.axes[compared].index(row[compared]) if compared else 0
-            name = value_name([compared], (row[compared],)) if compared else row["name"]
             lines = {
                 field: curves.binned_means(
                     run.log["step"], curves.drawable(run.log[field]), width, run.drift_steps
@@ -87,7 +110,9 @@ def _traces(results: Results, rows: list[Row]) -> Iterator[Trace]:
                 for field in _FIELDS
             }
             course = run.steps, run.stopped, run.drift_steps
-            yield Trace(index, name, verdict_of(row), *course, width, lines)
+            yield Trace(
+                variant.index, variant.label, verdict_of(variant.row), *course, width, lines
+            )
 
 
 def _panel(traces: list[Trace], field: str, title: str) -> Markup:

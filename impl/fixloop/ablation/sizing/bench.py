@@ -14,6 +14,7 @@ from fixloop.ablation.workers import Workers
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
+from fixloop.reporting.held import Held
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Outcome:
     case: "Case"
     evidence: Evidence | None = None
     overflows: dict[str, list[int]] | None = None
+    held: Held | None = None
     refusal: str | None = None
 
     @property
@@ -102,4 +104,4 @@ class Bench:
                 raise
             return Outcome(case, refusal=str(error))
         trial.learn(self._pool.tick)
-        return Outcome(case, trial.evidence(), trial.learner.overflows)
+        return Outcome(case, trial.evidence(), trial.learner.overflows, trial.aftermath().held)

@@ -31,7 +31,7 @@ def on_scope(scope: Scope) -> Iterator[str]:
 
 def fragile_seeds(seeds: Sequence[int]) -> str:
     return (
-        f"The search left out the seeds {', '.join(map(str, seeds))}: float recovers there and the "
+        f"Left out of the search: seed {', '.join(map(str, seeds))}. Float recovers there and the "
         "widest words do not, so the outcome hinges on the last bits of rounding."
     )
 
@@ -39,6 +39,7 @@ def fragile_seeds(seeds: Sequence[int]) -> str:
 def on_design(bench: Bench, design: Design, cases: Sequence[Case]) -> Iterator[str]:
     yield from _mild_drift(bench.outcomes(None, cases))
     yield from _overflows(bench.outcomes(design, cases))
+    yield from _held(bench.outcomes(design, cases))
     yield from _changed_rates(design, cases)
     yield from _idle_seeds(bench.outcomes(None, cases))
 
@@ -63,6 +64,11 @@ def _overflows(outcomes: list[Outcome]) -> Iterator[str]:
             f"The design recovers although casts overflow in: {', '.join(overflowing)}. "
             "Keep its overflow mode."
         )
+
+
+def _held(outcomes: list[Outcome]) -> Iterator[str]:
+    if held := [outcome.held for outcome in outcomes if outcome.held]:
+        yield f"In {len(held)} of {len(outcomes)} runs the controller never adapted: one {held[0]}."
 
 
 def _changed_rates(design: Design, cases: Sequence[Case]) -> Iterator[str]:

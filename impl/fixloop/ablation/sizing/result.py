@@ -67,7 +67,7 @@ class Sizing:
     @property
     def precision(self) -> dict[str, str] | None:
         """The formats, as `fixloop.train` and study files take them."""
-        return self.design and self.design.precision
+        return self.design.precision if self.design else None
 
     @property
     def bits(self) -> dict[str, int] | None:

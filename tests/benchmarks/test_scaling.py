@@ -31,8 +31,9 @@ class Cost(NamedTuple):
 
 def cost_of(*arguments):
     start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, *map(str, arguments)], **quiet) as process:
+    with subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL
+    ) as process:
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
@@ -88,7 +89,8 @@ def study_of(thing, count, folder):
         )
     rows = np.random.default_rng(0).normal(size=(count, 6))
     np.savetxt(folder / "rows.csv", rows, "%.4f", ",", header="a,b,c,d,y,z", comments="")
-    return f'{MODEL}log.every = 101\n[data]\nfile = "rows.csv"\ninputs = [0, 1, 2, 3]\ntargets = [4, 5]'
+    data = 'data = { file = "rows.csv", inputs = [0, 1, 2, 3], targets = [4, 5] }'
+    return f"{MODEL}log.every = 101\n{data}"
 
 
 @pytest.mark.parametrize(("thing", "count"), [("steps", 10**7), ("runs", 5000), ("rows", 10**6)])

@@ -56,9 +56,9 @@ def run(*arguments, status=0):
 def test_a_study_ends_with_its_answer_and_leaves_valid_results():
     output = run("study.toml").stdout
     assert "Yes. Without a controller 1 of 1 fixed-point runs fail" in output
-    assert "1 of 1 fixed-point runs fail" in Path("results/report.html").read_text()
-    assert validate(Path("results")).passed
-    assert fixloop.load("results")["none-seed1"].verdict == "diverged"
+    assert "1 of 1 fixed-point runs fail" in Path("results/study/report.html").read_text()
+    assert validate(Path("results/study")).passed
+    assert fixloop.load("results/study")["none-seed1"].verdict == "diverged"
 
 
 def test_a_second_run_works_and_other_results_are_safe(no_page):
@@ -79,7 +79,7 @@ def test_the_oracle_takes_words_that_the_engine_refuses(no_page):
     small = ("--set", "steps=12", "--set", "batch=2", "--set", "data.held_out=4")
     assert "--engine oracle" in run(*wide, *small, status=2).stderr
     run(*wide, *small, "--engine", "oracle")
-    assert fixloop.load("results")[0].steps == 12
+    assert fixloop.load("results/study")[0].steps == 12
 
 
 def test_listing_writes_nothing():
@@ -120,7 +120,7 @@ def wait_until(condition, process):
 @pytest.mark.parametrize(("stop", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
 def test_a_stopped_command_leaves_no_worker_and_keeps_its_finished_runs(stop, status):
     Path("study.toml").write_text(STALLING)
-    journal = Path("results", JOURNAL)
+    journal = Path("results/study", JOURNAL)
     command = [sys.executable, "-m", "fixloop", "run", "study.toml", "--workers", "2"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -132,11 +132,11 @@ def test_a_stopped_command_leaves_no_worker_and_keeps_its_finished_runs(stop, st
             process.kill()
     assert process.returncode == status
 
-    finished = {path: path.stat().st_mtime_ns for path in Path("results").glob("steps*/*")}
+    finished = {path: path.stat().st_mtime_ns for path in Path("results/study").glob("steps*/*")}
     short = load_study("study.toml").select("steps?0-*")
-    assert len(fixloop.sweep(short, out="results", report=False)) == 2
-    assert finished == {path: path.stat().st_mtime_ns for path in Path("results").glob("*/*")}
-    assert (len(finished), validate(Path("results")).passed) == (4, True)
+    assert len(fixloop.sweep(short, out="results/study", report=False)) == 2
+    assert finished == {path: path.stat().st_mtime_ns for path in Path("results/study").glob("*/*")}
+    assert (len(finished), validate(Path("results/study")).passed) == (4, True)
 
 
 TOO_LARGE = {

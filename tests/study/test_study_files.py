@@ -165,8 +165,8 @@ def test_an_unknown_run_gets_a_suggestion():
 
 
 def test_the_manual_has_a_row_for_every_key_and_column_and_no_other():
-    page = (ROOT / "docs" / "studies.md").read_text("utf-8")
+    page = (ROOT / "docs" / "studies.md").read_text("utf-8").partition("## Keys")[2]
     documented = set(re.findall(r"^\| `([\w.]+)` \|", page, re.MULTILINE))
     inner = {f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields}
-    keys = {*Heading.model_fields, *Recipe.model_fields, *Range.model_fields} - set(SECTIONS)
+    keys = {*Heading.model_fields, *Range.model_fields, *Recipe.model_fields.keys() - SECTIONS}
     assert documented == keys | inner | {*COLUMNS, "name", "seed"}

@@ -167,8 +167,9 @@ def test_a_full_disk_leaves_earlier_results_whole(tmp_path, started, keep):
     )
 
     def fill_the_disk(done, _total):
-        size = (tmp_path / JOURNAL).stat().st_size + 100
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+        if done:
+            size = (tmp_path / JOURNAL).stat().st_size + 100
+            resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
 
     try:
         with pytest.raises(OSError, match=str(tmp_path)) as failure:

@@ -1,5 +1,6 @@
 """The axes of a sweep, and how their values are laid over a study's settings."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from fixloop.ablation.recipe import SECTIONS, Recipe, at_most
+from fixloop.controllers.custom import Controller
 from fixloop.errors import InputError, unknown
 from fixloop.settings import Settings
 
@@ -108,7 +110,7 @@ def _key_axis(key: str, values: Any) -> Axis:
     if len(values) > MAX_RUNS:
         raise InputError(f"sweep.{key}: over the limit of {MAX_RUNS:,} runs; use fewer values")
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    labels = [value if isinstance(value, Scalar) else label(value) for value in values]
+    labels = [value if is_plain(value) else label(value) for value in values]
     if len(set(labels)) < len(labels):
         twice = next(it for at, it in enumerate(labels) if it in labels[:at])
         raise InputError(f"sweep.{key}: holds {twice!r} twice")
@@ -116,6 +118,13 @@ def _key_axis(key: str, values: Any) -> Axis:
     words = [safe_word(it if isinstance(it, str) else short_key + label(it)) for it in labels]
     changes = ({key: value} for value in values)
     return Axis(key, tuple(map(Choice, labels, _distinct(words), changes)))
+
+
+def is_plain(value: Any) -> bool:
+    """Whether JSON holds this one value as it is."""
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return isinstance(value, str) or (isinstance(value, int) and abs(value) < 2**63)
 
 
 def label(value: Any) -> str:
@@ -129,7 +138,9 @@ def label(value: Any) -> str:
         return "x".join(map(label, value)) or "none"
     if isinstance(value, float):
         return f"{value:.6g}"
-    return str(value).lower() if isinstance(value, bool) else str(getattr(value, "name", value))
+    if isinstance(value, Controller):
+        return value.name
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def safe_word(text: str) -> str:

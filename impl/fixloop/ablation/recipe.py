@@ -1,6 +1,7 @@
 """The settings of one run, as a study file gives them. docs/studies.md describes every key."""
 
 from itertools import pairwise
+from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -37,9 +38,11 @@ def _listed(given: Any) -> Any:
 
 
 def _batch(given: Any) -> Any:
-    if given != "full" and (isinstance(given, str | bool) or not isinstance(given, int)):
+    if isinstance(given, str) and given == "full":
+        return None
+    if isinstance(given, bool) or not isinstance(given, Integral):
         raise InputError(f'expected a whole number or "full", not {given!r:.60}')
-    return None if given == "full" else given
+    return given
 
 
 def _theta(given: Any) -> Any:

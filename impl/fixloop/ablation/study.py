@@ -23,6 +23,7 @@ from fixloop.ablation.axes import (
     Choice,
     Scalar,
     changed,
+    is_plain,
     label,
     parse_axes,
     safe_word,
@@ -193,7 +194,7 @@ class Study:
         settings = changed(settings, *(choice.changes for choice in choices), self.changes)
         data = settings.get("data")
         if isinstance(data, dict) and isinstance(data.get("file"), str | os.PathLike):
-            path = self.folder / Path(data["file"]).expanduser()
+            path = self.folder / os.path.expanduser(data["file"])  # noqa: PTH111, as Path's may raise
             settings["data"] = {**data, "file": str(path)}
         values = {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
         return Cell(self._name(choices, seed), seed, values, settings)
@@ -211,13 +212,7 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, list | tuple | range):
         return list(map(_plain, value))
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    return (
-        value
-        if isinstance(value, Scalar | None)
-        else str(value if isinstance(value, Path) else label(value))
-    )
+    return value if value is None or is_plain(value) else label(value)
 
 
 def _matches(rule: Mapping[str, Any], values: Mapping[str, Scalar]) -> bool:

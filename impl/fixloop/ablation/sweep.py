@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -131,16 +131,13 @@ class _Sweep:
         # One BLAS thread: the workers fill the cores, and sums then always run in one order.
         with threadpool_limits(1), self._pool(total - done, total) as pool:
             job = Job(self.engine, self.logs, self.folder if pool.share_disk else None, pool.tick)
-            try:
-                for outcomes in dispatch(job, self._pending(), pool):
-                    self._take(outcomes)
-                    done += len(outcomes)
-                    if self.progress and (total > 1 or self.scheduler):
-                        self.progress(done, total)
-            except BrokenExecutor:
-                raise InputError(
-                    "a worker process died, perhaps for lack of memory; try fewer workers"
-                ) from None
+            # A study of one run shows its steps instead.
+            report = self.progress if total > 1 or self.scheduler else None
+            for outcomes in chain([[]], dispatch(job, self._pending(), pool)):
+                self._take(outcomes)
+                done += len(outcomes)
+                if report:
+                    report(done, total)
 
     def runs_in_order(self) -> dict[str, Run]:
         return {name: self.runs[name] for name in self.study.names if name in self.runs}
@@ -161,7 +158,7 @@ class _Sweep:
             return pools.cluster(self.scheduler)
         _load_engine()
         count = min(self.workers, pending)
-        if count == 1:  # a study of one run shows its steps as progress
+        if count == 1:
             return pools.inline(self.progress if total == 1 else None)
         if pools.can_fork() and not _has_python_controller(self.study):
             return pools.processes(count)

@@ -58,6 +58,7 @@ class Evidence:
         return self.batch_accumulator_overflows > 0
 
     def sentence(self) -> str:
+        """In ASCII, which every spreadsheet reads from summary.csv."""
         parts = [self._outcome(), self._cause(), self._drift_remark(), self._accumulator_remark()]
         return "; ".join(filter(None, parts)) + "."
 
@@ -93,9 +94,10 @@ class Evidence:
                 share = self.lost_updates / self.active_gradients
                 return f"{share:.0%} of the updates in {last} were too small to move a parameter"
             case "frozen":
-                return f"α was at most {THROTTLED_ALPHA} in {self.throttled_steps} of {last}"
+                return f"alpha was at most {THROTTLED_ALPHA} in {self.throttled_steps} of {last}"
             case "oscillating" | "slow":
-                return f"in {last} θ travelled {self.path:.3g} and ended {self.distance:.3g} away"
+                way = f"travelled {self.path:.3g} and ended {self.distance:.3g} away"
+                return f"in {last} the parameters {way}"
         return ""
 
     def _drift_remark(self) -> str:

@@ -6,7 +6,13 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -82,6 +88,8 @@ def processes(count: int) -> Iterator[Workers]:
         executor.submit(int).result()  # forks now, before a progress bar starts its thread
         yield Workers(executor, lambda: 2 * count)
         executor.shutdown()
+    except BrokenExecutor:
+        raise InputError("a worker died, perhaps for lack of memory; use fewer workers") from None
     finally:
         for end in lifeline:
             os.close(end)

@@ -19,7 +19,7 @@ _PATH = click.Path(path_type=Path)
 
 @click.command("run")
 @click.argument("study", required=False)
-@click.option("--out", type=_PATH, default="results", show_default=True, help="Folder to write.")
+@click.option("--out", type=_PATH, help="Folder to write.  [default: results/STUDY]")
 @click.option("--run", metavar="NAME", help="Only this run, with full logs; * matches any text.")
 @click.option("--data", type=_PATH, metavar="FILE", help="Replaces the study's data.file.")
 @click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Replaces a setting.")
@@ -38,6 +38,7 @@ _PATH = click.Path(path_type=Path)
 def command(
     study: str | None,
     pairs: tuple[str, ...],
+    out: Path | None,
     data: Path | None,
     engine: str,
     list_only: bool,
@@ -56,9 +57,10 @@ def command(
     if list_only:
         names = loaded.select(options["run"] or "*").names
         return print_json(names) if as_json else click.echo("\n".join(names))
+    out = out or Path("results", Path(loaded.source).stem)
     with progress("Running") as report:
-        results = sweep(loaded, engine=_engine(engine), progress=report, **options)
-    (_show_json if as_json else _show)(results, options["out"])
+        results = sweep(loaded, out=out, engine=_engine(engine), progress=report, **options)
+    (_show_json if as_json else _show)(results, out)
     if not all(row["verdict"] for row in results.rows):
         raise SystemExit(1)
     return None

@@ -1,4 +1,4 @@
-"""Writing, loading and validating logs, and the report."""
+"""Writing, loading and validating logs, the report, and the word-length search."""
 
 from itertools import count
 from pathlib import Path
@@ -72,3 +72,13 @@ def test_report(benchmark, what, study, changes, target, tmp_path):
     if target:
         benchmark.extra_info["target_seconds"] = target
     assert "<img" in page.read_text("utf-8")
+
+
+def test_size(benchmark):
+    """`fixloop size exp002`, on all cores."""
+    sizing = benchmark.pedantic(fixloop.size, ["exp002"], rounds=1)
+    benchmark.extra_info["target_seconds"] = 60
+    benchmark.extra_info["note"] = (
+        f"{sizing.runs:,} runs; {sizing.bits['sized']} bits, {sizing.status}"
+    )
+    assert sizing.precision

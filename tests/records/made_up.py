@@ -5,7 +5,8 @@ import numpy as np
 from fixloop.ablation.run import Run
 from fixloop.records import fields
 
-STEP_FIELDS = fields.table("ablation").sections["steps"]
+SECTIONS = fields.table("ablation").sections
+STEP_FIELDS = SECTIONS["steps"]
 SETTINGS = {
     "layers": [4, 8, 2],
     "bias": True,
@@ -36,7 +37,7 @@ def made_up_run(rows=5, layers=2, levels=("full", "hessian"), **changes):
         "settings": SETTINGS,
         "steps": rows,
         "stopped": False,
-        "overflows": {"input": [0] * layers},
+        "overflows": {counter: [0] * layers for counter in SECTIONS["overflows"]},
         "lost_updates": 0,
     }
     return Run(**given | changes)

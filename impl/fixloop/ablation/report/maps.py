@@ -72,8 +72,9 @@ def _map(panel: Panel, colours: Any) -> Iterator[tuple[Figure, Axes, dict[str, A
     layout = "constrained" if names else None
     with figure(size=(4.3, 4.7), layout=layout, gridspec_kw=margins) as (drawn, grid):
         axes, key = grid[0, 0], dict[str, Any]()
+        origin = "lower" if is_numeric(panel.rows) else "upper"
         image = panel.grid(colours, empty=(1.0, 1.0, 1.0))
-        axes.imshow(image, origin="lower", aspect="auto", interpolation="nearest")
+        axes.imshow(image, origin=origin, aspect="auto", interpolation="nearest")
         _label(axes, panel)
         yield drawn, axes, key
         if segments := limit_segments(panel):
@@ -99,4 +100,9 @@ def _label(axes: Axes, panel: Panel) -> None:
 def _ticks(values: list[Any]) -> tuple[list[int], list[str]]:
     most = _MOST_TICKS if is_numeric(values) else 24
     places = list(range(0, len(values), -(-(len(values) - 1) // (most - 1)) or 1))
-    return places, [fill(label(values[place], digits=3), 18, max_lines=3) for place in places]
+    return places, [_wrapped(label(values[place], digits=3)) for place in places]
+
+
+def _wrapped(name: str) -> str:
+    """Names such as dynamic_global_throttle break best after an underscore."""
+    return fill(name.replace("_", "_ "), 20, max_lines=4).replace("_ ", "_")

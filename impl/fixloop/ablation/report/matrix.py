@@ -35,7 +35,7 @@ def fits_matrix(results: Results) -> bool:
 
 def matrices(results: Results) -> list[Matrix]:
     """The matrix, cut into tables that fit the page; none if only a map could show it."""
-    if not fits_matrix(results):
+    if not fits_matrix(results) and len(swept(results)) > 1:
         return []
     compared = compared_axis(results)
     outer, across = [], [axis for axis in swept(results) if axis != compared]

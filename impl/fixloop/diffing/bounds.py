@@ -86,7 +86,7 @@ def hessian_bounds(loop: Loop, theta: list[Any], opened: Opened) -> dict[str, fl
     """HESSIAN-3 for the four figures of a step that started from `theta`. Kinks have no bound."""
     theta = list(map(exact, theta))
     x, y = (each(exact, rows) for rows in (opened["input"][0], opened["target"][-1]))
-    if is_near_a_kink(loop, theta, x, gamma(roundings)):
+    if is_near_a_kink(loop, theta, x, gamma(hessian_roundings(loop))):
         return dict.fromkeys(hessian.FIELDS, math.inf)
     uncast = Loop.build(
         layers=loop.layers, bias=loop.bias, loss=loop.loss, learning_rate=1, real=True

@@ -81,8 +81,8 @@ def all_mutants() -> list[MutationSpec]:
 
 def killer_command(files: list[str]) -> str:
     options = "-x -p nightly.limits -p no:terminal -p no:cacheprovider --conform-profile quick"
-    # The published run has 2,000 steps, which take too long uncompiled.
-    return shlex.join([sys.executable, "-m", "pytest", *options.split(), "-k", "not vitis", *files])
+    brief = "not vitis and not golden_runs"  # over 3,000 steps, at 10 ms each uncompiled
+    return shlex.join([sys.executable, "-m", "pytest", *options.split(), "-k", brief, *files])
 
 
 def survival(mutant: MutationSpec) -> list[dict]:

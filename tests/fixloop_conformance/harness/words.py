@@ -5,16 +5,8 @@ from random import Random
 
 from hypothesis import strategies as st
 
-ROUNDINGS = (
-    "AP_TRN",
-    "AP_TRN_ZERO",
-    "AP_RND",
-    "AP_RND_ZERO",
-    "AP_RND_INF",
-    "AP_RND_MIN_INF",
-    "AP_RND_CONV",
-)
-OVERFLOWS = ("AP_WRAP", "AP_SAT", "AP_SAT_SYM", "AP_SAT_ZERO")
+from fixloop_oracle.formats import OVERFLOWS, ROUNDINGS
+
 MODE_PAIRS = tuple(product(ROUNDINGS, OVERFLOWS))
 WIDEST = 48
 HAIR_BITS = 40

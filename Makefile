@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test test-installs lint nightly bench gate-report
+.PHONY: run test test-installs lint nightly bench gate-report fault-report
 
 run: $(VENV)/has-product
 	$(BIN)/fixloop run --out results/builtin
@@ -31,6 +31,9 @@ gate-report: $(VENV)/has-product
 	$(BIN)/fixloop gate --out results/gate-ab --overwrite
 	$(BIN)/fixloop gate settle --out results/gate-settling --overwrite
 	for job in ab settling; do cp results/gate-$$job/report.html reports/gate-$$job.html; done
+
+fault-report: $(VENV)/has-tools
+	$(BIN)/python -m hls.faults
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,6 @@
 """Twenty faults planted in exported C++, and what `verify` makes of each.
 
-`python -m hls.faults` writes reports/faults.md.
+`make fault-report` writes reports/faults.md.
 """
 
 import tempfile
@@ -172,7 +172,7 @@ reported step, tensor and element are the first that the edit changed. *Explaine
 edit is among the causes named. The faults were chosen with the search in view: \
 {sum(fault.cause is not None for fault in FAULTS)} are changes of
 format or setting, and the rest are errors of logic, which it does not try. Every one changes
-some bit of its run; an edit that changes none cannot be found. Made by `python -m hls.faults`.
+some bit of its run; an edit that changes none cannot be found. Made by `make fault-report`.
 
 | fault | formats | first difference | explained | from the losses alone |
 | --- | --- | --- | --- | --- |

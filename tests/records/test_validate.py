@@ -78,6 +78,7 @@ def test_a_bad_row_is_named_by_file_line_and_field(folder, change, field, cause)
         (lambda lines: lines[:-1], "is cut short: it has 4 rows, and its run declares 5"),
         (lambda lines: [], "is cut short: it has 0 rows"),
         (lambda lines: [*lines[:-1], lines[-1][:-2]], "is cut short"),
+        (lambda lines: [*lines[:-1], lines[-1].replace("}", ",}")], "not strict JSON at ','"),
         (lambda lines: lines + lines[-1:], "is too long"),
         (lambda lines: lines[::-1], "follows"),
         (lambda lines: [*lines[:-1], "[1]\n"], "object"),

@@ -95,6 +95,17 @@ def test_a_failed_confirmation_is_told_and_exits_1_for_any_workers(tmp_path, siz
     assert tomllib.loads(block) == {"precision": first.precision}
 
 
+def test_data_too_large_to_keep_give_the_same_design(monkeypatch):
+    def sized():
+        study = {"layers": [1, 1], "steps": 30, "pretraining": {"steps": 20}, "learning_rate": 0.5}
+        return fixloop.size(study, seeds=2, fresh=1, rounds=1, workers=1)
+
+    kept = sized()
+    monkeypatch.setattr("fixloop.ablation.sizing.bench._KEPT_BYTES", 0)
+    assert kept.precision
+    assert sized() == kept
+
+
 def test_it_says_so_when_even_float_fails(tmp_path):
     ended = cli(tmp_path, STUDY, "--target", 1e-12, "--json")
     result = json.loads(ended.stdout)

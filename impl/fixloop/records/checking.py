@@ -78,8 +78,9 @@ def _parsed(text: str, path: Path, line: int | None) -> Any:
         # The last key before the fault is the field it lies in.
         before, colon, _ = text[: error.pos].rpartition('":')
         field = before.rpartition('"')[2] if colon else None
-        found = text[error.pos : error.pos + 9].split(",")[0].strip()
-        cause = f"not strict JSON at {found!r}" if found else "is cut short"
+        rest = text[error.pos :].strip()
+        found = rest[:9].partition(",")[0] or ","
+        cause = f"not strict JSON at {found!r}" if rest else "is cut short"
         return Problem(str(path), line or error.lineno, field, cause)
 
 

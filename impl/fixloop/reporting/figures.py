@@ -1,6 +1,7 @@
 """The house style of plots, and their way into pages and files."""
 
 import io
+import warnings
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -134,6 +135,8 @@ def save(drawn: Figure, path: Path) -> None:
 def _encoded(drawn: Figure, image_format: str) -> bytes:
     buffer = io.BytesIO()
     undated = {"Date": None} if image_format == "svg" else {}
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        if image_format == "svg":  # its text is drawn with the reader's fonts, not with ours
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
         drawn.savefig(buffer, format=image_format, dpi=140, metadata=undated)
     return buffer.getvalue()

@@ -48,7 +48,8 @@ def _drawn(stability: StabilityMap) -> _DrawnMap:
     verdicts, shares = [], []
     for panel in stability.panels:
         where = ", ".join(filter(None, (f"{panel.y} against {panel.x}", panel.title)))
-        verdicts.append(embed(maps.draw_verdicts(panel), f"Verdicts by {where}", "png"))
+        kind = "svg" if len(panel.cells) <= matrix.MOST_CELLS else "png"  # whichever is smaller
+        verdicts.append(embed(maps.draw_verdicts(panel), f"Verdicts by {where}", kind))
         if stability.has_shares:
-            shares.append(embed(maps.draw_shares(panel), f"Share recovered by {where}", "png"))
+            shares.append(embed(maps.draw_shares(panel), f"Share recovered by {where}", kind))
     return _DrawnMap(stability, verdicts, shares)

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
 
-from fixloop.ablation.plan import Plan
+from fixloop.ablation.plan import Plan, outline
 from fixloop.ablation.runner import Trial
 from fixloop.ablation.sizing.design import Design
 from fixloop.ablation.study import Cell
 from fixloop.ablation.verdicts import Evidence
 from fixloop.ablation.workers import Workers
+from fixloop.compiler.record import Floats
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.reporting.held import Held
+
+_KEPT_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -39,25 +40,29 @@ class Outcome:
         return self.evidence.error / self.evidence.variance
 
 
-@dataclass(frozen=True, eq=False)
 class Case:
-    """One setting and one seed. Its data and pre-training serve every design."""
+    """One setting and one seed. Its pre-training serves every design, and so do its data if they
+    are small enough to keep for a hundred seeds; larger ones are drawn again for each run."""
 
-    cell: Cell
+    def __init__(self, cell: Cell) -> None:
+        self.cell = cell.but({"precision": "float"})
+        self._plan: Plan | None = None
+        self._theta: Floats | None = None
 
-    @cached_property
-    def plan(self) -> Plan:
-        return self.cell.but({"precision": "float"}).plan()
+    def outline(self, design: Design | None) -> tuple[Loop, int]:
+        """The loop under this design, and the number of steps."""
+        own = {"precision": design.precision} if design else {}
+        return outline(self.cell.recipe.model_copy(update=own), self.cell.file)
 
-    def loop(self, design: Design | None) -> Loop:
-        own: dict[str, Any] = {"controller": self.cell.recipe.controller}
-        own["precision"] = design.formats if design else "float"
-        return Loop.build(**self.plan.loop.as_dict() | own)
-
-    def planned(self, loop: Loop) -> Plan:
-        plan = replace(self.plan, loop=loop)
-        vars(plan).update(theta=self.plan.theta, held_out=self.plan.held_out)  # their caches
-        return plan
+    def plan(self, loop: Loop) -> Plan:
+        plan = self._plan or self.cell.plan()
+        if self._theta is None:
+            self._theta = plan.theta
+        if self.cell.file or plan.data.stream.x.nbytes + plan.data.stream.y.nbytes <= _KEPT_BYTES:
+            self._plan = plan
+        varied = replace(plan, loop=loop)
+        vars(varied).update(theta=self._theta, held_out=plan.held_out)  # fills its two caches
+        return varied
 
 
 class Bench:
@@ -95,12 +100,10 @@ class Bench:
             yield from self.outcomes(design, cases[start : start + self._wave])
 
     def _run(self, design: Design | None, case: Case) -> Outcome:
-        plan = case.plan  # a fault in the study itself is no refusal of the design
         try:
-            loop = case.loop(design) if design else plan.loop
-            trial = Trial(case.planned(loop), Learner, None)
+            trial = Trial(case.plan(case.outline(design)[0]), Learner, None)
         except InputError as error:
-            if design is None:
+            if design is None:  # a fault of the study, not of a design
                 raise
             return Outcome(case, refusal=str(error))
         trial.learn(self._pool.tick)

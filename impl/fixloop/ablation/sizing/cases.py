@@ -56,8 +56,8 @@ class Scope:
     @property
     def affordable_seeds(self) -> int:
         """How many seeds keep a search short. It goes by the work in a run, not by the clock."""
-        plans = [case.plan for case in self.cases]
-        products = sum(plan.steps * plan.loop.batch * plan.loop.parameter_count for plan in plans)
+        outlines = (case.outline(None) for case in self.cases)
+        products = sum(steps * loop.batch * loop.parameter_count for loop, steps in outlines)
         return max(_PRODUCTS_A_PASS * len(seeds_of(self.cases)) // products, _LEAST_SEEDS)
 
     @property

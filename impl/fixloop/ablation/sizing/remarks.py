@@ -72,7 +72,9 @@ def _held(outcomes: list[Outcome]) -> Iterator[str]:
 
 
 def _changed_rates(design: Design, cases: Sequence[Case]) -> Iterator[str]:
-    for loop in {case.cell.recipe.learning_rate: case.loop(design) for case in cases}.values():
+    for loop in {
+        case.cell.recipe.learning_rate: case.outline(design)[0] for case in cases
+    }.values():
         if abs(loop.rate / loop.learning_rate - 1) > 0.01:
             yield f"The rate format turns η = {loop.learning_rate:g} into {loop.rate:g}."
 

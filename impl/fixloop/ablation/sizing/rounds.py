@@ -29,7 +29,7 @@ from fixloop.formats.fixed import parse_format
 from fixloop.formats.precision import ROLES
 from fixloop.settings import Settings
 
-MAX_SEEDS = 1000
+MAX_SEEDS = 200
 _SEEDS, _FRESH = 40, 20
 
 Progress = Callable[[int, int], None]
@@ -172,7 +172,7 @@ class _Sizer:
         return Sizing(
             status,
             message,
-            controller=self._scope.cases[0].plan.loop.controller.name,
+            controller=self._scope.cases[0].outline(None)[0].controller.name,
             settings=setting_names(self._scope.settings),
             error_target=max(cell.recipe.error_target for cell in self._scope.settings),
             search_seeds=seeds_of(self._cases),

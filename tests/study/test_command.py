@@ -107,6 +107,29 @@ def test_bad_input_gets_one_line_and_writes_nothing(arguments, cause):
     assert [path.name for path in Path().iterdir()] == ["study.toml"]
 
 
+# In a process of its own, as the threads that other tests leave would rule out forking.
+ON_ONE_TWO_AND_FIVE = """
+import fixloop
+from fixloop.ablation.workers import can_fork
+for count in (1, 2, 5):
+    assert can_fork()
+    changes = {"seeds": 4, "log.hessian_every": 7}
+    fixloop.sweep("study.toml", changes=changes, out=str(count), workers=count, report=False)
+"""
+
+
+@linux_only
+def test_any_number_of_processes_writes_the_same_bytes():
+    subprocess.run([sys.executable, "-c", ON_ONE_TWO_AND_FIVE], check=True)
+
+    def written(folder):
+        paths = [*Path(folder).glob("*/*"), Path(folder, "summary.csv")]
+        return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+    assert len(written("1")) == 2 * 8 + 1
+    assert written("1") == written("2") == written("5")
+
+
 def wait_until(condition, process):
     for _ in range(2400):  # only a guard against hanging; a cold engine must compile first
         if condition():
@@ -131,6 +154,7 @@ def test_a_stopped_command_leaves_no_worker_and_keeps_its_finished_runs(stop, st
         finally:
             process.kill()
     assert process.returncode == status
+    assert stop == "SIGKILL" or not list(Path("results/study").glob(".fixloop-partial-*"))
 
     finished = {path: path.stat().st_mtime_ns for path in Path("results/study").glob("steps*/*")}
     short = load_study("study.toml").select("steps?0-*")

@@ -95,6 +95,13 @@ def test_a_change_beats_the_file_its_axes_and_its_named_cases():
         assert plan.loop.controller.ema == 0.5
 
 
+def test_a_changed_section_ends_the_axes_that_it_overrides():
+    sweep = {"drift.gain": [1, 2], "drift.offset": [0, 1]}
+    study = load_study({"layers": [1, 1], "sweep": sweep})
+    assert load_study(study, {"drift": {"gain": 5}}).names == ["offset0-seed1", "offset1-seed1"]
+    assert load_study(study, {"drift": []}).names == ["study-seed1"]
+
+
 def test_names_are_safe_and_distinct_whatever_the_labels():
     labels = ["../../x", "a b", "A/b", "", "CON", "<script>", "名前", "-rf", "y" * 500]
     sweep = {axis: {label: {} for label in labels} for axis in "abcd"}
@@ -128,6 +135,7 @@ def test_a_data_file_is_found_beside_the_study_or_where_the_option_says(load, tm
         (f"{BASE}[sweep]\ngain = [1]", "did you mean 'drift.gain'"),
         (f"{BASE}[sweep]\nbatch = 3", "expected a list"),
         (f"{BASE}[sweep]\nbatch = [2, 2]", "holds 2 twice"),
+        (f"{BASE}[sweep]\nbatch = [1]\nfeed.a.batch = 2", "batch and feed both set batch"),
         (f"{BASE}[sweep]\nseeds = [1, 2]", "at the top"),
         (f"{BASE}[sweep]\ncontroller = ['none', 'clip_nrom']", "did you mean 'clip_norm'"),
         (f"{BASE}[sweep]\nlearning_rate = {{ log = [0, 1], count = 3 }}", "greater than 0"),

@@ -52,12 +52,9 @@ def interrupt_at(count):
     return progress
 
 
-@pytest.mark.parametrize(("count", "forks"), [(2, True), (5, True), (3, False)])
-def test_any_number_of_workers_gives_the_same_bits(monkeypatch, count, forks):
-    if forks and not workers.can_fork():
-        pytest.skip("this process cannot fork safely; test_command.py covers processes")
-    monkeypatch.setattr(workers, "can_fork", lambda: forks)
-    alone, together = sweep(), sweep(workers=count)
+def test_threads_give_the_same_bits(monkeypatch):
+    monkeypatch.setattr(workers, "can_fork", lambda: False)
+    alone, together = sweep(), sweep(workers=3)
     assert together.rows == alone.rows
     assert len(together) == RUNS
     for one, other in zip(alone, together, strict=True):

@@ -2,8 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -56,9 +58,35 @@ class Axis:
     name: str
     choices: tuple[Choice, ...]
 
+    @cached_property
+    def keys(self) -> set[str]:
+        return {key for choice in self.choices for key in paths(choice.changes)}
+
 
 def parse_axes(sweep: Mapping[str, Any]) -> tuple[Axis, ...]:
-    return tuple(axis for name, given in sweep.items() for axis in _axes(str(name), given))
+    axes = tuple(axis for name, given in sweep.items() for axis in _axes(str(name), given))
+    for one, other in permutations(axes, 2):
+        for key in sorted(one.keys):
+            if undoes(other.keys, key):
+                raise InputError(f"sweep: the axes {one.name} and {other.name} both set {key}")
+    return axes
+
+
+def undoes(keys: Collection[str], key: str) -> bool:
+    """Whether setting `keys` would overwrite `key`."""
+    section = key.split(".")[0]
+    return key in keys or (section in SECTIONS and section in keys)
+
+
+def paths(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A table for a section stands for the keys it holds. Any other value replaces the old."""
+    flat: dict[str, Any] = {}
+    for key, value in changes.items():
+        if key in SECTIONS and isinstance(value, dict):
+            flat |= {f"{key}.{inner}": it for inner, it in value.items()}
+        else:
+            flat[str(key)] = value
+    return flat
 
 
 def _axes(name: str, given: Any) -> Iterator[Axis]:
@@ -157,18 +185,12 @@ def _distinct(words: list[str]) -> list[str]:
 
 
 def changed(settings: Mapping[str, Any], *changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of `settings` with `changes` laid over it. A key may be a path: "drift.gain".
-
-    A table for a section is merged key by key. Any other value replaces the old one whole.
-    """
+    """A copy of `settings` with `changes` laid over it. A key may be a path: "drift.gain"."""
     result = dict(settings)
-    pairs = [pair for layer in changes for pair in layer.items()]
+    pairs = [pair for layer in changes for pair in paths(layer).items()]
     # "controller.beta" goes after "controller", which would otherwise undo it.
-    for key, value in sorted(pairs, key=lambda pair: str(pair[0]).startswith(_INSIDE_BARE)):
-        if key in SECTIONS and isinstance(value, dict):
-            result = changed(result, {f"{key}.{inner}": it for inner, it in value.items()})
-        else:
-            result = _placed(result, str(key).split("."), value, key)
+    for key, value in sorted(pairs, key=lambda pair: pair[0].startswith(_INSIDE_BARE)):
+        result = _placed(result, key.split("."), value, key)
     return result
 
 

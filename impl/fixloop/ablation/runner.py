@@ -1,5 +1,6 @@
 """Running one cell: learn through the drift, measure, and judge."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
@@ -88,7 +89,8 @@ class Trial:
         self._window_logs: list[Log] = []
         self._after_logs: list[Log] = []
         self._window_theta: Floats | None = None
-        self._errors = {"error_at_drift": np.nan, "error_before": np.nan, "error_after_spike": 0.0}
+        self._errors: dict[str, Any] = dict.fromkeys(("error_at_drift", "error_before"), np.nan)
+        self._errors["error_after_spike"] = 0.0
         law = CONTROLLERS.get(plan.loop.controller.name)
         self._held = HeldCounter() if law is None or law.adaptive else None
 
@@ -104,32 +106,18 @@ class Trial:
         self._measure(plan.steps)
 
     def evidence(self) -> Evidence:
-        learner, plan, log = self.learner, self._plan, _joined(self._window_logs)
-        overflows = {
-            name.removeprefix("overflow_"): np.asarray(counts)
-            for name, counts in log.items()
-            if name.startswith("overflow_")
-        }
-        by_step = np.atleast_2d(sum(overflows.values()))
+        learner, plan = self.learner, self._plan
         start = learner.theta if self._window_theta is None else self._window_theta
-        with np.errstate(over="ignore", invalid="ignore"):
-            distance = float(np.sqrt(np.square(learner.theta - start).sum()))
-            path = float(np.sum(log.get("update_norm", 0)))
         return Evidence(
             variance=self._variance,
-            error=mean_error(self.learner, plan.held_out),
+            error=mean_error(learner, plan.held_out),
             **self._errors,
             stopped=learner.stopped,
             target=plan.recipe.error_target,
             window=len(self._window),
-            overflow_steps=int(by_step.any(axis=1).sum()),
-            throttled_steps=int(np.sum(log.get("alpha", 1) <= THROTTLED_ALPHA)),
-            lost_updates=int(np.sum(log.get("lost_updates", 0))),
-            active_gradients=int(np.sum(log.get("active_gradients", 0))),
-            path=path,
-            distance=distance,
+            **_window_figures(_joined(self._window_logs)),
+            distance=math.dist(learner.theta.tolist(), start.tolist()),
             batch_accumulator_overflows=sum(learner.overflows["batch_accumulator"]),
-            overflows={name: int(counts.sum()) for name, counts in overflows.items()},
             steps=learner.steps_done,
             drifted=bool(plan.recipe.drift or plan.recipe.data.file),
         )
@@ -166,6 +154,23 @@ class Trial:
             self._held.add(log["alpha"])
         if self._sink:
             self._sink(log)
+
+
+def _window_figures(log: Log) -> dict[str, Any]:
+    """The log is empty if the run stopped before its window."""
+    overflows = {
+        name.removeprefix("overflow_"): counts
+        for name, counts in log.items()
+        if name.startswith("overflow_")
+    }
+    return {
+        "overflows": {name: int(counts.sum()) for name, counts in overflows.items()},
+        "overflow_steps": int(np.atleast_2d(sum(overflows.values())).any(axis=1).sum()),
+        "throttled_steps": int(np.sum(log.get("alpha", 1) <= THROTTLED_ALPHA)),
+        "lost_updates": int(np.sum(log.get("lost_updates", 0))),
+        "active_gradients": int(np.sum(log.get("active_gradients", 0))),
+        "path": sum(np.asarray(log.get("update_norm", ())).tolist()),
+    }
 
 
 def _chunk_steps(plan: Plan, engine: Engine, hessian_every: int) -> int:

@@ -26,7 +26,9 @@ from fixloop.ablation.axes import (
     is_plain,
     label,
     parse_axes,
+    paths,
     safe_word,
+    undoes,
 )
 from fixloop.ablation.data import FileRows, read_file
 from fixloop.ablation.plan import Plan, outline
@@ -302,8 +304,10 @@ def _study(
     axes = parse_axes(heading.sweep)
     _check_skip(heading, axes)
     # A changed key is no longer swept, and the change also wins over the named cases.
-    own = {key: it for key, it in changes.items() if key.split(".")[0] in Recipe.model_fields}
-    axes = tuple(axis for axis in axes if axis.name not in own)
+    own = {
+        key: it for key, it in paths(changes).items() if key.split(".")[0] in Recipe.model_fields
+    }
+    axes = tuple(axis for axis in axes if not undoes(own, axis.name))
     names = {axis.name for axis in axes}
     skip = tuple(rule for rule in heading.skip if names.issuperset(rule))
     heading = heading.model_copy(update={"skip": skip})

@@ -30,7 +30,7 @@ from fixloop.engine.loop import Loop
 from fixloop.engine.starting import starting_theta
 from fixloop.errors import InputError
 from fixloop.records.claim import claim
-from fixloop.records.files import write_file
+from fixloop.records.files import PARTIAL, remove, write_file
 
 KEPT_RUNS = 250
 KEPT_STEPS = 1_000_000
@@ -84,7 +84,11 @@ def sweep(
     work.folder = folder = Path(out)
     with claim(folder, "study", _identity(study, engine), overwrite=overwrite):
         work.resume(folder)
-        work.run()
+        try:
+            work.run()
+        finally:  # a worker that was ended in the middle of a run leaves a draft, perhaps huge
+            for draft in folder.glob(f"{PARTIAL}*"):
+                remove(draft)
         return _publish(study, work.rows, folder, report)
 
 

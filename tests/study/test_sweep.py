@@ -112,6 +112,15 @@ def test_changed_settings_or_data_refuse_to_resume(tmp_path):
     assert (out / "summary.csv").read_bytes() != before
 
 
+def test_a_file_that_changes_during_a_sweep_changes_no_run(tmp_path):
+    path, rows = tmp_path / "rows.npy", np.random.default_rng(0).normal(size=(60, 2))
+    np.save(path, rows)
+    data = {"file": path, "inputs": [0], "targets": [1]}
+    study = {"layers": [1, 1], "batch": 2, "seeds": 3, "pretraining": {"rows": 20}, "data": data}
+    undisturbed = sweep(study).rows
+    assert sweep(study, progress=lambda *_: np.save(path, rows[:-9])).rows == undisturbed
+
+
 def test_a_large_sweep_keeps_summaries_and_any_cell_can_be_run_again(tmp_path, started):
     study = STUDY | {
         "seeds": 63,

@@ -72,19 +72,27 @@ class Data:
         return found
 
 
-def read_file(settings: DataSettings) -> FileRows:
-    path = Path(settings.file or "")
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; set data.file, or pass --data FILE") from None
-    return _read_file(settings, status.st_mtime_ns, status.st_size)
+class Files:
+    """Reads each data file once, so that all of a study's runs see it as it was then."""
+
+    def __init__(self) -> None:
+        self._read: dict[Hashable, FileRows] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Files, ()  # a cell takes along only its own rows
+
+    def rows(self, settings: DataSettings) -> FileRows:
+        key = settings.file, settings.inputs, settings.targets, settings.missing, settings.decimal
+        if key not in self._read:
+            self._read[key] = _read_file(Path(settings.file or ""), settings)
+        return self._read[key]
 
 
-@lru_cache(maxsize=4)
-def _read_file(settings: DataSettings, *_version: int) -> FileRows:
+def _read_file(path: Path, settings: DataSettings) -> FileRows:
+    if not path.exists():
+        raise InputError(f"{path}: no such file; set data.file, or pass --data FILE")
     names = [*settings.inputs, *settings.targets]
-    table = read_table(Path(settings.file or ""), names, settings.missing, settings.decimal)
+    table = read_table(path, names, settings.missing, settings.decimal)
     x, y = (
         np.hstack([table.columns[name] for name in group])
         for group in (settings.inputs, settings.targets)

@@ -5,7 +5,7 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from hashlib import sha256
@@ -30,7 +30,7 @@ from fixloop.ablation.axes import (
     safe_word,
     undoes,
 )
-from fixloop.ablation.data import FileRows, read_file
+from fixloop.ablation.data import FileRows, Files
 from fixloop.ablation.plan import Plan, outline
 from fixloop.ablation.recipe import Recipe
 from fixloop.errors import InputError, unknown
@@ -77,6 +77,7 @@ class Cell:
     axes: dict[str, Scalar]
     settings: dict[str, Any]
     """The keys of a Recipe, not yet checked."""
+    data_files: Files = field(default_factory=Files)
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -84,7 +85,7 @@ class Cell:
 
     @cached_property
     def file(self) -> FileRows | None:
-        return read_file(self.recipe.data) if self.recipe.data.file else None
+        return self.data_files.rows(self.recipe.data) if self.recipe.data.file else None
 
     def plan(self) -> Plan:
         return Plan.build(self.name, self.seed, self.recipe, self.file)
@@ -118,6 +119,7 @@ class Study:
     """Settings that win over the axes' too."""
     patterns: tuple[str, ...] = ()
     """A run is kept if its name matches all of these."""
+    data_files: Files = field(default_factory=Files)
 
     def cells(self) -> Iterator[Cell]:
         """Every run, with the last axis and then the seed changing fastest."""
@@ -199,7 +201,7 @@ class Study:
             path = self.folder / os.path.expanduser(data["file"])  # noqa: PTH111, as Path's may raise
             settings["data"] = {**data, "file": str(path)}
         values = {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
-        return Cell(self._name(choices, seed), seed, values, settings)
+        return Cell(self._name(choices, seed), seed, values, settings, self.data_files)
 
     def _near(self, pattern: str) -> list[str]:
         """A few of the names that share the most words with `pattern`."""

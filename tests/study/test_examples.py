@@ -67,7 +67,7 @@ def test_the_built_in_study_answers_both_questions_from_its_runs():
     ("changes", "beginning", "phrase"),
     [
         ({}, "Yes.", "curvature alone is enough"),
-        ({"drift.gain": 1.5}, "Not put to the test", "curvature is not the cause"),
+        ({"drift.gain": 1.5}, "Not put to the test", "curvature alone does no harm"),
         ({"controller.beta": 0, "sweep.controller": ["dynamic_global_throttle"]}, None, None),
         ({"error_target": 1e-5}, "No.", "its failures above come from quantisation"),
     ],

@@ -13,7 +13,7 @@ from fixloop.reporting.held import Held
 
 THROTTLE = "dynamic_global_throttle"
 ONE_LAYER = "Does the global throttle keep fixed-point learning stable in one dense layer?"
-MORE_LAYERS = "With a ReLU between layers, does it do so without turning the update?"
+MORE_LAYERS = "With a ReLU, does the throttle keep learning stable without turning the update?"
 _TABLE_ROWS = 16
 _NAMED = 4
 _STRAIGHT = 0.99  # a median cosine above this is "not turned"
@@ -155,7 +155,7 @@ def _in_float(floats: Sequence[Pair], fixed: Sequence[Pair]) -> str:
     failing = sum(not _recovered(pair.baseline) for pair in floats)
     recovering = sum(_recovered(pair.throttled) for pair in floats)
     text = f"In float, {failing} of {len(floats)} fail without a controller"
-    text += ", so curvature alone is enough" if failing else ", so curvature is not the cause"
+    text += ", so curvature alone is enough" if failing else ", so curvature alone does no harm"
     text += f"; {recovering} recover with the throttle"
     if all(_recovered(pair.throttled) for pair in fixed):
         return f"{text}."

@@ -1,5 +1,6 @@
 """`fixloop run`: run a study, and say what it shows."""
 
+import textwrap
 import tomllib
 from dataclasses import asdict
 from pathlib import Path
@@ -95,7 +96,9 @@ def _show_json(results: "Results", out: Path) -> None:
 def _show(results: "Results", out: Path) -> None:
     for finding in results.findings:
         click.secho(f"\n{finding.question}", bold=True)
-        click.echo(click.wrap_text(finding.answer, 100))
+        click.echo(
+            textwrap.fill(finding.answer, 100, break_on_hyphens=False, break_long_words=False)
+        )
         if finding.rows:
             print_table("", finding.header, finding.rows)
     if not results.runs:

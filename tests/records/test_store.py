@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,14 @@ from hypothesis import strategies as st
 
 import fixloop
 from fixloop.ablation.results import Finding, Results
-from fixloop.ablation.store import open_run, save_results, save_run, stored_runs
+from fixloop.ablation.store import (
+    load_run,
+    open_run,
+    save_results,
+    save_run,
+    some_fields,
+    stored_runs,
+)
 from fixloop.records.validation import validate
 from records.made_up import made_up_log, made_up_run
 
@@ -59,21 +67,36 @@ def write_in_chunks(folder, chunks, rows):
         writer.finish(made_up_run(0, steps=chunks * rows))
 
 
+def test_a_few_fields_are_read_without_holding_the_rest(tmp_path):
+    run = made_up_run(2100)
+    save_run(run, tmp_path)
+    found, peak = traced(lambda: some_fields(load_run(tmp_path), ("step", "gradient_min")))
+    assert_same_log(found, some_fields(run, ("step", "gradient_min")))
+    assert len(found) == 2
+    assert peak < sum(values.nbytes for values in run.log.values()) / 2
+
+
+def traced(work):
+    tracemalloc.start()
+    result = work()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return result, peak
+
+
 def test_chunks_join_up(tmp_path):
     write_in_chunks(tmp_path, chunks=3, rows=4)
     assert fixloop.load(tmp_path).log["step"].tolist() == list(range(12))
 
 
 def test_memory_does_not_grow_with_the_log(tmp_path):
-    def peak(chunks):
-        tracemalloc.start()
+    def write_and_validate(chunks):
         write_in_chunks(tmp_path / str(chunks), chunks, rows=50)
-        assert validate(tmp_path / str(chunks)).rows == 50 * chunks
-        _, most = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return most
+        return validate(tmp_path / str(chunks)).rows
 
-    assert peak(2) * 1.5 > peak(20)
+    (few, short), (many, long) = (traced(partial(write_and_validate, n)) for n in (2, 20))
+    assert (few, many) == (100, 1000)
+    assert long < 1.5 * short
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ A run is a folder with run.json and steps.jsonl. A study is a folder with study.
 run that was kept, a folder of that run's name.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from functools import cached_property
@@ -87,6 +87,13 @@ def load_run(folder: Path) -> Run:
     return Run(theta=theta, log=_StoredLog(folder.absolute(), stored), **plain)
 
 
+def some_fields(run: Run, names: Collection[str]) -> Log:
+    """These fields of a run's log. A stored log is read without holding its other fields."""
+    if isinstance(run.log, _StoredLog):
+        return run.log.only(names)
+    return {name: run.log[name] for name in names if name in run.log}
+
+
 def save_results(results: Results, folder: Path) -> None:
     """Write study.json. The kept runs are in `folder` already."""
     stored = {
@@ -134,6 +141,9 @@ class _StoredRuns(Mapping[str, Run]):
 class _StoredLog(Mapping[str, NDArray[Any]]):
     def __init__(self, folder: Path, stored: dict[str, Any]) -> None:
         self._folder, self._stored = folder, stored
+
+    def only(self, names: Collection[str]) -> dict[str, NDArray[Any]]:
+        return read_log(self._folder, self._stored, names)
 
     @cached_property
     def _arrays(self) -> dict[str, NDArray[Any]]:

@@ -1,6 +1,6 @@
 """Reading a stored result back. What does not fit its schema is refused, never half read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -29,12 +29,12 @@ def read_run(place: Path, kind: str) -> Row:
     return run
 
 
-def read_log(folder: Path, run: Row) -> dict[str, NDArray[Any]]:
-    """Read the log that `run` declares: an array a field, with NaN for null."""
+def read_log(folder: Path, run: Row, only: Collection[str] = ()) -> dict[str, NDArray[Any]]:
+    """Read the log that `run` declares, or `only` some fields: an array each, with NaN for null."""
     if not run["log"]:
         return {}
     steps = narrowed(schema(run["kind"], "steps", run["schema_version"]), run["log"])
-    fields = steps["properties"]
+    fields = {name: it for name, it in steps["properties"].items() if not only or name in only}
     rows, count = _sound_rows(folder / STEPS_FILE, run), run["log"]["rows"]
     chunks = [_flat_arrays((), fields)]
     for first in rows:

@@ -20,6 +20,7 @@ from fixloop.ablation.report.grouping import (
 )
 from fixloop.ablation.report.verdicts import verdict_of
 from fixloop.ablation.results import Results, Row
+from fixloop.ablation.store import some_fields
 from fixloop.reporting.figures import embed, figure
 
 MOST_SETTINGS = 12
@@ -101,11 +102,12 @@ def _traces(results: Results, variants: list[Variant]) -> Iterator[Trace]:
     width = max(ceil(steps / _BINS), 1)
     width += width % 2 if width > 1 else 0  # else a run that flips each step would alias
     for variant in variants:
-        run = results.runs[variant.row["name"]]  # one log in memory at a time
-        if len(run.log.get("step", ())):
+        run = results.runs[variant.row["name"]]
+        log = some_fields(run, ("step", *_FIELDS))
+        if len(log.get("step", ())):
             lines = {
                 field: curves.binned_means(
-                    run.log["step"], curves.drawable(run.log[field]), width, run.drift_steps
+                    log["step"], curves.drawable(log[field]), width, run.drift_steps
                 )
                 for field in _FIELDS
             }

@@ -79,3 +79,14 @@ def test_the_answer_changes_with_the_runs(changes, beginning, phrase):
     else:
         assert found[ONE_LAYER].startswith(beginning)
         assert phrase in found[ONE_LAYER]
+
+
+def test_a_second_setting_of_the_throttle_counts_no_baseline_twice():
+    controllers = [
+        "none",
+        "dynamic_global_throttle",
+        {"name": "dynamic_global_throttle", "beta": 0},
+    ]
+    found, _ = answers(EXAMPLES / "known_good.toml", **{"sweep.controller": controllers})
+    assert found[ONE_LAYER].startswith("Yes. Without a controller 2 of 2 ")
+    assert "the first of the study's settings" in found[ONE_LAYER]

@@ -69,6 +69,8 @@ def _primary(question: str, rows: Sequence[Row], axes: Sequence[str]) -> Finding
     sentences.append(_in_float(floats, fixed))
     if question == MORE_LAYERS:
         sentences.append(_geometry(fixed, floats))
+    if sum(row["law"] == THROTTLE for row in fixed[0].peers) > 1:
+        sentences.append("This is the first of the study's settings of the throttle.")
     answer = " ".join(filter(None, sentences))
     settings = _by_setting(pairs)
     if len(settings) > _TABLE_ROWS:
@@ -85,7 +87,7 @@ def _pairs(rows: Sequence[Row], axes: Sequence[str]) -> list[Pair]:
             for a, it in zip(axes, key[:-1], strict=True)
         ]
         baselines = [row for row in group if row["law"] == "none"][:1]
-        throttled = [row for row in group if row["law"] == THROTTLE]
+        throttled = [row for row in group if row["law"] == THROTTLE][:1]
         pairs += [Pair(" ".join(words) or "all", b, t, group) for b in baselines for t in throttled]
     return pairs
 

@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test test-installs lint nightly bench gate-report fault-report
+.PHONY: run test test-installs lint nightly bench ablation-report gate-report fault-report
 
 run: $(VENV)/has-product
 	$(BIN)/fixloop run --out results/builtin
@@ -26,6 +26,10 @@ nightly: $(VENV)/has-nightly
 
 bench: $(VENV)/has-tools
 	$(BIN)/pytest tests/benchmarks -q --benchmark-quiet --report reports
+
+ablation-report: $(VENV)/has-product
+	$(BIN)/fixloop run --out results/builtin --overwrite
+	cp results/builtin/report.html reports/ablation.html
 
 gate-report: $(VENV)/has-product
 	$(BIN)/fixloop gate --out results/gate-ab --overwrite

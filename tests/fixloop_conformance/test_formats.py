@@ -1,6 +1,7 @@
 """formats.md: the cast."""
 
 import math
+import sys
 from fractions import Fraction
 from functools import cache
 
@@ -113,6 +114,18 @@ def test_casts_of_any_size_match_the_oracle(subject, case):
     format, values = case
     fixed = parse_format(format)
     check_casts(subject, "FORMAT-2 or FORMAT-3", format, values, [cast(v, fixed) for v in values])
+
+
+@clause("FORMAT-2", "FORMAT-3")
+@pytest.mark.parametrize("integer", [-30, 4, 60])
+def test_casts_of_the_largest_and_smallest_floats(subject, integer):
+    sizes = [sys.float_info.max, 1e290, sys.float_info.min, math.ulp(0.0), 0.0]
+    values = [sign * size for size in sizes for sign in (1, -1)]
+    for modes in MODE_PAIRS:
+        format = word(12, integer, *modes)
+        with example(len(values)):
+            expected = [cast(value, format) for value in values]
+            check_casts(subject, "FORMAT-2 or FORMAT-3", format, values, expected)
 
 
 @clause("FORMAT-4")

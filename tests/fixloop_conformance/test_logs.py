@@ -87,6 +87,14 @@ def test_rail_pressure_starts_at_exactly_95_percent(subject, signed):
     assert step["log"]["rail_input"] == [(9 + 139 if signed else 17) / 390]
 
 
+@clause("LOG-3")
+def test_the_updates_pressure_is_that_of_the_scaled_update(subject):
+    case = call([[1]], [[9]], layers=[1, 1], theta=[0], controller={"name": "clip_norm"})
+    case = case.but(precision=case["precision"] | {"update": word(8, 2)})
+    (step,) = check_run(subject, case, "rail_update").steps
+    assert (step["log"]["overflow_update"], step["log"]["rail_update"]) == ([1], [0])
+
+
 @clause("LOG-4")
 @for_all(calls(regimes=EVERY, steps=(1, 2)), examples=40)
 def test_norms(subject, case):

@@ -3,14 +3,24 @@
 _UNIT_TESTS = ("train", "quantize", "custom_controllers")
 
 # The step's own modules face all of these.
-_CORE = ["backpass", "logs", "datapath", "formats", "train", "curvature", "cosine", "rails"]
+_CORE = [
+    "backpass",
+    "logs",
+    "single_casts",
+    "datapath",
+    "formats",
+    "train",
+    "curvature",
+    "cosine",
+    "rails",
+]
 _FIRST = {
     "arrays": ["quantize", "train"],
     "casting": ["formats"],
     "curvature": ["curvature"],
     "datapath": ["datapath", "clipping"],
     "elementwise": ["datapath"],
-    "exact": ["datapath"],
+    "exact": ["single_casts", "datapath"],
     "fixed": ["formats", "quantize"],
     "inputs": ["train"],
     "learner": ["logs", "train", "custom_controllers", "hessian"],

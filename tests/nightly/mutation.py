@@ -7,12 +7,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
-from unittest import mock
 
 from cosmic_ray.commands import init
 from cosmic_ray.mutating import mutate_and_test
@@ -28,22 +29,18 @@ _HOUR = 3600
 
 def run_mutants(root: Path, seed: int, most: int | None, minutes: float, progress) -> dict:
     """Test mutants in an order drawn from `seed`, so that stopping early leaves a fair sample."""
-    deadline = time.monotonic() + 60 * minutes
-    with working_copy(root):
-        healthy = (
-            subprocess.run(shlex.split(killer_command(EVERY_KILLER)), check=False).returncode == 0
-        )
-        if not healthy:
-            raise RuntimeError("the killer tests fail without any mutant")
-        mutants = all_mutants()
+    with TemporaryDirectory(prefix="fixloop-mutants-") as scratch:
+        original = Path(scratch).resolve() / "original"
+        copy_sources(root, original)
+        # Each worker mutates a copy of its own. This one stays as it is.
+        with ProcessPoolExecutor(1, initializer=work_in, initargs=(original,)) as pool:
+            mutants = pool.submit(check_and_list_mutants).result()
         sample = Random(seed).sample(mutants, len(mutants))[:most]
-        survivors, tried = [], 0
-        for mutant in sample:
-            if time.monotonic() > deadline:
-                break
-            survivors += survival(mutant)
-            tried += 1
-            progress(tried, len(sample))
+        outcomes = []
+        for outcome in tested(original, sample, time.time() + 60 * minutes):
+            outcomes.append(outcome)
+            progress(len(outcomes), len(sample))
+    tried, survivors = len(outcomes), [survivor for found in outcomes for survivor in found]
     return {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "seed": seed,
@@ -54,24 +51,39 @@ def run_mutants(root: Path, seed: int, most: int | None, minutes: float, progres
     }
 
 
-@contextmanager
-def working_copy(root: Path) -> Iterator[None]:
-    with TemporaryDirectory(prefix="fixloop-mutants-") as folder:
-        copy = Path(folder).resolve()
-        for name in _ROOTS:
-            shutil.copytree(root / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
-        shutil.copy(root / "pyproject.toml", copy)
-        environment = {
-            "PYTHONPATH": os.pathsep.join(str(copy / name) for name in _ROOTS),
-            "NUMBA_DISABLE_JIT": "1",
-            "OPENBLAS_NUM_THREADS": "1",
-            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-        }
-        with chdir(copy), mock.patch.dict(os.environ, environment):
-            yield
+def tested(original: Path, sample: list[MutationSpec], deadline: float) -> Iterator[list[dict]]:
+    """Results come in the sample's order, so a slow survivor is never dropped for a quick kill."""
+    with ProcessPoolExecutor(initializer=work_in_a_copy, initargs=(original,)) as pool:
+        outcomes = pool.map(partial(survival_before, deadline), sample)
+        try:
+            yield from takewhile(lambda outcome: outcome is not None, outcomes)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
-def all_mutants() -> list[MutationSpec]:
+def copy_sources(root: Path, copy: Path) -> None:
+    for name in _ROOTS:
+        shutil.copytree(root / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(root / "pyproject.toml", copy)
+
+
+def work_in_a_copy(original: Path) -> None:
+    work_in(shutil.copytree(original, original.with_name(str(os.getpid()))))
+
+
+def work_in(copy: Path) -> None:
+    os.chdir(copy)
+    os.environ.update(
+        PYTHONPATH=os.pathsep.join(str(copy / name) for name in _ROOTS),
+        NUMBA_DISABLE_JIT="1",
+        OPENBLAS_NUM_THREADS="1",
+        PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
+    )
+
+
+def check_and_list_mutants() -> list[MutationSpec]:
+    if subprocess.run(shlex.split(killer_command(EVERY_KILLER)), check=False).returncode:
+        raise RuntimeError("the killer tests fail without any mutant")
     modules = [path for name in PACKAGES for path in Path("impl/fixloop", name).glob("*.py")]
     with use_db("mutants.sqlite") as database:
         init(modules, database, {})
@@ -83,6 +95,10 @@ def killer_command(files: list[str]) -> str:
     options = "-x -p nightly.limits -p no:terminal -p no:cacheprovider --conform-profile quick"
     brief = "not vitis and not golden_runs"  # over 3,000 steps, at 10 ms each uncompiled
     return shlex.join([sys.executable, "-m", "pytest", *options.split(), "-k", brief, *files])
+
+
+def survival_before(deadline: float, mutant: MutationSpec) -> list[dict] | None:
+    return survival(mutant) if time.time() < deadline else None
 
 
 def survival(mutant: MutationSpec) -> list[dict]:

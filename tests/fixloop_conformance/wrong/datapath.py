@@ -149,8 +149,8 @@ def float_gradients_keep_40_bits(right, total, batch, gradient):
 
 
 @wrong("backpass:batch_mean", caught_by="BOUND-4")
-def gradients_never_gain_more_than_20_fraction_bits(right, total, batch, gradient):
-    narrow = Quantizer(formats.parse_format("ap_fixed<40,20>"))
+def gradients_never_gain_more_than_12_fraction_bits(right, total, batch, gradient):
+    narrow = Quantizer(formats.parse_format("ap_fixed<32,20>"))
     return gradient(right(total, batch, narrow))
 
 

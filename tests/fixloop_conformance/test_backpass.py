@@ -5,7 +5,7 @@ import numpy as np
 from fixloop_conformance.harness import clause, for_all, share
 from fixloop_conformance.harness.agreement import Offered, check_trace, trained
 from fixloop_conformance.harness.calls import calls, share_lanes
-from fixloop_conformance.harness.words import EVERY
+from fixloop_conformance.harness.words import EVERY, MOSTLY_CRAMPED
 
 
 @clause("BACKPASS-1")
@@ -44,7 +44,7 @@ def test_asking_for_the_input_gradient_changes_no_count(subject, case):
 
 
 @clause("BACKPASS-4")
-@for_all(calls(regimes=EVERY, depths=(1, 2)), examples=120)
+@for_all(calls(regimes=MOSTLY_CRAMPED, depths=(1, 2)), examples=140)
 def test_parameter_gradient(subject, case):
     expected = check_trace(subject, case, "weight_gradient", "bias_gradient")
     overflowed = expected.total("overflow_batch_accumulator") > 0

@@ -92,7 +92,7 @@ def test_batches_go_round_the_rows(subject, case):
 
 
 @clause("DATAPATH-3")
-@for_all(ONE_STEP, examples=120)
+@for_all(calls(regimes=words.MOSTLY_CRAMPED), examples=140)
 def test_multiply_accumulate(subject, case):
     expected = check_trace(subject, case, "accumulator")
     share(

@@ -8,7 +8,7 @@ from fixloop_conformance.harness import clause, for_all, share
 from fixloop_conformance.harness.agreement import THETA, check_run, check_same_run, trained
 from fixloop_conformance.harness.calls import call, calls
 from fixloop_conformance.harness.laws import THROTTLE, controllers
-from fixloop_conformance.harness.words import EVERY, MODE_PAIRS, ROLES, word
+from fixloop_conformance.harness.words import EVERY, MODE_PAIRS, MOSTLY_CRAMPED, ROLES, word
 from fixloop_oracle.loop import COUNTERS
 
 LAWS = controllers("none", THROTTLE)
@@ -61,7 +61,7 @@ def test_each_counter_and_its_rail_pressure(subject, counter, case):
 
 
 @clause("LOG-2")
-@for_all(calls(regimes=EVERY, steps=(1, 3), depths=(1, 2), controllers=LAWS), examples=50)
+@for_all(calls(regimes=MOSTLY_CRAMPED, steps=(1, 3), depths=(1, 2), controllers=LAWS), examples=80)
 def test_lost_updates(subject, case):
     fields = ("lost_updates", "layer_lost_updates", "active_gradients", "total_lost")
     expected = check_run(subject, case, *fields)

@@ -58,13 +58,13 @@ def test_the_rotations_find_the_largest_singular_value(subject, case):
 
 
 @clause("RAIL-2")
-@for_all(runs(STATIC), examples=60)
+@for_all(runs(STATIC) | runs(STATIC, k_max=LOW_LIMITS), examples=60)
 def test_global_scale(subject, case):
     check_rail(subject, case)
 
 
 @clause("RAIL-3")
-@for_all(runs(LOOSE, steps=(3,)), examples=40)
+@for_all(runs(LOOSE, steps=(3,), k_max=LOW_LIMITS), examples=40)
 def test_loose_rail_with_the_throttle(subject, case):
     check_rail(subject, case)
 

@@ -17,7 +17,7 @@ MUTATION = {"date": "then", "seed": 1, "possible": 50, "tried": 10, "killed": 9,
 @pytest.fixture
 def night(tmp_path, monkeypatch):
     def run(*arguments, other="passed", mutation=MUTATION):
-        clauses = [entry | {"status": "passed", "tests_passed": 1} for entry in judge_clauses([])]
+        clauses = [entry | {"status": "passed", "examples": 1} for entry in judge_clauses([])]
         tests = [{"test": "tests/x.py::test_x", "status": other, "reason": None}]
         monkeypatch.setattr(nightly, "run_suite", lambda *_: Session(clauses, [], []))
         monkeypatch.setattr(nightly, "run_pytest", lambda *_: Session([], tests, []))

@@ -116,6 +116,7 @@ REGIMES = {
 }
 FIXED = ("roomy", "snug", "cramped", "long", "hairline", "uneven", "odd")
 EVERY = (*FIXED, "mixed", "float")
+MOSTLY_CRAMPED = (*EVERY, *["cramped"] * 6)
 # These go with data of other sizes than 1: up to this many powers of two either way.
 DATA_EXPONENTS = {"far": 45, "extreme": 560}
 

@@ -1,10 +1,12 @@
 """What every subcommand shares: results on standard output, progress on standard error."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import click
+
+from fixloop.progress import Progress
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 
@@ -31,13 +33,14 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress(label: str) -> Iterator[Progress]:
     """Show a bar, and yield the `report(done, total)` that moves it."""
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import MofNCompleteColumn
+    from rich.progress import Progress as Bar
 
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+    columns = (*Bar.get_default_columns(), MofNCompleteColumn())
+    bar = Bar(*columns, console=Console(stderr=True), redirect_stdout=False)
     task = bar.add_task(label, total=None)
 
     def report(done: int, total: int) -> None:

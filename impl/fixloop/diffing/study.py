@@ -13,8 +13,7 @@ from fixloop.diffing.mismatch import Mismatch
 from fixloop.diffing.sampling import Sample
 from fixloop.engine.learner import Learner
 from fixloop.errors import InputError
-
-Progress = Callable[[int, int], None]
+from fixloop.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -71,10 +70,10 @@ def _run_as_dict(run: RunDiff) -> dict[str, Any]:
     }
 
 
-def ticker(samples: Sequence[Sample], progress: Progress | None) -> Callable[[], None]:
+def ticker(samples: Sequence[Sample], progress: Progress) -> Callable[[], None]:
     """Something to call after each step."""
     total, done = sum(sample.steps for sample in samples), count(1)
-    return lambda: progress(next(done), total) if progress else None
+    return lambda: progress(next(done), total)
 
 
 def diff_study(
@@ -83,7 +82,7 @@ def diff_study(
     *,
     engine: Engine = Learner,
     options: Sequence[str] = (),
-    progress: Progress | None = None,
+    progress: Progress = silent,
 ) -> StudyDiff:
     """`engine` may be any class that works as the engine's Learner. `options` go into replays."""
     tick = ticker(samples, progress)

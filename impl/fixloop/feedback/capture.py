@@ -1,7 +1,7 @@
 """One run of the capture gate: build the network, let a method learn, then audit the result."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,11 +19,10 @@ from fixloop.feedback.methods import METHODS
 from fixloop.feedback.network import Network
 from fixloop.feedback.queries import Responder
 from fixloop.feedback.stages import Mapper, Method, learn, probe_generator
+from fixloop.progress import Progress
 from fixloop.settings import Settings
 
 MOST_THREADS = 8  # each holds about 100 MB, and a stage has only 20 batches to share out
-
-Progress = Callable[[int, int], None]
 
 
 class CaptureSettings(Settings):

@@ -2,7 +2,8 @@
 
 from fixloop.controllers.observer import ARMS, GateSettings
 from fixloop.gate.tasks import Task
-from fixloop.gate.trainer import History, Progress, State, Trainer, part_of, silent
+from fixloop.gate.trainer import History, State, Trainer
+from fixloop.progress import Progress, part_of, silent
 
 WARM_UP = 100
 

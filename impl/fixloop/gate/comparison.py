@@ -9,7 +9,8 @@ from fixloop.gate.arms import run_arms, warmed_up
 from fixloop.gate.choice import choose
 from fixloop.gate.corpus import load_corpus
 from fixloop.gate.recipe import Recipe, given
-from fixloop.gate.trainer import History, Progress, silent
+from fixloop.gate.trainer import History
+from fixloop.progress import Progress, silent
 from fixloop.records.claim import claim
 from fixloop.records.writing import write_record
 

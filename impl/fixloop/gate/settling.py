@@ -14,7 +14,8 @@ from fixloop.gate.arms import run_arms, warmed_up
 from fixloop.gate.corpus import Corpus, load_corpus
 from fixloop.gate.recipe import Recipe
 from fixloop.gate.tasks import Language, Memorising, Task, Teacher
-from fixloop.gate.trainer import History, Progress, part_of
+from fixloop.gate.trainer import History
+from fixloop.progress import Progress, part_of
 
 MARGIN = 1.01  # errors nearer than this count as equal
 

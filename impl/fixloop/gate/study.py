@@ -11,7 +11,7 @@ from fixloop.errors import InputError, unknown
 from fixloop.gate import report, store
 from fixloop.gate.recipe import Seed, given
 from fixloop.gate.settling import CASES, Outcome, run_case
-from fixloop.gate.trainer import Progress, part_of, silent
+from fixloop.progress import Progress, part_of, silent
 from fixloop.records.claim import claim
 from fixloop.records.writing import write_record
 from fixloop.settings import Settings

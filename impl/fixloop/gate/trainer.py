@@ -1,7 +1,7 @@
 """Gated gradient descent on a task, and the history it leaves (GATE-9)."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -14,20 +14,11 @@ from fixloop.compiler.record import Floats
 from fixloop.controllers.observer import SCALES, VERDICTS, GateSettings
 from fixloop.gate.gate import Gate, shares
 from fixloop.gate.tasks import Task
+from fixloop.progress import Progress, silent
 
-Progress = Callable[[int, int], None]
 State = Mapping[str, NDArray[Any]]
 
 _thread_pools = cache(ThreadpoolController)
-
-
-def silent(done: int, total: int) -> None:
-    """Report no progress."""
-
-
-def part_of(progress: Progress, before: int, total: int) -> Progress:
-    """Report one stretch's steps as part of a longer job, after `before` others."""
-    return lambda done, _: progress(before + done, total)
 
 
 class Step(NamedTuple):

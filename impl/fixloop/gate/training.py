@@ -12,7 +12,8 @@ from fixloop.gate.checkpoint import Checkpoint, Header
 from fixloop.gate.choice import Choice, choose
 from fixloop.gate.corpus import Corpus, load_corpus
 from fixloop.gate.recipe import Recipe, given
-from fixloop.gate.trainer import History, Progress, Trainer, silent
+from fixloop.gate.trainer import History, Trainer
+from fixloop.progress import Progress, silent
 from fixloop.records.claim import claim
 
 CHECKPOINT_EVERY = 1000

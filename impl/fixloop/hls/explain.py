@@ -1,6 +1,6 @@
 """Searches for the change of settings under which a failed trace would have passed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from fixloop.errors import InputError
@@ -8,6 +8,7 @@ from fixloop.hls.changes import Change, recast_changes, single_changes
 from fixloop.hls.job import Job
 from fixloop.hls.replay import Difference, Replay
 from fixloop.hls.trace import Trace
+from fixloop.progress import Progress
 
 # The search ends after this much work, counted in products: about a minute. Opening a step up in
 # Python costs as much as many products do.
@@ -27,9 +28,7 @@ class Explanation:
     exhaustive: bool = True
 
 
-def explain(
-    job: Job, trace: Trace, first: Difference, progress: Callable[[int, int], None]
-) -> Explanation:
+def explain(job: Job, trace: Trace, first: Difference, progress: Progress) -> Explanation:
     search = _Search(trace, progress)
     explanation = search.explanation
     gains = list(search.gains(job, single_changes(job), first))
@@ -52,7 +51,7 @@ def _add_second_change(search: "_Search", job: Job, best: Change, first: Differe
 
 
 class _Search:
-    def __init__(self, trace: Trace, progress: Callable[[int, int], None]) -> None:
+    def __init__(self, trace: Trace, progress: Progress) -> None:
         self.explanation = Explanation()
         self._trace, self._progress, self._work = trace, progress, 0
 

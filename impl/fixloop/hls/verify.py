@@ -17,11 +17,10 @@ from fixloop.hls.explain import Explanation, explain
 from fixloop.hls.job import Job
 from fixloop.hls.replay import Difference, Replay
 from fixloop.hls.trace import Place, Series, Trace
+from fixloop.progress import Progress, silent
 
 REFERENCES: dict[str, Callable[..., Any]] = {"engine": Learner, "oracle": OracleLearner}
 CAUSES_SHOWN = 8
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Verification:
         mismatch = _mismatch(self.job.loop, self.trace, self.difference)
         return replace(mismatch, subject="trace", reference=self.reference)
 
-    def explained(self, progress: Progress = lambda done, total: None) -> "Verification":
+    def explained(self, progress: Progress = silent) -> "Verification":
         """With the likely causes of its mismatch. The search always runs on the engine."""
         if self.difference is None:
             return self
@@ -82,7 +81,7 @@ class Verification:
 
 
 def verify(
-    job: Job, trace: Trace, reference: str = "engine", progress: Progress = lambda done, total: None
+    job: Job, trace: Trace, reference: str = "engine", progress: Progress = silent
 ) -> Verification:
     def steps() -> Iterator[int]:
         for done, step in enumerate(trace.steps, 1):

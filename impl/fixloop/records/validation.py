@@ -1,11 +1,12 @@
 """Checking every stored result under a folder."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fixloop.errors import InputError
+from fixloop.progress import Progress, silent
 from fixloop.records.checking import Problem, Row, checked_rows, checked_run
 from fixloop.records.files import PARTIAL
 from fixloop.records.schemas import STEPS_FILE, file_name, versions
@@ -30,9 +31,7 @@ class Validation:
         self.problems += problems[: PROBLEMS_KEPT - len(self.problems)]
 
 
-def validate(
-    place: str | Path, progress: Callable[[int, int], None] = lambda done, total: None
-) -> Validation:
+def validate(place: str | Path, progress: Progress = silent) -> Validation:
     """Check each result at or under `place` against the schema of its kind and version."""
     paths = list(_result_files(Path(place)))
     if not paths:

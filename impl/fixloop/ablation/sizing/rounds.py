@@ -1,6 +1,6 @@
 """`fixloop.size`: search, confirm on fresh seeds, and search again if that fails."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Annotated
@@ -27,12 +27,11 @@ from fixloop.ablation.study import Source, Study, load_study
 from fixloop.formats.exact import MAX_WIDTH
 from fixloop.formats.fixed import parse_format
 from fixloop.formats.precision import ROLES
+from fixloop.progress import Progress, silent
 from fixloop.settings import Settings
 
 MAX_SEEDS = 200
 _SEEDS, _FRESH = 40, 20
-
-Progress = Callable[[int, int], None]
 
 
 class _Options(Settings):
@@ -54,7 +53,7 @@ def size(
     rounding: str = "AP_RND",
     overflow: str = "AP_SAT",
     workers: int | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = silent,
 ) -> Sizing:
     """Find narrow formats with which a study still recovers. Its own `precision` is ignored.
 

@@ -65,6 +65,15 @@ def test_a_difference_exits_with_1_and_its_replay_shows_it_again(study_file):
 
 
 @pytest.mark.usefixtures("_late_fault")
+def test_a_changed_setting_is_compared_and_goes_into_the_replay(study_file):
+    unthrottled = study_file(controller="none")
+    assert diff(unthrottled).exit_code == 0
+    result = diff(unthrottled, "--set", "controller=dynamic_global_throttle", "--json")
+    replay = json.loads(result.stdout)["mismatches"][0]["replay"]
+    assert diff(*shlex.split(replay)[2:]).exit_code == 1
+
+
+@pytest.mark.usefixtures("_late_fault")
 def test_a_difference_in_json(study_file):
     result = diff(study_file(seeds=2), "--json", "--run", "*seed2")
     (mismatch,) = json.loads(result.stdout)["mismatches"]

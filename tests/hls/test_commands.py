@@ -77,6 +77,15 @@ def test_an_export_replays_the_run_of_its_study(study, traced):
     np.testing.assert_array_equal(np.concatenate(theta, axis=None), run.theta)
 
 
+def test_a_changed_setting_reaches_the_export_and_the_check(tmp_path, study):
+    change, folder, trace = ("--set", "precision=tight"), tmp_path / "bench", tmp_path / "trace.txt"
+    fixloop("export", study, "--out", folder, *change)
+    trace.write_text("\n".join(trace_lines(load_export(folder))))
+    fixloop("verify", study, "--trace", trace, *change)
+    fixloop("verify", study, "--trace", trace, "--no-explain", status=1)
+    assert "an export is one run" in refusal("verify", folder, "--trace", trace, *change)
+
+
 @pytest.mark.parametrize("against", ["engine", "oracle"])
 def test_a_folder_and_its_study_give_one_answer(study, traced, against):
     options = "--against", against, "--json"

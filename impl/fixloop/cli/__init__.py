@@ -1,4 +1,4 @@
-"""The `fixloop` command. Each subcommand is a module here with a `command`.
+"""The `fixloop` command. Each of COMMANDS is a module here with a `command`.
 
 Subcommands import the product inside their function, which keeps `--help` fast.
 """

@@ -4,7 +4,11 @@ from pathlib import Path
 
 import click
 
-from fixloop.cli.console import json_option, print_json
+from fixloop.cli.console import exit_unless, print_json, print_report_path
+from fixloop.cli.options import (
+    PATH,
+    json_option,
+)
 
 
 @click.command("conform", short_help="Hold an implementation to the specification.")
@@ -19,7 +23,7 @@ from fixloop.cli.console import json_option, print_json
     "--report",
     "folder",
     metavar="DIR",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="Write invariants.json and invariants.html there, in place of the last ones.",
 )
 @click.option(
@@ -61,5 +65,5 @@ def command(
     else:
         click.echo("\n".join(summary_lines(report)))
         if folder:
-            click.echo(f"Report: {folder / PAGE}")
-    click.get_current_context().exit(0 if report["passed"] else 1)
+            print_report_path(folder / PAGE)
+    exit_unless(report["passed"])

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
 
 from fixloop.progress import Progress
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
-
 
 def print_json(result: Any) -> None:
-    import orjson
+    from fixloop.records.files import to_json
 
-    click.echo(orjson.dumps(result, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY))
+    click.echo(to_json(result, indent=True), nl=False)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -30,6 +29,16 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     if not console.is_terminal:
         console.width = 200  # a pipe has no edge to fold at
     console.print(table)
+
+
+def print_report_path(page: Path, *, err: bool = False) -> None:
+    click.echo(f"Report: {click.format_filename(page)}", err=err)
+
+
+def exit_unless(passed: bool) -> None:
+    """A failed check ends the command with status 1."""
+    if not passed:
+        click.get_current_context().exit(1)
 
 
 @contextmanager

@@ -1,11 +1,18 @@
 """`fixloop diff`: the engine against the oracle, or against real-valued math."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from fixloop.cli.console import json_option, print_json, print_table, progress
+from fixloop.cli.console import exit_unless, print_json, print_table, progress
+from fixloop.cli.options import (
+    changes,
+    json_option,
+    study_options,
+)
+from fixloop.errors import InputError
 
 if TYPE_CHECKING:
     from fixloop.ablation.study import Study
@@ -22,7 +29,7 @@ _RUNS_TOLD = 5
 @click.option("--step", type=click.IntRange(min=0), help="Only this step, from the engine's state.")
 @click.option("--all", "everything", is_flag=True, help="Every step, however long it takes.")
 @click.option("--real", is_flag=True, help="Measure one run against real-valued math instead.")
-@click.option("--data", metavar="FILE", help="A data file in place of the study's.")
+@study_options
 @json_option
 def command(
     source: str | None,
@@ -30,7 +37,8 @@ def command(
     step: int | None,
     everything: bool,
     real: bool,
-    data: str | None,
+    data: Path | None,
+    pairs: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Compare the engine with the oracle, step by step.
@@ -39,17 +47,17 @@ def command(
     in about half a minute is sampled. Exits with 1 if anything differs.
     """
     from fixloop.ablation.study import load_study
-    from fixloop.errors import InputError
 
     if everything and step is not None:
         raise InputError("give --step or --all, not both")
-    study = load_study(source, data=data)
+    study = load_study(source, changes(pairs), data)
     if real:
         study = study.select(study.cell(run).name)
         _measure(_samples(study, step, everything, real)[0], as_json)
     else:
         study = study.select(run) if run else study
-        options = ["--data", data] if data else []
+        options = ["--data", str(data)] if data else []
+        options += [f"--set={pair}" for pair in pairs]
         _compare(study, _samples(study, step, everything, real), options, as_json)
 
 
@@ -75,8 +83,7 @@ def _compare(
         print_json(result.as_dict())
     else:
         _tell(result)
-    if not result.passed:
-        raise SystemExit(1)
+    exit_unless(result.passed)
 
 
 def _tell(result: "StudyDiff") -> None:

@@ -5,17 +5,24 @@ from pathlib import Path
 
 import click
 
-from fixloop.cli.console import json_option, print_json
+from fixloop.cli.console import print_json
+from fixloop.cli.options import (
+    PATH,
+    changes,
+    json_option,
+    overwrite_option,
+    study_options,
+)
 
 
 @click.command("export", short_help="Write one run as a C++ test bench on ap_fixed.")
 @click.argument("source", metavar="[STUDY]", required=False)
-@click.option("--out", metavar="DIR", type=click.Path(path_type=Path), required=True)
+@click.option("--out", type=PATH, metavar="DIR", required=True, help="Folder to write.")
 @click.option("--run", metavar="NAME", help="The run to export, if the study has several.")
 @click.option("--steps", type=click.IntRange(min=1), help="Only the run's first steps.")
 @click.option("--every", type=click.IntRange(1, 10**9), default=1, help="Trace every Nth step.")
-@click.option("--data", metavar="FILE", help="A data file in place of the study's.")
-@click.option("--overwrite", is_flag=True, help="Replace an earlier export in DIR.")
+@study_options
+@overwrite_option
 @json_option
 def command(
     source: str | None,
@@ -23,7 +30,8 @@ def command(
     run: str | None,
     steps: int | None,
     every: int,
-    data: str | None,
+    data: Path | None,
+    pairs: tuple[str, ...],
     overwrite: bool,
     as_json: bool,
 ) -> None:
@@ -36,7 +44,7 @@ def command(
     from fixloop.hls.export import check_exportable, export
     from fixloop.hls.origin import Origin, choose_cell
 
-    plan = choose_cell(load_study(source, data=data), run).plan()
+    plan = choose_cell(load_study(source, changes(pairs), data), run).plan()
     check_exportable(plan.name, plan.loop, min(steps or plan.steps, plan.steps), every)
     job = Origin.of_plan(plan, steps).job
     files = export(job, out, every=every, overwrite=overwrite)

@@ -5,14 +5,20 @@ from typing import Any
 
 import click
 
-from fixloop.cli.console import json_option, print_json, print_table, progress
+from fixloop.cli.console import exit_unless, print_json, print_report_path, print_table, progress
+from fixloop.cli.options import (
+    PATH,
+    json_option,
+    out_option,
+    overwrite_option,
+)
 from fixloop.errors import InputError
 
 
 @click.command("feedback", short_help="Fit ResNet-20's feedback path from loss queries alone.")
 @click.option(
     "--data",
-    type=click.Path(path_type=Path),
+    type=PATH,
     metavar="CIFAR_DIR",
     help="Folder with CIFAR-10's data_batch_1.bin and test_batch.bin.",
 )
@@ -32,12 +38,8 @@ from fixloop.errors import InputError
     help="Freeze BatchNorm at mean 0 and variance 1, or at the first batch's statistics.",
 )
 @click.option("--seed", default=0, show_default=True, help="Seed of the weights and the probes.")
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    help="Folder for the results.  [default: results/feedback-METHOD-BATCHNORM-seedN]",
-)
-@click.option("--overwrite", is_flag=True, help="Replace other results in that folder.")
+@out_option("results/feedback-METHOD-BATCHNORM-seedN")
+@overwrite_option
 @json_option
 def command(
     data: Path | None, demo: bool, out: Path | None, overwrite: bool, as_json: bool, **chosen: Any
@@ -68,8 +70,7 @@ def command(
         print_json({**described, "out": str(folder)})
     else:
         _show(described, folder)
-    if described["passed"] is False:
-        raise SystemExit(1)
+    exit_unless(demo or described["passed"])
 
 
 def _show(run: dict[str, Any], folder: Path) -> None:
@@ -80,4 +81,4 @@ def _show(run: dict[str, Any], folder: Path) -> None:
     print_table("", *report.criteria_table(run))
     for line in filter(None, (report.outcome(run), run["cause"])):
         click.echo(line)
-    click.echo(f"Results: {click.format_filename(folder / 'report.html')}")
+    print_report_path(folder / "report.html")

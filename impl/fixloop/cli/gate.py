@@ -1,42 +1,37 @@
 """`fixloop gate`: the two-channel learning-rate gate on a small transformer."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from fixloop.cli.console import json_option, print_json, print_table, progress
+from fixloop.cli.console import print_json, print_report_path, print_table, progress
+from fixloop.cli.options import (
+    PATH,
+    json_option,
+    out_option,
+    overwrite_option,
+    together,
+)
 
 if TYPE_CHECKING:
     from fixloop.gate.tables import Digest
 
-_PATH = click.Path(path_type=Path)
 
-
-def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def decorate(function: Any) -> Any:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
-_recipe_options = _together(
-    click.option("--text", type=_PATH, help="Text to learn.  [default: generated sentences]"),
+_recipe_options = together(
+    click.option("--text", type=PATH, help="Text to learn.  [default: generated sentences]"),
     click.option("--seed", type=int, help="Seeds the weights and the windows.  [default: 0]"),
     click.option("--steps", type=int, help="Windows to train on.  [default: 400]"),
     click.option("--learning-rate", type=float, help="[default: 0.03]"),
 )
-_common_options = _together(
+_common_options = together(
     click.option(
         "--drift-eps", type=float, help="Drift that releases a stable tensor.  [default: 0.001]"
     ),
-    click.option("--out", type=_PATH, help="Folder to write.  [default: under results/gate]"),
-    click.option("--overwrite", is_flag=True, help="Replace other results in that folder."),
+    out_option("under results/gate"),
+    overwrite_option,
     json_option,
 )
 
@@ -66,7 +61,7 @@ def command(context: click.Context, /, as_json: bool, **options: Any) -> None:
 @command.command()
 @_recipe_options
 @click.option("--arm", help="off, entropy_only or two_channel.  [default: two_channel]")
-@click.option("--resume", type=_PATH, help="A checkpoint, or a folder with one, to go on from.")
+@click.option("--resume", type=PATH, help="A checkpoint, or a folder with one, to go on from.")
 @_common_options
 def train(as_json: bool, **options: Any) -> None:
     """Train with one arm, and keep a checkpoint.
@@ -120,4 +115,4 @@ def _show(result: dict[str, Any], digest: "Digest", folder: Path, as_json: bool)
             click.echo(finding)
     for flag in digest.flags:
         click.echo(f"Flag: {flag}", err=as_json)
-    click.echo(f"Report: {folder / 'report.html'}", err=as_json)
+    print_report_path(folder / "report.html", err=as_json)

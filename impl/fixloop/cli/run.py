@@ -1,30 +1,33 @@
 """`fixloop run`: run a study, and say what it shows."""
 
 import textwrap
-import tomllib
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from fixloop.cli.console import json_option, print_json, print_table, progress
-from fixloop.errors import InputError
+from fixloop.cli.console import exit_unless, print_json, print_report_path, print_table, progress
+from fixloop.cli.options import (
+    changes,
+    json_option,
+    out_option,
+    overwrite_option,
+    study_options,
+    workers_option,
+)
 
 if TYPE_CHECKING:
     from fixloop.ablation.results import Results
     from fixloop.ablation.runner import Engine
 
-_PATH = click.Path(path_type=Path)
-
 
 @click.command("run")
 @click.argument("study", required=False)
-@click.option("--out", type=_PATH, help="Folder to write.  [default: results/STUDY]")
+@out_option("results/STUDY")
 @click.option("--run", metavar="NAME", help="Only this run, with full logs; * matches any text.")
-@click.option("--data", type=_PATH, metavar="FILE", help="Replaces the study's data.file.")
-@click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Replaces a setting.")
-@click.option("--workers", type=int, help="Runs at once.  [default: one a core]")
+@study_options
+@workers_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 @click.option(
     "--engine",
@@ -34,7 +37,7 @@ _PATH = click.Path(path_type=Path)
     help="The oracle is slow: bit-exact at any word length, or real-valued.",
 )
 @click.option("--list", "list_only", is_flag=True, help="Check the study and name its runs.")
-@click.option("--overwrite", is_flag=True, help="Replace other results in the folder.")
+@overwrite_option
 @json_option
 def command(
     study: str | None,
@@ -54,28 +57,25 @@ def command(
     from fixloop.ablation.study import load_study
     from fixloop.ablation.sweep import sweep
 
-    loaded = load_study(study, dict(map(setting, pairs)), data)
+    loaded = load_study(study, changes(pairs), data)
     if list_only:
-        names = loaded.select(options["run"] or "*").names
-        return print_json(names) if as_json else click.echo("\n".join(names))
+        _list(loaded.select(options["run"] or "*").names, as_json)
+        return
     out = out or Path("results", Path(loaded.source).stem)
     with progress("Running") as report:
         results = sweep(loaded, out=out, engine=_engine(engine), progress=report, **options)
-    (_show_json if as_json else _show)(results, out)
-    if not all(row["verdict"] for row in results.rows):
-        raise SystemExit(1)
-    return None
+    if as_json:
+        _show_json(results, out)
+    else:
+        _show(results, out)
+    exit_unless(all(row["verdict"] for row in results.rows))
 
 
-def setting(pair: str) -> tuple[str, Any]:
-    """The value is TOML, or else plain text."""
-    key, equals, text = (part.strip() for part in pair.partition("="))
-    if not (key and equals):
-        raise InputError(f"--set takes KEY=VALUE, such as drift.gain=2, not {pair!r}")
-    try:
-        return key, tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key, text
+def _list(names: list[str], as_json: bool) -> None:
+    if as_json:
+        print_json(names)
+    else:
+        click.echo("\n".join(names))
 
 
 def _engine(name: str) -> "Engine":
@@ -103,4 +103,6 @@ def _show(results: "Results", out: Path) -> None:
             print_table("", finding.header, finding.rows)
     if not results.runs:
         click.echo("\nOnly summaries were kept; --run NAME repeats one run with its full log.")
-    click.echo(f"\nReport: {out / 'report.html'}\nSummary: {out / 'summary.csv'}")
+    click.echo()
+    print_report_path(out / "report.html")
+    click.echo(f"Summary: {click.format_filename(out / 'summary.csv')}")

@@ -5,8 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fixloop.cli.console import json_option, print_json, print_table, progress
-from fixloop.cli.run import setting
+from fixloop.cli.console import exit_unless, print_json, print_table, progress
+from fixloop.cli.options import (
+    changes,
+    json_option,
+    study_options,
+    workers_option,
+)
 
 if TYPE_CHECKING:
     from fixloop.ablation.sizing.causes import LostBit
@@ -16,15 +21,14 @@ if TYPE_CHECKING:
 @click.command("size", context_settings={"show_default": True})
 @click.argument("study")
 @click.option("--run", metavar="NAME", help="Only the settings of these runs; * matches any text.")
-@click.option("--data", type=Path, metavar="FILE", help="Replaces the study's data.file.")
-@click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Replaces a setting.")
+@study_options
 @click.option("--target", type=float, help="Replaces error_target, a share of the variance.")
 @click.option("--seeds", type=int, help="Top the study's seeds up to this.  [default: 5 to 40]")
 @click.option("--fresh", type=int, help="Seeds for each confirmation.  [default: 5 to 20]")
 @click.option("--rounds", default=4, help="Most confirmations; a failed one restarts the search.")
 @click.option("--rounding", default="AP_RND", help="Rounding mode of every word.")
 @click.option("--overflow", default="AP_SAT", help="Overflow mode of every word.")
-@click.option("--workers", type=int, help="Runs at once.  [default: one a core]")
+@workers_option
 @json_option
 def command(
     study: str,
@@ -42,15 +46,15 @@ def command(
     from fixloop.ablation.sizing.rounds import size
     from fixloop.ablation.study import load_study
 
-    changes = dict(map(setting, pairs)) | ({} if target is None else {"error_target": target})
-    loaded = load_study(study, changes, data)
+    goal = {} if target is None else {"error_target": target}
+    loaded = load_study(study, changes(pairs) | goal, data)
     with progress("Sizing") as report:
         sizing = size(loaded, progress=report, **options)
     if as_json:
         print_json(sizing.as_dict())
     else:
         _show(sizing)
-    click.get_current_context().exit(0 if sizing.passed else 1)
+    exit_unless(sizing.passed)
 
 
 def _show(sizing: "Sizing") -> None:

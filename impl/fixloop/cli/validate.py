@@ -4,11 +4,15 @@ from pathlib import Path
 
 import click
 
-from fixloop.cli.console import json_option, print_json, progress
+from fixloop.cli.console import exit_unless, print_json, progress
+from fixloop.cli.options import (
+    PATH,
+    json_option,
+)
 
 
 @click.command("validate", short_help="Check stored results against their schemas.")
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="DIR", type=PATH)
 @json_option
 def command(folder: Path, as_json: bool) -> None:
     """Check every result in or under DIR against the schema of its kind and version.
@@ -28,4 +32,4 @@ def command(folder: Path, as_json: bool) -> None:
             click.echo(f"... and {unshown} more.")
         outcome = "Valid" if result.passed else f"Not valid, problems: {result.problem_count}"
         click.echo(f"{outcome}. Results checked: {result.records}; sound log rows: {result.rows}.")
-    click.get_current_context().exit(0 if result.passed else 1)
+    exit_unless(result.passed)

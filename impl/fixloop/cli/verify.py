@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fixloop.cli.console import json_option, print_json, progress
+from fixloop.cli.console import exit_unless, print_json, progress
+from fixloop.cli.options import (
+    PATH,
+    changes,
+    json_option,
+    study_options,
+)
 from fixloop.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,10 +21,10 @@ if TYPE_CHECKING:
 
 @click.command("verify", short_help="Check a firmware trace, and explain a mismatch.")
 @click.argument("source", metavar="DIR|STUDY")
-@click.option("--trace", type=click.Path(path_type=Path), help="A trace file or folder.")
+@click.option("--trace", type=PATH, help="A trace file or folder.")
 @click.option("--run", metavar="NAME", help="The run that was traced, if STUDY has several.")
 @click.option("--steps", type=click.IntRange(min=1), help="Load only the first steps of STUDY.")
-@click.option("--data", metavar="FILE", help="A data file in place of the study's.")
+@study_options
 @click.option(
     "--against",
     type=click.Choice(["engine", "oracle"]),
@@ -34,7 +40,8 @@ def command(
     trace: Path | None,
     run: str | None,
     steps: int | None,
-    data: str | None,
+    data: Path | None,
+    pairs: tuple[str, ...],
     against: str,
     loss_format: str | None,
     explain: bool,
@@ -50,7 +57,7 @@ def command(
     from fixloop.hls.loading import load_trace
     from fixloop.hls.verify import verify
 
-    origin = _origin(source, trace, run, steps, data)
+    origin = _origin(source, trace, run, steps, data, pairs)
     format = parse_format(loss_format) if loss_format else None
     job, traced = load_trace(trace or Path(source), origin, format)
     with progress("Comparing steps") as report:
@@ -61,12 +68,16 @@ def command(
         result = _explained(result, as_json)
     if as_json:
         print_json(result.as_dict())
-    if not result.passed:
-        raise SystemExit(1)
+    exit_unless(result.passed)
 
 
 def _origin(
-    source: str, trace: Path | None, run: str | None, steps: int | None, data: str | None
+    source: str,
+    trace: Path | None,
+    run: str | None,
+    steps: int | None,
+    data: Path | None,
+    pairs: tuple[str, ...],
 ) -> "Origin":
     from fixloop.ablation.study import BUILT_IN, load_study
     from fixloop.hls.export import is_export, load_export
@@ -74,15 +85,18 @@ def _origin(
 
     folder = Path(source)
     if is_export(folder):
-        if run or steps or data:
-            raise InputError(f"{source}: an export is one run; leave out --run, --steps and --data")
+        if run or steps or data or pairs:
+            raise InputError(
+                f"{source}: an export is one run; leave out --run, --steps, --data and --set"
+            )
         return Origin.of_job(load_export(folder))
     if trace is None or (folder.is_dir() and source not in BUILT_IN):
         raise InputError(
             f"{source}: is no folder that `fixloop export` wrote; "
             "for any other trace, give a study and --trace PATH"
         )
-    return Origin.of_plan(choose_cell(load_study(source, data=data), run).plan(), steps)
+    study = load_study(source, changes(pairs), data)
+    return Origin.of_plan(choose_cell(study, run).plan(), steps)
 
 
 def _explained(result: "Verification", as_json: bool) -> "Verification":

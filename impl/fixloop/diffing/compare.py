@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fixloop.diffing import bounds, tensors
+from fixloop.diffing.clauses import field_clause, tensor_clause
 from fixloop.diffing.mismatch import Mismatch
 from fixloop.diffing.tensors import KINDS, Opened
 from fixloop_oracle import hessian
@@ -20,37 +21,6 @@ Record = Mapping[str, Any]
 
 # The fields that lie between Δ_raw and Δ, in the order they are computed in.
 STEERING = ("loss", "curvature", "instability", "alpha_least", "alpha_greatest", "alpha")
-
-# A field's clause is that of the first of these parts that its name holds.
-FIELD_CLAUSES = {
-    "loss": "DATAPATH-5",
-    "curvature": "CURVATURE-1",
-    "instability": "CURVATURE-2",
-    "infeasible": "MARGIN-2",
-    "budget_cosine": "COSINE-2",
-    "cosine": "COSINE-1",
-    "gain": "RAIL-1",
-    "overflow_": "LOG-1",
-    "lost_updates": "LOG-2",
-    "active_gradients": "LOG-2",
-    "rail_": "LOG-3",
-    "step": "LOG-5",
-} | dict.fromkeys(hessian.FIELDS, "HESSIAN-2")
-
-# Any other law answers to CONTROL-1.
-LAW_CLAUSES = {
-    "dynamic_global_throttle": "THROTTLE-1",
-    "loose_kappa_plus_throttle": "THROTTLE-1",
-    "clip_norm": "CLIP-1",
-    "clip_value": "CLIP-2",
-    "margin_throttle": "MARGIN-1",
-    "streaming_throttle": "STREAMING-1",
-}
-RAIL_CLAUSES = {
-    "global_static_kappa_scale": "RAIL-2",
-    "loose_kappa_plus_throttle": "RAIL-3",
-    "legacy_row_col_projection": "RAIL-4",
-}
 
 
 def array_mismatch(where: Mismatch, expected: Any, found: Any) -> Iterator[Mismatch]:
@@ -80,22 +50,10 @@ def tensor_mismatches(
     for name, layer in places:
         if name not in found or expected[name][layer] is None:
             continue
-        clause = tensors.clause_of(name, layer, len(loop.precision))
-        if name in ("weight", "bias") and loop.controller["name"] in RAIL_CLAUSES:
-            clause += f" or {RAIL_CLAUSES[loop.controller['name']]}"
+        clause = tensor_clause(loop.controller["name"], name, layer, len(loop.precision))
         format = str(loop.precision[layer][KINDS[name].role])
         where = Mismatch(clause, name, None, None, layer=layer, format=format)
         yield from array_mismatch(where, expected[name][layer], found[name][layer])
-
-
-def law_clause(loop: Loop) -> str:
-    return LAW_CLAUSES.get(loop.controller["name"], "CONTROL-1")
-
-
-def field_clause(loop: Loop, field: str) -> str:
-    if field.startswith("alpha"):
-        return law_clause(loop)
-    return next((clause for part, clause in FIELD_CLAUSES.items() if part in field), "LOG-4")
 
 
 def field_format(loop: Loop, field: str) -> str | None:
@@ -123,7 +81,7 @@ def field_mismatches(
         )
         if bound < math.inf and not agree(wanted, got, bound):
             yield Mismatch(
-                field_clause(loop, field),
+                field_clause(loop.controller["name"], field),
                 field,
                 wanted,
                 got.item() if isinstance(got, np.generic) else got,
@@ -192,11 +150,6 @@ def input_gradient_mismatch(loop: Loop, expected: Opened, found: Opened) -> Iter
         format = str(loop.precision[0]["gradient"])
         where = Mismatch("BACKPASS-3", name, None, None, layer=0, format=format)
         yield from array_mismatch(where, expected[name], found[name])
-
-
-def first_mismatch(loop: Loop, expected: Opened | None, found: Opened | None) -> Mismatch | None:
-    """Where two opened steps first differ, if they do."""
-    return next(step_mismatches(loop, expected, found), None)
 
 
 def theta_mismatches(

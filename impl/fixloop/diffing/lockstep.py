@@ -16,6 +16,7 @@ from fixloop.ablation.plan import Plan
 from fixloop.ablation.runner import Engine
 from fixloop.compiler.record import Floats
 from fixloop.diffing import compare, walking
+from fixloop.diffing.clauses import law_clause
 from fixloop.diffing.learner import OracleLearner
 from fixloop.diffing.mismatch import Mismatch
 from fixloop.diffing.sampling import Sample
@@ -147,7 +148,7 @@ class _Lockstep:
             yield replace(mismatch, step=step)
         if engine.stopped:  # DATAPATH-9 keeps θ, and promises no more of the state
             return
-        clauses = {"controller": compare.law_clause(self._loop)}
+        clauses = {"controller": law_clause(self._plan.loop.controller.name)}
         if expected["step"]:
             clauses |= dict.fromkeys(("previous_theta", "previous_gradient"), "CURVATURE-1")
         for key, clause in clauses.items():

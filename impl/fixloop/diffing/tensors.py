@@ -41,8 +41,3 @@ def before_controller(layer_count: int) -> Iterator[tuple[str, int]]:
 def after_controller(layer_count: int) -> Iterator[tuple[str, int]]:
     for name in ("weight_update", "bias_update", "weight", "bias"):
         yield from ((name, layer) for layer in range(layer_count))
-
-
-def clause_of(tensor: str, layer: int, layer_count: int) -> str:
-    is_output_delta = tensor == "delta" and layer == layer_count - 1
-    return "BACKPASS-1" if is_output_delta else KINDS[tensor].clause

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.diffing.compare import field_clause
-from fixloop.diffing.learner import OracleLearner, oracle_loop
+from fixloop.diffing.clauses import field_clause, tensor_clause
+from fixloop.diffing.compare import void_mismatch
+from fixloop.diffing.learner import OracleLearner
 from fixloop.diffing.mismatch import Mismatch
-from fixloop.diffing.tensors import clause_of
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import Format, parse_format
@@ -119,7 +119,7 @@ def describe(explanation: Explanation) -> str:
 def _mismatch(loop: Loop, trace: Trace, difference: Difference) -> Mismatch:
     step, element = difference.step, difference.element
     if difference.expected is None:
-        return Mismatch("DATAPATH-9", "run", "stops", "goes on", step)
+        return void_mismatch(expected_void=True, step=step)
     series = trace.series[difference.series]
     place, row = series.place, series.rows[step]
     format = place.format(loop)
@@ -144,8 +144,8 @@ def _sign_hint(mismatch: Mismatch) -> Iterator[str]:
 
 def _clause(loop: Loop, place: Place) -> str:
     if place.layer is None:
-        return field_clause(oracle_loop(loop), place.tensor)
-    return clause_of(place.tensor, place.layer, len(loop.precision))
+        return field_clause(loop.controller.name, place.tensor)
+    return tensor_clause(loop.controller.name, place.tensor, place.layer, len(loop.precision))
 
 
 def _value(series: Series, number: float, format: Format) -> float:

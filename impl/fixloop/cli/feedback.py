@@ -75,10 +75,11 @@ def command(
 
 def _show(run: dict[str, Any], folder: Path) -> None:
     from fixloop.feedback import report
+    from fixloop.reporting.pages import REPORT
 
     click.echo(report.title(run))
-    print_table("", *report.layer_table(run))
-    print_table("", *report.criteria_table(run))
+    print_table(*report.layer_table(run))
+    print_table(*report.criteria_table(run))
     for line in filter(None, (report.outcome(run), run["cause"])):
         click.echo(line)
-    print_report_path(folder / "report.html")
+    print_report_path(folder / REPORT)

@@ -17,7 +17,7 @@ from fixloop.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from fixloop.gate.tables import Digest
+    from fixloop.gate.tables import Account
 
 
 _recipe_options = together(
@@ -105,14 +105,16 @@ def _note_unused_variables() -> None:
         click.echo(f"Ignoring {names}: only `fixloop gate train` reads the environment.", err=True)
 
 
-def _show(result: dict[str, Any], digest: "Digest", folder: Path, as_json: bool) -> None:
+def _show(result: dict[str, Any], account: "Account", folder: Path, as_json: bool) -> None:
+    from fixloop.reporting.pages import REPORT
+
     if as_json:
         print_json(result)
     else:
-        for table in digest.tables:
+        for table in account.tables:
             print_table(*table)
-        for finding in digest.findings:
+        for finding in account.findings:
             click.echo(finding)
-    for flag in digest.flags:
+    for flag in account.flags:
         click.echo(f"Flag: {flag}", err=as_json)
-    print_report_path(folder / "report.html", err=as_json)
+    print_report_path(folder / REPORT, err=as_json)

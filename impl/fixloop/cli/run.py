@@ -94,6 +94,8 @@ def _show_json(results: "Results", out: Path) -> None:
 
 
 def _show(results: "Results", out: Path) -> None:
+    from fixloop.reporting.pages import REPORT
+
     for finding in results.findings:
         click.secho(f"\n{finding.question}", bold=True)
         click.echo(
@@ -104,5 +106,5 @@ def _show(results: "Results", out: Path) -> None:
     if not results.runs:
         click.echo("\nOnly summaries were kept; --run NAME repeats one run with its full log.")
     click.echo()
-    print_report_path(out / "report.html")
+    print_report_path(out / REPORT)
     click.echo(f"Summary: {click.format_filename(out / 'summary.csv')}")

@@ -11,10 +11,9 @@ from fixloop.feedback.capture import GATE, Capture
 from fixloop.feedback.criteria import judge
 from fixloop.feedback.fits import OVERSHOOT
 from fixloop.feedback.product import Array
-from fixloop.feedback.report import layer_plot, page
-from fixloop.records.files import whole_file, write_file
+from fixloop.feedback.report import write_report
+from fixloop.records.files import whole_file
 from fixloop.records.writing import open_record
-from fixloop.reporting.figures import save
 
 KIND = "feedback"
 
@@ -49,9 +48,7 @@ def write_results(folder: Path, run: Capture, described: Mapping[str, Any]) -> N
     with open_record(folder, KIND) as record:
         with whole_file(record.folder / "feedback.npz") as file:
             np.savez(file, **_arrays(run))  # type: ignore[arg-type]
-        plot = layer_plot(described)
-        save(plot, record.folder / "layers.png")
-        write_file(record.folder / "report.html", page(described, plot))
+        write_report(record.folder, described)
         record.finish(described)
 
 

@@ -1,6 +1,7 @@
 """What a person sees of a run, all made from the fields of its run.json."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -8,14 +9,15 @@ from matplotlib.figure import Figure
 
 from fixloop.feedback.criteria import NORM_RATIOS
 from fixloop.feedback.fits import OVERSHOOT
-from fixloop.reporting.figures import embed, figure, log_scale, series
-from fixloop.reporting.pages import as_figure, render
+from fixloop.reporting.figures import embed, figure, log_scale, save, series
+from fixloop.reporting.pages import REPORT, as_figure, write_page
+from fixloop.reporting.tables import Table
 
 Record = Mapping[str, Any]
-Table = tuple[list[str], list[list[Any]]]
 
 METHOD_NAMES = {"v6": "V6", "ridge": "Ridge", "context_probes": "Context probes"}
 _EDGE_FIGURES = {"eigenvalue": "whitened eigenvalue", "ridge": "chosen ridge"}
+_CONDITIONS = {"finite": "audits finite", "forward_unchanged": "forward state unchanged"}
 
 
 def title(run: Record) -> str:
@@ -36,18 +38,14 @@ def outcome(run: Record) -> str:
 
 
 def criteria_table(run: Record) -> Table:
-    rows = [[one["name"], one["measured"], one["required"], one["met"]] for one in run["criteria"]]
-    rows += [
-        [name, _yes_no(run[key]), "yes", run[key]]
-        for name, key in (
-            ("audits finite", "finite"),
-            ("forward state unchanged", "forward_unchanged"),
-        )
+    """The numbered criteria, then the two conditions that every run must also meet."""
+    rows = [
+        [number, one["name"], one["measured"], one["required"], _yes_no(one["met"])]
+        for number, one in enumerate(run["criteria"], 1)
     ]
-    numbers = [*range(1, len(run["criteria"]) + 1), "", ""]
-    return ["", "criterion", "measured", "required", "met"], [
-        [number, *row[:-1], _yes_no(row[-1])] for number, row in zip(numbers, rows, strict=True)
-    ]
+    for key, name in _CONDITIONS.items():
+        rows.append(["", name, _yes_no(run[key]), "yes", _yes_no(run[key])])
+    return Table("Criteria", ["", "criterion", "measured", "required", "met"], rows)
 
 
 def layer_table(run: Record) -> Table:
@@ -61,7 +59,7 @@ def layer_table(run: Record) -> Table:
         for field, ((name, value), fixed, cosine, ratio) in enumerate(columns)
     ]
     header = ["field", "taught by", "fixed HFA cosine", "cosine", "norm ratio", _EDGE_FIGURES[key]]
-    return header, rows
+    return Table("By field", header, rows)
 
 
 def layer_plot(run: Record) -> Figure:
@@ -100,10 +98,13 @@ def label_cosines(panel: Axes, fields: int) -> None:
     panel.set(ylabel="cosine with −∂L/∂h", xticks=range(fields), xlim=(-0.5, fields - 0.5))
 
 
-def page(run: Record, plot: Figure) -> str:
-    return render(
+def write_report(folder: Path, run: Record) -> None:
+    """Write the page, with its plot beside it."""
+    plot = layer_plot(run)
+    save(plot, folder / "layers.png")
+    write_page(
+        folder / REPORT,
         "fixloop.feedback",
-        "report.html.j2",
         title=title(run),
         run=run,
         outcome=outcome(run),

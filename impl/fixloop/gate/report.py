@@ -7,16 +7,17 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from fixloop.gate import plots, tables
+from fixloop.gate.arms import WARM_UP
 from fixloop.gate.choice import Choice
 from fixloop.gate.settling import CASES, MARGIN, Outcome
 from fixloop.gate.trainer import History
-from fixloop.records.files import write_file
 from fixloop.reporting.figures import embed, save
-from fixloop.reporting.pages import render
+from fixloop.reporting.pages import REPORT, write_page
 
 _COMPARISON = (
-    "Every arm starts from one checkpoint, made by 100 ungated steps, and sees the same windows. "
-    "The brief's figures come from another model and text: compare their ratios, not their levels."
+    f"Every arm starts from one checkpoint, made by {WARM_UP} ungated steps, and sees the same "
+    "windows. The brief's figures come from another model and text: compare their ratios, not "
+    "their levels."
 )
 _SETTLING = (
     "The gate (two_channel) helps or hurts where its error differs from that of off by over "
@@ -30,7 +31,7 @@ def write_comparison(folder: Path, arms: tables.Arms, settings: dict[str, Any]) 
         folder,
         title="The learning-rate gate: three-way A/B",
         method=_COMPARISON,
-        digest=tables.of_comparison(arms, settings["steps"]),
+        account=tables.of_comparison(arms, settings["steps"]),
         figures=_run_figures(folder, arms, gated),
         settings=settings,
     )
@@ -42,7 +43,7 @@ def write_training(folder: Path, run: History, settings: dict[str, Any], choice:
         folder,
         title="The learning-rate gate: one training run",
         method=f"Steps are counted from this run's start, after {run.first_step} earlier ones.",
-        digest=tables.of_training(run, choice, settings["steps"]),
+        account=tables.of_training(run, choice, settings["steps"]),
         figures=_run_figures(folder, arms, arms),
         settings=settings,
     )
@@ -62,7 +63,7 @@ def write_settling(folder: Path, outcomes: Sequence[Outcome], settings: dict[str
         folder,
         title="The learning-rate gate: where it helps and where it hurts",
         method=_SETTLING,
-        digest=tables.of_settling(outcomes),
+        account=tables.of_settling(outcomes),
         figures=figures,
         settings={**settings, "cases": ", ".join(settings["cases"])},
     )
@@ -92,5 +93,4 @@ def _figure(stem: Path, drawn: Figure, heading: str, caption: str) -> tuple[str,
 
 def _write(folder: Path, settings: dict[str, Any], **context: Any) -> None:
     rows = [(name, str(value)) for name, value in settings.items()]
-    page = render("fixloop.gate", "report.html.j2", settings=rows, **context)
-    write_file(folder / "report.html", page)
+    write_page(folder / REPORT, "fixloop.gate", settings=rows, **context)

@@ -10,6 +10,7 @@ from fixloop.gate.choice import Choice
 from fixloop.gate.settling import CASES, Outcome, Trial
 from fixloop.gate.store import held
 from fixloop.gate.trainer import History
+from fixloop.reporting.tables import Table
 
 Arms = Mapping[str, History]
 Brief = dict[str, dict[str, float]]  # by arm, then by step or verdict
@@ -27,32 +28,28 @@ BRIEF_SHARE = {
 _MOST_ROWS = 12
 
 
-class Table(NamedTuple):
-    title: str
-    header: Sequence[str]
-    rows: list[list[str]]
+class Account(NamedTuple):
+    """All that the terminal and the page tell of a job."""
 
-
-class Digest(NamedTuple):
     tables: list[Table]
     findings: list[str]
     flags: list[str]
 
 
-def of_comparison(arms: Arms, steps: int) -> Digest:
+def of_comparison(arms: Arms, steps: int) -> Account:
     shown = [_verdict_table(arms, BRIEF_SHARE), _loss_table(arms, steps, BRIEF_LOSS)]
-    return Digest(shown, _gains(arms), _flags(arms))
+    return Account(shown, _gains(arms), _flags(arms))
 
 
-def of_training(history: History, choice: Choice, steps: int) -> Digest:
+def of_training(history: History, choice: Choice, steps: int) -> Account:
     arms: Arms = {choice.settings.arm: history}
     chosen = [f"{key} is {value} ({choice.chosen_by[key]})." for key, value in choice.settings]
-    return Digest([_verdict_table(arms, {}), _loss_table(arms, steps, {})], chosen, _flags(arms))
+    return Account([_verdict_table(arms, {}), _loss_table(arms, steps, {})], chosen, _flags(arms))
 
 
-def of_settling(outcomes: Sequence[Outcome]) -> Digest:
+def of_settling(outcomes: Sequence[Outcome]) -> Account:
     findings = [f"{CASES[o.case].description}: in the end the gate {o.effect}." for o in outcomes]
-    return Digest(
+    return Account(
         [_error_table(outcomes), _effect_table(outcomes)], findings, _settling_flags(outcomes)
     )
 
@@ -101,7 +98,9 @@ def _marks(steps: int) -> list[int]:
 
 def _thinned(marks: list[int]) -> list[int]:
     """The brief's three steps, then some of the rest, evenly back from the last."""
-    return marks[:3] + marks[: 2 : -(len(marks) // (_MOST_ROWS - 4))][::-1]
+    stride = len(marks) // (_MOST_ROWS - 4)
+    from_the_last = marks[3:][::-stride]
+    return marks[:3] + sorted(from_the_last)
 
 
 def _loss(value: float) -> str:
@@ -170,11 +169,10 @@ def _settling_flags(outcomes: Sequence[Outcome]) -> list[str]:
 def _error(trials: list[Trial]) -> str:
     errors = [trial.error for trial in trials if trial.blew_up_at is None]
     lost = len(trials) - len(errors)
-    parts = [
-        f"{median(errors):.3g}" if errors else "",
-        f"{lost} of {len(trials)} blew up" * (lost > 0),
-    ]
-    return "; ".join(filter(None, parts))
+    parts = [f"{median(errors):.3g}"] if errors else []
+    if lost:
+        parts.append(f"{lost} of {len(trials)} blew up")
+    return "; ".join(parts)
 
 
 def _ratio(outcome: Outcome) -> str:

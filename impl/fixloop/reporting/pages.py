@@ -2,13 +2,26 @@
 
 from functools import cache
 from math import isfinite
+from pathlib import Path
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from fixloop.records.files import write_file
+
+REPORT = "report.html"
+"""The page in a folder of results."""
+
+
+def write_page(
+    path: Path, package: str, template: str = REPORT, *, title: str, **context: Any
+) -> None:
+    """Fill `template`.j2, from the `templates` folder of `package`."""
+    page = _environment(package).get_template(f"{template}.j2")
+    write_file(path, page.render(title=title, **context))
+
 
 def render(package: str, template: str, *, title: str, **context: Any) -> str:
-    """Fill `template`, from the `templates` folder of `package`."""
     return _environment(package).get_template(template).render(title=title, **context)
 
 

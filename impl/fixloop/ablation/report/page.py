@@ -9,10 +9,10 @@ from fixloop.ablation.report import maps, matrix, overlays
 from fixloop.ablation.report.stability import StabilityMap, mapped_pairs, stability_map
 from fixloop.ablation.report.verdicts import LOOKS
 from fixloop.ablation.results import Results
-from fixloop.records.files import to_json, write_file
+from fixloop.records.files import to_json
 from fixloop.records.writing import library_versions
 from fixloop.reporting.figures import embed, swatch
-from fixloop.reporting.pages import render
+from fixloop.reporting.pages import write_page
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,9 @@ class _DrawnMap:
 
 def write_report(results: Results, path: Path) -> None:
     settings = overlays.settings_with_logs(results)
-    page = render(
+    write_page(
+        path,
         "fixloop.ablation.report",
-        "report.html.j2",
         title=results.title,
         results=results,
         looks=LOOKS,
@@ -41,7 +41,6 @@ def write_report(results: Results, path: Path) -> None:
         study=to_json(results.settings, indent=True).decode(),
         versions=library_versions(),
     )
-    write_file(path, page)
 
 
 def _drawn(stability: StabilityMap) -> _DrawnMap:

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from fixloop.ablation.results import Finding, Results
 from fixloop.ablation.run import Run
 from fixloop.errors import InputError
 from fixloop.records.claim import claim
+from fixloop.records.digests import digest
 from fixloop.records.reading import read_log, read_run
 from fixloop.records.writing import Log, RecordWriter, open_record, write_record
 
@@ -53,7 +53,7 @@ def save_run(run: Run, folder: Path) -> None:
 
 def save_alone(run: Run, folder: Path, overwrite: bool) -> None:
     """Store a run that is part of no study. Its data are not known, so its end tells it apart."""
-    end = {"steps done": run.steps, "the digest of θ": sha256(run.theta.tobytes()).hexdigest()[:12]}
+    end = {"steps done": run.steps, "the digest of θ": digest(run.theta)[:12]}
     with claim(folder, "ablation", run.settings | end, overwrite=overwrite):
         save_run(run, folder)
 

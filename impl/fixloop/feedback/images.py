@@ -1,6 +1,5 @@
 """Images: read from the CIFAR-10 binary files, or generated for the demonstration."""
 
-import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from fixloop.errors import InputError
 from fixloop.feedback.architecture import IMAGE_CHANNELS, Architecture
 from fixloop.feedback.product import Array
+from fixloop.records.digests import digest
 
 TRAINING_FILE, TEST_FILE = "data_batch_1.bin", "test_batch.bin"
 ARCHIVE_FOLDER = "cifar-10-batches-bin"
@@ -26,7 +26,7 @@ class Images(NamedTuple):
         return list(map(Images, np.split(self.pixels, batches), np.split(self.labels, batches)))
 
     def digest(self) -> str:
-        return hashlib.sha256(self.pixels.tobytes() + self.labels.tobytes()).hexdigest()
+        return digest(self.pixels, self.labels)
 
 
 def read_cifar(folder: Path, training: int, test: int) -> tuple[Images, Images]:

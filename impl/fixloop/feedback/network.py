@@ -1,6 +1,5 @@
 """The frozen forward network, with a count of every look at it from outside a query."""
 
-import hashlib
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ from numpy.typing import DTypeLike
 from fixloop.feedback.architecture import Architecture, Weights, add_shortcut, has_shortcut
 from fixloop.feedback.convolution import as_matrix, convolve
 from fixloop.feedback.product import Array
+from fixloop.records.digests import digest
 
 VARIANCE_FLOOR = 1e-5
 
@@ -73,8 +73,7 @@ class Network:
     def digest(self) -> str:
         """A fingerprint of every bit of the forward state."""
         layers, readout = self._state
-        arrays = [array for layer in layers for array in layer] + [readout]
-        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+        return digest(*(array for layer in layers for array in layer), readout)
 
     def extend(self, known: Mapping[int, Array], upto: int) -> dict[int, Array]:
         """Carry the forward pass on from the last known field. Field −1 is the image."""

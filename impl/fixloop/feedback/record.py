@@ -1,6 +1,5 @@
 """A capture run as a record: run.json, and beside it the feedback, a plot and a page."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from fixloop.feedback.criteria import judge
 from fixloop.feedback.fits import OVERSHOOT
 from fixloop.feedback.product import Array
 from fixloop.feedback.report import write_report
+from fixloop.records.digests import digest
 from fixloop.records.files import whole_file
 from fixloop.records.writing import open_record
 
@@ -23,7 +23,6 @@ def describe(run: Capture) -> dict[str, Any]:
     unchanged = run.digests["before"] == run.digests["after"]
     judged = judge(run.fixed, run.final, run.counts, run.protocol.budget, unchanged)
     demo = run.protocol != GATE
-    tensors = b"".join(array.tobytes() for array in _arrays(run).values())
     return {
         **run.settings.model_dump(),
         "demo": demo,
@@ -38,7 +37,7 @@ def describe(run: Capture) -> dict[str, Any]:
         "fixed": run.fixed._asdict(),
         "final": run.final._asdict(),
         "edges": [{"edge": edge, **run.figures[edge]} for edge in sorted(run.figures)],
-        "digests": {**run.digests, "feedback": hashlib.sha256(tensors).hexdigest()},
+        "digests": {**run.digests, "feedback": digest(*_arrays(run).values())},
         "seconds": run.seconds,
         "cpu_seconds": run.cpu_seconds,
     }

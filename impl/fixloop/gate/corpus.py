@@ -5,13 +5,13 @@ import json
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 
 from fixloop.errors import InputError
 from fixloop.gate.transformer import Tokens
+from fixloop.records.digests import digest
 
 WINDOW = 32
 HELD_OUT_WINDOWS = 32
@@ -38,7 +38,7 @@ class Corpus:
 
     @cached_property
     def digest(self) -> str:
-        return sha256(self.text).hexdigest()
+        return digest(self.text)
 
     @cached_property
     def held_out(self) -> Tokens:

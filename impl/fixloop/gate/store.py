@@ -1,6 +1,5 @@
 """Where the gate's results go, and the record of one stretch of training."""
 
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from fixloop.controllers.observer import VERDICTS
 from fixloop.gate.choice import Choice
 from fixloop.gate.trainer import History
+from fixloop.records.digests import digest
 from fixloop.records.files import to_json
 from fixloop.records.writing import write_record
 from fixloop.reporting.held import held_value
@@ -18,8 +18,8 @@ def folder_for(out: Path | str | None, job: str, settings: dict[str, Any]) -> Pa
     """`out`, or else a folder that belongs to these settings, so that no two jobs collide."""
     if out is not None:
         return Path(out)
-    digest = sha256(to_json(settings)).hexdigest()[:8]
-    return Path("results", "gate", f"{job}-seed{settings['seed']}-{digest}")
+    tag = digest(to_json(settings))[:8]
+    return Path("results", "gate", f"{job}-seed{settings['seed']}-{tag}")
 
 
 def held(history: History) -> str | None:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from fixloop.gate.recipe import Recipe, given
 from fixloop.gate.trainer import History, Trainer
 from fixloop.progress import Progress, silent
 from fixloop.records.claim import claim
+from fixloop.records.digests import digest
 
 CHECKPOINT_EVERY = 1000
 
@@ -96,4 +96,4 @@ def _resumed(place: Path, corpus: Corpus, out: Path | str | None) -> Checkpoint:
 
 def _fingerprint(trainer: Trainer) -> str:
     """Tells apart runs that differ only in the checkpoint they start from."""
-    return sha256(b"".join(array.tobytes() for array in trainer.state.values())).hexdigest()[:16]
+    return digest(*trainer.state.values())[:16]

@@ -1,6 +1,5 @@
 """Writes a job as a folder of C++, codes and settings, and reads such a folder back."""
 
-import hashlib
 import math
 from collections.abc import Iterable
 from itertools import accumulate
@@ -16,6 +15,7 @@ from fixloop.hls.job import Job, Phase, theta_parts
 from fixloop.hls.source import cpp_sources, obstacle
 from fixloop.hls.trace import MAX_VALUES, places
 from fixloop.records.claim import claim
+from fixloop.records.digests import digest
 from fixloop.records.files import write_file
 from fixloop.records.reading import read_run
 from fixloop.records.writing import open_record
@@ -34,9 +34,9 @@ def export(job: Job, folder: Path, *, every: int = 1, overwrite: bool = False) -
         "phases": [{"rows": len(phase.x), "steps": phase.steps} for phase in job.phases],
         "every": every,
     }
-    digest = hashlib.sha256("".join(files.values()).encode()).hexdigest()
+    identity = {**record, "the digest of its files": digest(*files.values())}
     with (
-        claim(folder, KIND, {**record, "the digest of its files": digest}, overwrite=overwrite),
+        claim(folder, KIND, identity, overwrite=overwrite),
         open_record(folder, KIND) as writer,
     ):
         for name, text in files.items():

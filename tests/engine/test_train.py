@@ -59,6 +59,12 @@ def test_no_steps_give_the_cast_start_and_an_empty_log():
     assert len(run.log["loss"]) == 0
 
 
+def test_a_run_that_stops_says_so(caplog):
+    run = train(precision="float", layers=[4, 2], learning_rate=1e6)
+    assert run.stopped
+    assert caplog.messages == [f"fixloop.train stopped at step {run.steps} on a non-finite value"]
+
+
 def test_cosines_survive_gradients_whose_squares_underflow():
     run = train(layers=[4, 2], theta=np.full(10, 1e-200), y=0 * Y, precision="float", steps=1)
     assert run.log["cosine"][0] == pytest.approx(1)

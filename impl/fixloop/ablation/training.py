@@ -1,5 +1,6 @@
 """`fixloop.train`: one run on arrays."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,7 +46,7 @@ def train(
 
     Raises:
         InputError: for bad settings, shapes or values. A run that meets a non-finite value does
-            not raise: it ends early, with `stopped` set.
+            not raise: it ends early, logs a warning and has `stopped` set.
     """
     loop = Loop.build(
         layers=layers,
@@ -59,6 +60,10 @@ def train(
     start = starting_theta(loop, seed) if theta is None else theta
     learner = Learner(loop, start, log, log_every, hessian_every)
     entries = learner.advance(x, y, steps)
+    if learner.stopped:
+        logging.getLogger("fixloop").warning(
+            "fixloop.train stopped at step %d on a non-finite value", learner.steps_done
+        )
     return Run(
         theta=learner.theta,
         log=entries,

@@ -1,7 +1,6 @@
 """The text that the transformer learns, as bytes: generated, or read from a file."""
 
 import io
-import json
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ import numpy as np
 from fixloop.errors import InputError
 from fixloop.gate.transformer import Tokens
 from fixloop.records.digests import digest
+from fixloop.records.text import decoded
 
 WINDOW = 32
 HELD_OUT_WINDOWS = 32
@@ -83,8 +83,7 @@ def _read(path: Path) -> Corpus:
 
 def _as_utf8(saved: bytes, path: Path) -> bytes:
     """Undo a byte order mark, UTF-16 and Windows line ends. Other encodings keep their bytes."""
-    # json's helper tells UTF-8, -16 and -32 apart by their first bytes, with no statistics.
-    reader = io.TextIOWrapper(io.BytesIO(saved), json.detect_encoding(saved), "surrogateescape")
+    reader = decoded(io.BytesIO(saved), errors="surrogateescape")
     try:
         text = reader.read().encode("utf-8", "surrogateescape")
     except UnicodeError as error:

@@ -12,7 +12,7 @@ from fixloop.compiler.record import Floats
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.hls.trace import Place, open_text
-from fixloop.records.tables import Table, read_table
+from fixloop.records.tables import read_table
 
 SAMPLE_FILES = {"loss.dat": "loss", "alpha.dat": "alpha"}
 LAYER_FILES = {"weights.dat": "weight", "biases.dat": "bias"}
@@ -67,16 +67,8 @@ def _head(path: Path) -> str:
         return "".join(islice(file, _HEAD_LINES)).lower()
 
 
-def _table(path: Path, names: list[str]) -> Table:
-    try:
-        return read_table(path, names)
-    except InputError as error:
-        # The reader's remedies are keys of a study, which have no effect on a trace.
-        raise InputError(re.sub(r"[;,][^;,]*(, add it to|set) data\..*", "", str(error))) from None
-
-
 def _read(path: Path, place: Place, names: list[str]) -> TraceFile:
-    table = _table(path, [*_COUNTERS, *names])
+    table = read_table(path, [*_COUNTERS, *names], suggest_keys=False)
     if table.dropped:
         raise InputError(f"{path}: is cut short or damaged: a row lacks a value")
     counters = np.hstack([table.columns[name] for name in _COUNTERS])

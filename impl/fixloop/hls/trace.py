@@ -1,6 +1,5 @@
 """What a trace holds, whichever files it came from."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ from fixloop.compiler.record import Floats
 from fixloop.diffing.tensors import KINDS, after_controller, before_controller
 from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import FLOAT, Format
+from fixloop.records.text import decoded
 
 MAX_VALUES = 100_000_000
 SCALARS = ("loss", "curvature", "instability", "alpha")
@@ -90,8 +90,7 @@ class Trace:
 
 def open_text(path: Path) -> TextIO:
     """UTF-8, or UTF-16 as PowerShell's > writes it. Only comments can hold other than ASCII."""
-    with path.open("rb") as file:
-        return path.open(encoding=json.detect_encoding(file.read(4)), errors="replace")
+    return decoded(path.open("rb"), errors="replace")
 
 
 def printing_error(values: Floats, digits: int) -> Floats:

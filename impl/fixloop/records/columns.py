@@ -3,17 +3,21 @@
 import unicodedata
 from collections.abc import Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fixloop.errors import InputError, unknown
 
 MAX_ROWS = 5_000_000
 MAX_VALUES = 50_000_000
 MAX_BYTES = 1 << 30
 
-Floats = NDArray[np.float64]
 Name = str | int
+
+
+class FixableError(InputError):
+    """A fault of a table that a key of the study's [data] can mend."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause}; {remedy}")
+        self.cause = cause
 
 
 def folded(name: object) -> str:

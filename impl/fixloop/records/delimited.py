@@ -4,13 +4,15 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
+from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
-from fixloop.records.columns import Floats, Name, check_size, column_of, folded
+from fixloop.records.columns import FixableError, Name, check_size, column_of, folded
 
 _HEADER_ROWS = 100
 _ROWS_AT_ONCE = 8192
@@ -21,6 +23,7 @@ _THOUSANDS = {
     ",": re.compile(r"[-+]?\d{1,3}(\.\d{3})+(,\d*)?"),
 }
 _TYPOGRAPHY = str.maketrans("−", "-", "\u00a0\u202f")  # a true minus; spaces that group digits
+_MARK_THE_GAP = "if it marks a gap, add it to data.missing"
 _TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 
 _Line = tuple[int, list[str]]
@@ -37,7 +40,11 @@ class _Numbers:
     commas_may_group: bool = True
 
     def read(self, name: Name, lines: Sequence[int], cells: Sequence[str]) -> Floats:
-        """One column's cells, with NaN for the missing."""
+        """One column's cells, with NaN for the missing.
+
+        Plain numbers with the file's known decimal mark are read all at once, which is fast. At
+        any doubt the cells are read one by one, so that a fault can be placed.
+        """
         text = "\0".join(cells)
         marks = [mark for mark in ".," if mark in text]
         if marks and marks != ([self.decimal] if self.decimal else list(self.first_with)):
@@ -51,12 +58,15 @@ class _Numbers:
         whole = len(values) == len(cells) and np.isfinite(values).all()
         return values if whole else self._one_by_one(name, lines, cells)
 
+    @cached_property
+    def _markers(self) -> set[str]:
+        return {folded(mark) for mark in self.missing if isinstance(mark, str)}
+
     def _has_marker(self, cells: Sequence[str]) -> bool:
-        markers = {folded(mark) for mark in self.missing if isinstance(mark, str)}
-        return bool(markers) and not markers.isdisjoint(map(folded, cells))
+        return bool(self._markers) and not self._markers.isdisjoint(map(folded, cells))
 
     def _one_by_one(self, name: Name, lines: Sequence[int], cells: Sequence[str]) -> Floats:
-        markers = {"", *(folded(mark) for mark in self.missing if isinstance(mark, str))}
+        markers = {"", *self._markers}
         return np.array(
             [
                 np.nan
@@ -74,10 +84,10 @@ class _Numbers:
             value = float(cell.replace(",", ".").replace("_", "?"))
         except ValueError:
             grouped = any(pattern.fullmatch(cell) for pattern in _THOUSANDS.values())
-            fix = "set data.decimal" if grouped else "if it marks a gap, add it to data.missing"
-            raise InputError(f"{place} is not a number; {fix}") from None
+            fix = "set data.decimal" if grouped else _MARK_THE_GAP
+            raise FixableError(f"{place} is not a number", fix) from None
         if not np.isfinite(value):
-            raise InputError(f"{place} is not finite; if it marks a gap, add it to data.missing")
+            raise FixableError(f"{place} is not finite", _MARK_THE_GAP)
         self._note_mark(cell, place)
         return value
 
@@ -89,16 +99,16 @@ class _Numbers:
             if mark == "," and not _MAYBE_THOUSANDS.fullmatch(cell):
                 self.commas_may_group = False
         if len(self.first_with) > 1:
-            raise InputError(
-                f"{self.first_with['.']} has a point, but {self.first_with[',']} a comma; "
-                "use one decimal mark, and set data.decimal if the other groups thousands"
+            raise FixableError(
+                f"{self.first_with['.']} has a point, but {self.first_with[',']} a comma",
+                "use one decimal mark, and set data.decimal if the other groups thousands",
             )
 
     def check_unambiguous(self) -> None:
         if "," in self.first_with and self.commas_may_group and not self.decimal:
-            raise InputError(
-                f'{self.first_with[","]} may hold thousands or decimals; set data.decimal to "." '
-                'or ","'
+            raise FixableError(
+                f"{self.first_with[',']} may hold thousands or decimals",
+                'set data.decimal to "." or ","',
             )
 
 

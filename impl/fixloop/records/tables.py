@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
-from fixloop.records.columns import MAX_BYTES, Floats, Name, check_size, column_of, folded
+from fixloop.records.columns import MAX_BYTES, FixableError, Name, check_size, column_of, folded
 from fixloop.records.delimited import text_columns
 
 
@@ -27,8 +28,13 @@ def read_table(
     names: Sequence[Name],
     missing: Sequence[str | float] = (),
     decimal: str | None = None,
+    *,
+    suggest_keys: bool = True,
 ) -> Table:
-    """Read the named columns. Letter case does not matter, and a number names a column from 0."""
+    """Read the named columns. Letter case does not matter, and a number names a column from 0.
+
+    With `suggest_keys`, a message names the key of the study's [data] that would mend the fault.
+    """
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"is over the limit of {MAX_BYTES >> 30} GB; keep fewer rows")
@@ -37,6 +43,8 @@ def read_table(
         else:
             columns = text_columns(path, names, missing, decimal)
         return _full_rows(columns, [mark for mark in missing if not isinstance(mark, str)])
+    except FixableError as error:
+        raise InputError(f"{path}: {error if suggest_keys else error.cause}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
@@ -97,8 +105,8 @@ def _checked(name: Name, array: NDArray[Any], missing: Sequence[str | float]) ->
     nan_is_gap = "nan" in map(folded, missing)
     bad = np.isinf(values) if nan_is_gap else ~np.isfinite(values)
     if bad.any():
-        raise InputError(
-            f"row {np.argwhere(bad)[0, 0]} (from 0) of {name!r} is {values[bad][0]}; "
-            'if NaN marks a gap, add "nan" to data.missing'
+        raise FixableError(
+            f"row {np.argwhere(bad)[0, 0]} (from 0) of {name!r} is {values[bad][0]}",
+            'if NaN marks a gap, add "nan" to data.missing',
         )
     return values

@@ -1,0 +1,13 @@
+"""Plain text, in whichever form of Unicode an editor or a shell saved it."""
+
+import io
+import json
+from typing import BinaryIO, TextIO
+
+
+def decoded(file: BinaryIO, errors: str) -> TextIO:
+    """UTF-8, -16 or -32, less any byte order mark, and with every line end as a newline."""
+    # json's helper tells the three apart by their first bytes, with no statistics.
+    encoding = json.detect_encoding(file.read(4))
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding, errors)

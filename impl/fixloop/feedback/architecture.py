@@ -1,4 +1,4 @@
-"""The shape of a CIFAR-style ResNet: all that a learner may know about it beforehand."""
+"""The shape of a CIFAR-style ResNet: all a learner may know of it (FEEDBACK-2, FEEDBACK-3)."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

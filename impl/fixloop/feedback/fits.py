@@ -1,4 +1,7 @@
-"""The local fits. Each is a function of stored observations alone, in float64."""
+"""The local fits (FEEDBACK-6, FEEDBACK-7, FEEDBACK-9 and FEEDBACK-10).
+
+Each is a function of stored observations alone, in float64.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Images: read from the CIFAR-10 binary files, or generated for the demonstration."""
+"""Images: read from the CIFAR-10 binary files (FEEDBACK-1), or generated for the demonstration."""
 
 from pathlib import Path
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The frozen forward network, with a count of every look at it from outside a query."""
+"""The frozen forward network (FEEDBACK-2), which counts every look at it from outside a query."""
 
 import threading
 from collections import Counter

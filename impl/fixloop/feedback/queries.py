@@ -1,4 +1,4 @@
-"""The learner's only way to the network, and the place where its budget is measured."""
+"""The learner's only way to the network, and where its budget is measured (FEEDBACK-5)."""
 
 import threading
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The stage sequence that all methods share: the readout, then each edge towards the input."""
+"""The stages that all methods share: the readout, then each edge to the input (FEEDBACK-8)."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

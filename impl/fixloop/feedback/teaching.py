@@ -1,4 +1,4 @@
-"""Teaching fields: the estimates of −∂L/∂h that feedback carries from the output to the input."""
+"""Teaching fields: the estimates of −∂L/∂h that feedback carries to the input (FEEDBACK-4)."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

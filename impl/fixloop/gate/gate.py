@@ -1,4 +1,4 @@
-"""`fixloop.Gate`: the gate for any training loop written in NumPy."""
+"""`fixloop.Gate`: the gate for any training loop written in NumPy (GATE-1 to GATE-6)."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

@@ -1,1 +1,1 @@
-"""Results on disk: whole files, claimed folders, field tables, schemas and logs."""
+"""Results on disk: whole files, claimed folders, field tables, schemas, logs and digests."""

@@ -88,8 +88,8 @@ class Gate:
         self._sizes, self._weights, self._observer, self._counts = sizes, weights, figures, counts
 
     def _begin(self, sizes: dict[str, int], weights: Floats) -> None:
-        for name in self._unobserved - set(sizes):
-            raise InputError(f"unobserved: {unknown('tensor', name, sizes)}")
+        if strays := self._unobserved - set(sizes):
+            raise InputError(f"unobserved: {unknown('tensor', min(strays), sizes)}")
         self._sizes, self._weights = sizes, weights
         self._observer = np.zeros(observer.state_size(len(weights)))
 

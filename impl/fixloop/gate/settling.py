@@ -86,9 +86,9 @@ class Outcome:
     case: str
     trials: dict[str, list[Trial]]  # by arm, a trial a seed
 
-    def ratios(self, arm: str = "two_channel") -> list[float]:
-        """Each seed's error against that of `off`. Two blow-ups are equal."""
-        pairs = zip(self.trials[arm], self.trials["off"], strict=True)
+    def ratios(self) -> list[float]:
+        """Each seed's error with `two_channel` against that of `off`. Two blow-ups are equal."""
+        pairs = zip(self.trials["two_channel"], self.trials["off"], strict=True)
         return [1.0 if own.error == off.error else own.error / off.error for own, off in pairs]
 
     def steps_to_near_off(self, arm: str) -> list[int | None]:
@@ -101,10 +101,7 @@ class Outcome:
     @property
     def effect(self) -> str:
         """What `two_channel` does against `off`, if every seed agrees."""
-        effects = {
-            "hurts" if ratio > MARGIN else "helps" if ratio < 1 / MARGIN else "changes nothing"
-            for ratio in self.ratios()
-        }
+        effects = set(map(_effect, self.ratios()))
         return effects.pop() if len(effects) == 1 else "is mixed"
 
     def as_dict(self) -> dict[str, Any]:
@@ -121,6 +118,12 @@ class Outcome:
             "effect": self.effect,
             "arms": arms,
         }
+
+
+def _effect(ratio: float) -> str:
+    if ratio > MARGIN:
+        return "hurts"
+    return "helps" if ratio < 1 / MARGIN else "changes nothing"
 
 
 def run_case(name: str, seeds: Sequence[int], drift_eps: float, progress: Progress) -> Outcome:

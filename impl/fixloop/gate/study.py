@@ -43,8 +43,8 @@ def settle(
 ) -> Study:
     """Run `cases`, or all of them, on `seeds` consecutive seeds from `seed`."""
     plan = _Plan.parse(given(seed=seed, seeds=seeds, drift_eps=drift_eps))
-    for name in set(cases) - set(CASES):
-        raise InputError(unknown("case", name, CASES))
+    if strays := set(cases) - set(CASES):
+        raise InputError(unknown("case", min(strays), CASES))
     names = [name for name in CASES if name in cases or not cases]
     job = {**plan.model_dump(), "cases": names}
     folder = store.folder_for(out, "settle", job)

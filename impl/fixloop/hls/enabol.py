@@ -100,7 +100,9 @@ def _check_rows(file: TraceFile, schedule: _Schedule) -> None:
     wanted = np.arange(0, schedule.epochs * schedule.samples, every)
     epochs, samples = np.divmod(wanted[: len(steps)], schedule.samples)
     found = np.stack([file.epoch - 1, file.sample - 1, steps])[:, : len(wanted)]
-    for row in np.flatnonzero((found != [epochs, samples, wanted[: len(steps)]]).any(axis=0)):
+    misplaced = (found != [epochs, samples, wanted[: len(steps)]]).any(axis=0)
+    if misplaced.any():
+        row = misplaced.argmax()
         raise InputError(
             f"{file.path}: rows are missing or out of order: row {row + 1} under the header should "
             f"be epoch {epochs[row] + 1}, sample {samples[row] + 1}, global_step {wanted[row]}"
@@ -120,12 +122,14 @@ def _order(files: list[TraceFile], schedule: _Schedule, origin: Origin) -> Count
     rows_of_data = len(origin.table)
     for file in files:
         steps, rows = file.global_step, file.sample_index
-        for row in rows[(rows < 0) | (rows >= rows_of_data)]:
+        if (strays := rows[(rows < 0) | (rows >= rows_of_data)]).size:
             raise InputError(
-                f"{file.path}: has sample_index {row}, but the data have {rows_of_data} rows"
+                f"{file.path}: has sample_index {strays[0]}, but the data have {rows_of_data} rows"
             )
-        for step in steps[known[steps] & (order[steps] != rows)]:
-            raise InputError(f"{file.path}: differs from loss.dat in sample_index at step {step}")
+        if (clashes := steps[known[steps] & (order[steps] != rows)]).size:
+            raise InputError(
+                f"{file.path}: differs from loss.dat in sample_index at step {clashes[0]}"
+            )
         order[steps], known[steps] = rows, True
     if not known.all() and (order != planned).any():
         raise InputError(
@@ -151,8 +155,9 @@ def _sample_series(file: TraceFile, schedule: _Schedule, loss_margin: float) -> 
     values = np.full(schedule.epochs * schedule.samples, np.nan)
     values[file.global_step] = file.values[:, 0]
     is_loss = file.place.tensor == "loss"
-    # α is set by the call that ends a batch.
-    values = schedule.batches(values)[:, 0 if is_loss else -1 :]
+    values = schedule.batches(values)
+    if not is_loss:  # α is set by the call that ends a batch
+        values = values[:, -1:]
     steps = np.flatnonzero(~np.isnan(values).all(axis=1))
     if not len(steps):
         raise InputError(f"{file.path}: has no row for a sample that ends a batch")
@@ -175,7 +180,7 @@ def _epoch_series(file: TraceFile, schedule: _Schedule) -> Series:
 
 
 def _remarks(file: TraceFile, loop: Loop, loss_margin: float) -> Iterator[str]:
-    losses = f", and a loss within {loss_margin:.3g} more" * (file.place.tensor == "loss")
+    losses = f", and a loss within {loss_margin:.3g} more" if file.place.tensor == "loss" else ""
     yield f"Values were compared at {DIGITS} digits{losses}."
     try:
         learning_rate = float(file.settings.get("learningrate", "").replace(",", "."))

@@ -89,12 +89,15 @@ def _layers(folder: Path, loop: Loop) -> dict[int, dict[str, Path]]:
     for paths, shape in zip(traced, shapes, strict=True):
         fitting = [n for n in range(len(loop.precision)) if _fits(shape, loop.layers[n : n + 2])]
         free = [layer for layer in fitting if layer not in layers]
-        if not free or len(fitting) > shapes.count(shape):
-            raise InputError(
-                f"{next(iter(paths.values())).parent}: holds a layer with {shape[0] or 'some'} "
-                f"inputs and {shape[1]} outputs, which is {'more than one' if free else 'none'} "
-                f"of the layers of {list(loop.layers)}{'' if free or not fitting else ' left'}"
-            )
+        holds = (
+            f"{next(iter(paths.values())).parent}: holds a layer with {shape[0] or 'some'} "
+            f"inputs and {shape[1]} outputs"
+        )
+        among = f"of the layers of {list(loop.layers)}"
+        if not free:
+            raise InputError(f"{holds}, which is none {among}{' left' if fitting else ''}")
+        if len(fitting) > shapes.count(shape):
+            raise InputError(f"{holds}, which is more than one {among}")
         layers[free[0]] = paths
     return layers
 

@@ -133,7 +133,7 @@ class _Column:
                 f"expected '{step} {self.name}' in the declared order, not {found!r:.60}"
             )
         if len(words) - 2 != self.size:
-            hint = "; a decimal comma splits a number in two" * (self.notation == "real")
+            hint = "; a decimal comma splits a number in two" if self.notation == "real" else ""
             raise InputError(f"{self.name} needs {self.size} and has {len(words) - 2} values{hint}")
         read, meaning = _READERS[self.notation]
         start = len(self.values)

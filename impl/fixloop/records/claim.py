@@ -11,7 +11,7 @@ import orjson
 from filelock import FileLock, Timeout
 
 from fixloop.errors import InputError
-from fixloop.records.files import PARTIAL, remove, to_json, write_json
+from fixloop.records.files import remove, remove_drafts, to_json, write_json
 
 _CLAIM = ".fixloop-claim"
 _LOCK = ".fixloop-lock"
@@ -48,8 +48,10 @@ def claim(folder: Path, kind: str, settings: Any, *, overwrite: bool = False) ->
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
         own = _check(folder, kind, settings, overwrite)
-        for leftover in [*folder.glob(f"{PARTIAL}*"), *(folder / n for n in own if overwrite)]:
-            remove(leftover)
+        remove_drafts(folder)
+        if overwrite:
+            for name in own:
+                remove(folder / name)
         foreign = _entries(folder) - own
         write_json(folder / _CLAIM, _Claim(kind, settings, sorted(foreign)))
         try:

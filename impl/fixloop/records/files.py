@@ -66,8 +66,9 @@ def whole_folder(path: Path, together: Sequence[str] = ()) -> Iterator[Path]:
 
 def _merge(draft: Path, folder: Path, together: Sequence[str]) -> None:
     """The first of `together` goes first and arrives last, so it vouches for all the rest."""
-    for name in together if len(together) > 1 else ():
-        remove(folder / name)
+    if len(together) > 1:
+        for name in together:
+            remove(folder / name)
     for entry in sorted(draft.iterdir(), key=lambda entry: entry.name in together[:1]):
         if entry.is_dir():
             remove(folder / entry.name)
@@ -88,6 +89,12 @@ def _draft_of(path: Path, *, inside: bool = False) -> Iterator[Path]:
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:
+        remove(draft)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Remove what a killed writer left behind."""
+    for draft in list(folder.glob(f"{PARTIAL}*")):
         remove(draft)
 
 

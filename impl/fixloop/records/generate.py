@@ -19,14 +19,11 @@ _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 def generated(kinds: Iterable[str]) -> dict[str, bytes]:
     """The content of each generated file, by its path in the checkout."""
-    content = {
-        f"spec/fixloop_spec/schemas/{schema_name(kind, part, table.version)}": to_json(
-            schema, indent=True
-        )
-        for kind in kinds
-        for table in [fields.table(kind)]
-        for part, schema in schemas_of(table).items()
-    }
+    content = {}
+    for table in map(fields.table, kinds):
+        for part, schema in schemas_of(table).items():
+            name = schema_name(table.kind, part, table.version)
+            content[f"spec/fixloop_spec/schemas/{name}"] = to_json(schema, indent=True)
     return {**content, "docs/log-fields.md": manual().encode()}
 
 

@@ -68,6 +68,7 @@ class RecordWriter:
             "versions": library_versions(),
             **({"log": self._log} if has_log(self._kind) else {}),
         }
+        # The header comes first in the file, and also wins over a key of `run` with its name.
         write_json(self.folder / file_name(self._kind), {**header, **run, **header})
 
 

@@ -95,18 +95,12 @@ def swatch(index: int) -> Markup:
     )
 
 
-def plain(name: object) -> str:
-    """A user's name as a legend label. Matplotlib would drop one that starts with "_"."""
-    return f"\N{ZERO WIDTH SPACE}{name}" if str(name).startswith("_") else str(name)
-
-
-def log_scale(axes: Axes, which: str = "y") -> None:
-    """Make an axis logarithmic. Its own tick labels would need mathtext, which is off."""
-    axes.set(**{f"{which}scale": "log"})
-    axis = getattr(axes, f"{which}axis")
-    axis.set_major_locator(_Decades(numticks=6))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axis.set_minor_locator(NullLocator())
+def log_scale(axes: Axes) -> None:
+    """Make the y axis logarithmic. Its own tick labels would need mathtext, which is off."""
+    axes.set_yscale("log")
+    axes.yaxis.set_major_locator(_Decades(numticks=6))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.yaxis.set_minor_locator(NullLocator())
 
 
 class _Decades(LogLocator):

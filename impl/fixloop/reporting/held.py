@@ -21,12 +21,12 @@ class Held:
         )
 
 
-def held_value(scales: ArrayLike, full: float = 1.0) -> Held | None:
-    """The one value below `full` that over 99% of `scales` equal, if there is one.
+def held_value(scales: ArrayLike) -> Held | None:
+    """The one value below 1 that over 99% of `scales` equal, if there is one.
 
     `scales` has an entry a step, or a row a step with an entry a tensor.
     """
-    counter = HeldCounter(full)
+    counter = HeldCounter()
     counter.add(scales)
     return counter.held()
 
@@ -38,8 +38,7 @@ class HeldCounter:
     run, and only for a value that was rare for a long stretch before it took over.
     """
 
-    def __init__(self, full: float = 1.0) -> None:
-        self._full = full
+    def __init__(self) -> None:
         self._total = 0
         self._values = np.empty(0)
         self._counts: NDArray[Any] = np.empty(0)
@@ -47,7 +46,7 @@ class HeldCounter:
     def add(self, scales: ArrayLike) -> None:
         given = np.ravel(np.asarray(scales, dtype=np.float64))
         self._total += given.size
-        new, new_counts = np.unique(given[given < self._full], return_counts=True)
+        new, new_counts = np.unique(given[given < 1], return_counts=True)
         values, places = np.unique(np.concatenate([self._values, new]), return_inverse=True)
         counts = np.bincount(places, weights=np.concatenate([self._counts, new_counts]))
         commonest = np.argsort(-counts, kind="stable")[:_CANDIDATES]

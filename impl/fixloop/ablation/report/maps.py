@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import ceil
 from textwrap import fill
 from typing import Any
 
@@ -99,7 +100,8 @@ def _label(axes: Axes, panel: Panel) -> None:
 
 def _ticks(values: list[Any]) -> tuple[list[int], list[str]]:
     most = _MOST_TICKS if is_numeric(values) else 24
-    places = list(range(0, len(values), -(-(len(values) - 1) // (most - 1)) or 1))
+    stride = max(ceil((len(values) - 1) / (most - 1)), 1)
+    places = list(range(0, len(values), stride))
     return places, [_wrapped(label(values[place], digits=3)) for place in places]
 
 

@@ -72,9 +72,9 @@ def _held(outcomes: list[Outcome]) -> Iterator[str]:
 
 
 def _changed_rates(design: Design, cases: Sequence[Case]) -> Iterator[str]:
-    for loop in {
-        case.cell.recipe.learning_rate: case.outline(design)[0] for case in cases
-    }.values():
+    one_a_rate = {case.cell.recipe.learning_rate: case for case in cases}
+    for case in one_a_rate.values():
+        loop, _ = case.outline(design)
         if abs(loop.rate / loop.learning_rate - 1) > 0.01:
             yield f"The rate format turns η = {loop.learning_rate:g} into {loop.rate:g}."
 

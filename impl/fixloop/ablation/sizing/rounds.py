@@ -133,7 +133,8 @@ class _Sizer:
 
     def _confirm(self, design: Design, cases: Sequence[Case]) -> Confirmation:
         failed = self._bench.failures(design, cases)
-        ours = seeds_of([case for case in failed if case not in self._bench.failures(None, failed)])
+        failed_in_float = self._bench.failures(None, failed)
+        ours = seeds_of([case for case in failed if case not in failed_in_float])
         shared = [seed for seed in seeds_of(failed) if seed not in ours]
         return Confirmation(design.precision, design.bits, seeds_of(cases), ours, shared)
 

@@ -1,4 +1,4 @@
-"""The exact-gradient audit (FEEDBACK-11). It reads the forward weights, so no learner may call it."""
+"""The exact-gradient audit (FEEDBACK-11). It reads forward weights, so no learner may call it."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Checkpoints of the transformer: its weights and the observer's state, as plain arrays (GATE-6)."""
+"""Checkpoints of the transformer: its weights and the observer's state, as arrays (GATE-6)."""
 
 import zipfile
 import zlib

@@ -76,6 +76,9 @@ def test_overrides_of_network_roles_or_missing_layers_are_refused(subject, layer
 @for_all(ONE_STEP, examples=20)
 def test_inputs_and_targets_are_cast(subject, case):
     check_trace(subject, case, "input", "target")
+    (step,), others = subject.trace(**case), [False] * (len(case["layers"]) - 2)
+    assert [part is not None for part in step["input"]] == [True, *others]
+    assert [part is not None for part in step["target"]] == [*others, True]
 
 
 @clause("DATAPATH-2")

@@ -1,19 +1,10 @@
 """The tests that a mutant faces. Uncompiled code is slow, so the likeliest killers come first."""
 
-_UNIT_TESTS = ("train", "quantize", "custom_controllers")
+_UNIT_TESTS = ("train", "edges", "quantize", "custom_controllers")
 
 # The step's own modules face all of these.
-_CORE = [
-    "backpass",
-    "logs",
-    "single_casts",
-    "datapath",
-    "formats",
-    "train",
-    "curvature",
-    "cosine",
-    "rails",
-]
+_CORE = ["backpass", "edges", "logs", "single_casts", "datapath", "formats", "train"]
+_CORE += ["curvature", "cosine", "rails"]
 _FIRST = {
     "arrays": ["quantize", "train"],
     "casting": ["formats"],
@@ -21,12 +12,13 @@ _FIRST = {
     "datapath": ["datapath", "clipping"],
     "elementwise": ["datapath"],
     "exact": ["single_casts", "datapath"],
-    "fixed": ["formats", "quantize"],
-    "inputs": ["train"],
+    "fixed": ["edges", "formats", "quantize"],
+    "inputs": ["edges", "train"],
     "learner": ["logs", "train", "custom_controllers", "hessian"],
     "logs": ["logs", "cosine", "clipping"],
-    "loop": ["train"],
-    "precision": ["datapath", "train"],
+    "loop": ["edges", "train"],
+    "precision": ["edges", "datapath", "train"],
+    "tensors": ["backpass", "datapath"],
     "step": ["logs", "clipping", "streaming", "margin", "custom_controllers"],
 }
 
@@ -37,15 +29,15 @@ _ONLY = {
     "dead_zone": ["margin", "streaming"],
     "dispatch": ["throttle", "rails", "train", "controllers"],
     "gain": ["rails"],
-    "hessian": ["hessian", "train"],
+    "hessian": ["hessian", "edges", "train"],
     "law": ["throttle", "train", "custom_controllers", "controllers"],
     "margin": ["margin", "train"],
     "observer": ["gate", "gate_controller"],
     "percentiles": ["logs"],
     "python_driver": ["custom_controllers"],
-    "quantize": ["quantize", "formats"],
+    "quantize": ["quantize", "edges", "formats"],
     "rails": ["rails", "train"],
-    "starting": ["train"],
+    "starting": ["edges", "train"],
     "streaming": ["streaming", "train"],
     "throttle": ["throttle", "train"],
 }

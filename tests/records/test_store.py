@@ -151,3 +151,11 @@ def test_a_trained_run_is_saved_once_and_never_over_another(tmp_path):
     assert_same_log(fixloop.load(tmp_path).log, first.log)
     other.save(tmp_path, overwrite=True)
     assert_same_log(fixloop.load(tmp_path).log, other.log)
+
+
+def test_a_run_saved_over_its_own_study_keeps_its_log(tmp_path):
+    study = {"layers": [2, 1], "steps": 20, "pretraining": {"steps": 0}}
+    results = fixloop.sweep(study, out=tmp_path, report=False)
+    expected = dict(results[0].log)
+    results[0].save(tmp_path, overwrite=True)
+    assert_same_log(fixloop.load(tmp_path).log, expected)

@@ -6,7 +6,7 @@ run that was kept, a folder of that run's name.
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,7 @@ def save_run(run: Run, folder: Path) -> None:
 def save_alone(run: Run, folder: Path, overwrite: bool) -> None:
     """Store a run that is part of no study. Its data are not known, so its end tells it apart."""
     end = {"steps done": run.steps, "the digest of θ": digest(run.theta)[:12]}
+    run = replace(run, log=dict(run.log))  # a stored log may lie in the folder about to be emptied
     with claim(folder, "ablation", run.settings | end, overwrite=overwrite):
         save_run(run, folder)
 

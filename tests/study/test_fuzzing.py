@@ -10,8 +10,8 @@ from fixloop.ablation.recipe import SECTIONS, Recipe
 from fixloop.ablation.runner import run_cell
 from fixloop.ablation.study import Heading, load_study
 from fixloop.errors import InputError
+from fixloop.readers.tables import read_table
 from fixloop.records.files import to_json
-from fixloop.records.tables import read_table
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 

@@ -15,7 +15,7 @@ from fixloop.ablation.recipe import DataSettings
 from fixloop.ablation.teacher import Teacher
 from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
-from fixloop.records.tables import read_table
+from fixloop.readers.tables import read_table
 
 _HELD_OUT_SPACING = 4  # of a file's last rows, every fourth is held out
 _SHARED_RESULTS = 512

@@ -21,7 +21,7 @@ from pydantic import (
 from fixloop.ablation.drift import Drift
 from fixloop.ablation.teacher import TeacherLayers, sizes_of
 from fixloop.errors import InputError
-from fixloop.records.columns import MAX_ROWS, MAX_VALUES
+from fixloop.readers.columns import MAX_ROWS, MAX_VALUES
 from fixloop.settings import Settings
 
 MAX_STEPS = 1_000_000_000

@@ -10,8 +10,8 @@ import numpy as np
 
 from fixloop.errors import InputError
 from fixloop.gate.transformer import Tokens
+from fixloop.readers.text import decoded
 from fixloop.records.digests import digest
-from fixloop.records.text import decoded
 
 WINDOW = 32
 HELD_OUT_WINDOWS = 32

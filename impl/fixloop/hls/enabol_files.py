@@ -12,7 +12,7 @@ from fixloop.compiler.record import Floats
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.hls.trace import Place, open_text
-from fixloop.records.tables import read_table
+from fixloop.readers.tables import read_table
 
 SAMPLE_FILES = {"loss.dat": "loss", "alpha.dat": "alpha"}
 LAYER_FILES = {"weights.dat": "weight", "biases.dat": "bias"}

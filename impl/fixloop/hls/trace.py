@@ -12,7 +12,7 @@ from fixloop.compiler.record import Floats
 from fixloop.diffing.tensors import KINDS, after_controller, before_controller
 from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import FLOAT, Format
-from fixloop.records.text import decoded
+from fixloop.readers.text import decoded
 
 MAX_VALUES = 100_000_000
 SCALARS = ("loss", "curvature", "instability", "alpha")

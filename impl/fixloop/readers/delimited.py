@@ -12,7 +12,7 @@ import numpy as np
 
 from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
-from fixloop.records.columns import FixableError, Name, check_size, column_of, folded
+from fixloop.readers.columns import FixableError, Name, check_size, column_of, folded
 
 _HEADER_ROWS = 100
 _ROWS_AT_ONCE = 8192

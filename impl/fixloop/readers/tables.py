@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
-from fixloop.records.columns import MAX_BYTES, FixableError, Name, check_size, column_of, folded
-from fixloop.records.delimited import text_columns
+from fixloop.readers.columns import MAX_BYTES, FixableError, Name, check_size, column_of, folded
+from fixloop.readers.delimited import text_columns
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Users' tables and text, as people really save them."""

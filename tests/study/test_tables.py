@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from fixloop.errors import InputError
+from fixloop.readers import columns, tables
 from fixloop.readers.tables import read_table
-from fixloop.records import columns, tables
 
 CLEAN = "Time,Temp °C,Flow\nt1,1.5,-20\nt2,2.25,30\nt3,-0.125,4e2\n"
 EXPECTED = {"Temp °C": [1.5, 2.25, -0.125], "Flow": [-20, 30, 400]}

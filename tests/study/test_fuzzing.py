@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from fixloop.ablation.recipe import SECTIONS, Recipe
 from fixloop.ablation.runner import run_cell
-from fixloop.ablation.study import Heading, load_study
+from fixloop.ablation.study import load_study
+from fixloop.ablation.study_file import Heading
 from fixloop.errors import InputError
 from fixloop.readers.tables import read_table
 from fixloop.records.files import to_json

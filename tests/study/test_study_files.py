@@ -7,7 +7,8 @@ import pytest
 
 from fixloop.ablation.axes import Range
 from fixloop.ablation.recipe import SECTIONS, Recipe
-from fixloop.ablation.study import DEFAULT_RUN, Heading, load_study
+from fixloop.ablation.study import DEFAULT_RUN, load_study
+from fixloop.ablation.study_file import Heading
 from fixloop.ablation.summary import COLUMNS
 from fixloop.errors import InputError
 

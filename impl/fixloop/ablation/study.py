@@ -2,20 +2,16 @@
 
 import math
 import os
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from hashlib import sha256
-from importlib.resources import files
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field
 
 from fixloop.ablation.axes import (
     MAX_RUNS,
@@ -33,39 +29,12 @@ from fixloop.ablation.axes import (
 from fixloop.ablation.data import FileRows, Files
 from fixloop.ablation.plan import Plan, outline
 from fixloop.ablation.recipe import Recipe
+from fixloop.ablation.study_file import VERSION, Heading, StudyFile, read_study_file
 from fixloop.errors import InputError, unknown
-from fixloop.settings import Settings
+from fixloop.records.digests import digest
 
-VERSION = 1
-BUILT_IN = {"builtin": "*", "exp001": "exp001-*", "exp002": "exp002-*"}
-"""The names that stand for the built-in study, and the runs of it that each keeps."""
 DEFAULT_RUN = "exp002-wide-dynamic_global_throttle-streaming-seed1"
-MAX_FILE_BYTES = 16 << 20
 _NAME_LENGTH = 160
-
-
-def _seeds(given: Any) -> Any:
-    """A count n stands for the seeds 1 to n."""
-    if isinstance(given, int) and given > MAX_RUNS:
-        raise InputError(f"{given:,} is over the limit of {MAX_RUNS:,} runs; use fewer")
-    if isinstance(given, int) and given < 1:
-        raise InputError(f"a number is a count of seeds; for the seed {given}, write [{given}]")
-    return range(1, given + 1) if isinstance(given, int) else given
-
-
-class Heading(Settings):
-    """The keys of a study file that are not settings of its runs."""
-
-    version: int = VERSION
-    name: str = "study"
-    seeds: Annotated[
-        tuple[Annotated[int, Field(ge=0, lt=2**63)], ...],
-        Field(min_length=1),
-        BeforeValidator(_seeds),
-    ] = (1,)
-    keep: Literal["auto", "logs", "summaries"] = "auto"
-    sweep: dict[str, Any] = Field(default_factory=dict)
-    skip: tuple[dict[str, Any], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,7 +159,7 @@ class Study:
     def _name(self, choices: Sequence[Choice], seed: int) -> str:
         stem = "-".join(choice.word for choice in choices) or safe_word(self.heading.name)
         if len(stem) > _NAME_LENGTH:
-            stem = f"{stem[: _NAME_LENGTH - 13]}-{sha256(stem.encode()).hexdigest()[:12]}"
+            stem = f"{stem[: _NAME_LENGTH - 13]}-{digest(stem)[:12]}"
         return f"{stem}-seed{seed}"
 
     def _cell(self, choices: Sequence[Choice], seed: int) -> Cell:
@@ -246,62 +215,27 @@ def load_study(
     if isinstance(source, Study):
         if not changes:
             return source
-        where, given, folder, patterns = source.source, source.given, source.folder, source.patterns
+        file = StudyFile(source.source, source.given, source.folder, source.patterns)
         changes = {**source.changes, **changes}
     elif isinstance(source, Mapping):
-        where, given, folder, patterns = "study", dict(source), Path.cwd(), ()
+        file = StudyFile("study", dict(source), Path.cwd())
     else:
-        where, given, folder, patterns = _read(os.fspath(source or "builtin"))
-    with _naming(where):
-        study = _study(where, given, folder, changes, patterns)
+        file = read_study_file(os.fspath(source or "builtin"))
+    try:
+        study = _study(file, changes)
         _check(study)
+    except InputError as error:
+        raise InputError(f"{file.source}: {error}") from None
     return study
 
 
-def _read(source: str) -> tuple[str, dict[str, Any], Path, tuple[str, ...]]:
-    path = Path(source)
-    if source in BUILT_IN and not path.is_file():
-        text = (files("fixloop.ablation") / "studies" / "builtin.toml").read_text("utf-8")
-        return source, tomllib.loads(text), Path.cwd(), (BUILT_IN[source],)
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise InputError(f"{source}: is over the limit of {MAX_FILE_BYTES >> 20} MB")
-        given = tomllib.loads(content.decode("utf-8-sig"))
-    except OSError as error:
-        names = ", ".join(BUILT_IN)
-        raise InputError(
-            f"{source}: {error.strerror}; give a study file or one of {names}"
-        ) from None
-    except UnicodeDecodeError:
-        raise InputError(f"{source}: is not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{source}: is not valid TOML: {error}") from None
-    return source, {"name": path.stem, **given}, path.absolute().parent, ()
-
-
-@contextmanager
-def _naming(where: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
-
-
-def _study(
-    source: str,
-    given: dict[str, Any],
-    folder: Path,
-    changes: Mapping[str, Any],
-    patterns: tuple[str, ...],
-) -> Study:
-    if given.get("version", VERSION) != VERSION:
-        raise InputError(f"has version {given['version']!r}, but this fixloop reads only {VERSION}")
-    given = changed(given, changes)
+def _study(file: StudyFile, changes: Mapping[str, Any]) -> Study:
+    if (version := file.given.get("version", VERSION)) != VERSION:
+        raise InputError(f"has version {version!r}, but this fixloop reads only {VERSION}")
+    given = changed(file.given, changes)
     known = [*Heading.model_fields, *Recipe.model_fields]
-    for key in (key for key in given if key not in known):
-        raise InputError(unknown("key", key, known))
+    if strays := [key for key in given if key not in known]:
+        raise InputError(unknown("key", strays[0], known))
     heading = Heading.parse({key: given[key] for key in Heading.model_fields if key in given})
     axes = parse_axes(heading.sweep)
     _check_skip(heading, axes)
@@ -313,7 +247,7 @@ def _study(
     names = {axis.name for axis in axes}
     skip = tuple(rule for rule in heading.skip if names.issuperset(rule))
     heading = heading.model_copy(update={"skip": skip})
-    return Study(source, given, folder, heading, axes, own, patterns)
+    return Study(file.source, given, file.folder, heading, axes, own, file.patterns)
 
 
 def _check_skip(heading: Heading, axes: Sequence[Axis]) -> None:
@@ -321,8 +255,8 @@ def _check_skip(heading: Heading, axes: Sequence[Axis]) -> None:
     for axis, wanted in (item for rule in heading.skip for item in rule.items()):
         if axis not in values:
             raise InputError(f"skip: {unknown('axis', axis, values)}")
-        for value in (value for value in _each(wanted) if value not in values[axis]):
-            raise InputError(f"skip: {unknown(axis, value, map(str, values[axis]))}")
+        if strays := [value for value in _each(wanted) if value not in values[axis]]:
+            raise InputError(f"skip: {unknown(axis, strays[0], map(str, values[axis]))}")
 
 
 def _check(study: Study) -> None:

@@ -79,7 +79,8 @@ def _origin(
     data: Path | None,
     pairs: tuple[str, ...],
 ) -> "Origin":
-    from fixloop.ablation.study import BUILT_IN, load_study
+    from fixloop.ablation.study import load_study
+    from fixloop.ablation.study_file import BUILT_IN
     from fixloop.hls.export import is_export, load_export
     from fixloop.hls.origin import Origin, choose_cell
 

@@ -6,7 +6,8 @@ from itertools import count
 
 from fixloop.ablation.axes import label
 from fixloop.ablation.sizing.bench import Bench, Case, Outcome
-from fixloop.ablation.study import BUILT_IN, Cell, Study
+from fixloop.ablation.study import Cell, Study
+from fixloop.ablation.study_file import BUILT_IN
 from fixloop.errors import InputError
 
 MAX_SETTINGS = 16

@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
-from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +15,7 @@ from fixloop.ablation.teacher import Teacher
 from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
 from fixloop.readers.tables import read_table
+from fixloop.records.digests import digest
 
 _HELD_OUT_SPACING = 4  # of a file's last rows, every fourth is held out
 _SHARED_RESULTS = 512
@@ -97,9 +97,7 @@ def _read_file(path: Path, settings: DataSettings) -> FileRows:
         np.hstack([table.columns[name] for name in group])
         for group in (settings.inputs, settings.targets)
     )
-    digest = sha256(x.data)
-    digest.update(y.data)
-    return FileRows(f"{x.shape[1]}-{y.shape[1]}-{digest.hexdigest()}", Samples(x, y), table.dropped)
+    return FileRows(f"{x.shape[1]}-{y.shape[1]}-{digest(x, y)}", Samples(x, y), table.dropped)
 
 
 @lru_cache(maxsize=4)

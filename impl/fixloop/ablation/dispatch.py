@@ -1,7 +1,7 @@
 """Handing cells to workers in batches, and taking their results as they come."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass
 from itertools import islice
@@ -16,6 +16,7 @@ from fixloop.ablation.study import Cell
 from fixloop.ablation.summary import failed_row
 from fixloop.ablation.workers import Workers
 from fixloop.errors import InputError
+from fixloop.progress import Progress
 
 # A batch is long enough to hide the cost of sending it, and short enough to lose little to a kill.
 _BATCH_SECONDS = 0.1
@@ -42,7 +43,7 @@ class Job:
     logs: bool
     folder: Path | None = None
     """Where a worker writes the logs as they come."""
-    tick: Callable[[int, int], None] | None = None
+    tick: Progress | None = None
 
     def __call__(self, cells: Sequence[Cell]) -> _Batch:
         """Run cells until they end or time is up: a slow run must not hold back a finished one."""

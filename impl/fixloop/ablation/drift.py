@@ -37,8 +37,8 @@ class Drift(Settings):
 
     @model_validator(mode="after")
     def _check_keys_of_kind(self) -> Self:
-        for key in sorted(self.model_fields_set - _KEYS[self.kind] - {"kind", "step"}):
-            raise InputError(f"{key} means nothing to a drift of kind {self.kind!r}")
+        if strays := self.model_fields_set - _KEYS[self.kind] - {"kind", "step"}:
+            raise InputError(f"{min(strays)} means nothing to a drift of kind {self.kind!r}")
         if self.kind == "dead_input" and not self.inputs:
             raise InputError("a dead_input needs `inputs`, the numbers of the inputs that die")
         if self.clip and self.clip[0] >= self.clip[1]:

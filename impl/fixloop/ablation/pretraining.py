@@ -49,7 +49,7 @@ def _pretrain(recipe: Recipe, data: Data, seed: int, tick: Tick) -> Floats:
 
 def _first_theta(loop: Loop, start: tuple[float, ...] | str, data: Data, seed: int) -> Floats:
     if start == "teacher" and data.teacher:
-        parts = [(w.ravel(), b[: len(b) * loop.bias]) for w, b in data.teacher.layers]
+        parts = [(w.ravel(), b) if loop.bias else (w.ravel(),) for w, b in data.teacher.layers]
         return np.concatenate([values for part in parts for values in part])
     if start == "random":
         return starting_theta(loop, generator(seed, Stream.THETA))
@@ -86,9 +86,8 @@ def brief_steps(loop: Loop) -> int:
 
 def _guesses(loop: Loop, rows: Samples) -> list[float]:
     """Powers of two, from one that is safely stable for a single layer."""
-    factor = 2 / loop.layers[-1] if loop.loss == "mse" else 1
     with np.errstate(over="ignore"):
-        curvature = min(factor * (np.square(rows.x).sum(axis=1).mean() + 1), 1e300)
+        curvature = min(loop.loss_factor * (np.square(rows.x).sum(axis=1).mean() + 1), 1e300)
     first = int(np.ceil(np.log2(2 * curvature)))
     return [2.0**-exponent for exponent in range(first, first + _HALVINGS)]
 

@@ -86,8 +86,9 @@ class DataSettings(Settings):
 
     @model_validator(mode="after")
     def _check_keys_of_source(self) -> Self:
-        for key in sorted(self.model_fields_set & (_GENERATED_KEYS if self.file else _FILE_KEYS)):
-            raise InputError(f"{key} means nothing {'with' if self.file else 'without'} a `file`")
+        if strays := self.model_fields_set & self._unused_keys:
+            source = "with" if self.file else "without"
+            raise InputError(f"{min(strays)} means nothing {source} a `file`")
         if self.file and not (self.inputs and self.targets):
             raise InputError("a file needs `inputs` and `targets`, the names of their columns")
         if self.teacher and self.teacher_layers:
@@ -102,9 +103,12 @@ class DataSettings(Settings):
     def generated_rows(self) -> int:
         return self.rows or 1000
 
+    @property
+    def _unused_keys(self) -> set[str]:
+        return _GENERATED_KEYS if self.file else _FILE_KEYS
+
     def as_dict(self) -> dict[str, Any]:
-        unused = _GENERATED_KEYS if self.file else _FILE_KEYS
-        return self.model_dump(mode="json", exclude=unused, exclude_none=True)
+        return self.model_dump(mode="json", exclude=self._unused_keys, exclude_none=True)
 
 
 class Pretraining(Settings):

@@ -1,7 +1,7 @@
 """Running one cell: learn through the drift, measure, and judge."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,9 +17,10 @@ from fixloop.compiler.record import Floats
 from fixloop.controllers.registry import CONTROLLERS
 from fixloop.engine.learner import Learner
 from fixloop.errors import InputError
+from fixloop.progress import Progress
+from fixloop.records.writing import Log
 from fixloop.reporting.held import HeldCounter
 
-Log = Mapping[str, Any]
 _PYTHON_SLOWDOWN = 1000
 
 
@@ -37,7 +38,7 @@ def run_cell(
     logs: bool = True,
     engine: Engine = Learner,
     sink: Callable[[Log], None] | None = None,
-    tick: Callable[[int, int], None] | None = None,
+    tick: Progress | None = None,
 ) -> Run:
     """Run one cell to its verdict.
 
@@ -94,7 +95,7 @@ class Trial:
         law = CONTROLLERS.get(plan.loop.controller.name)
         self._held = HeldCounter() if law is None or law.adaptive else None
 
-    def learn(self, tick: Callable[[int, int], None] | None) -> None:
+    def learn(self, tick: Progress | None) -> None:
         plan, cuts = self._plan, (self._window.start, self._after.stop)
         for chunk in plan.chunks(cuts=cuts, most_steps=self._chunk_steps):
             self._measure(chunk.first_step)

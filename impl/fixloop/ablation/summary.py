@@ -4,6 +4,7 @@ import csv
 import io
 import math
 from collections.abc import Mapping, Sequence
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,7 +55,7 @@ class Aftermath(NamedTuple):
 
 
 def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aftermath) -> Row:
-    alphas, cosines = (_ordered(after.log.get(name, ())) for name in ("alpha", "cosine"))
+    alphas, cosines = (_known(after.log.get(name, ())) for name in ("alpha", "cosine"))
     precision = plan.loop.precision
     is_float = all(it.is_float for n in range(len(precision)) for it in precision[n].values())
     return _blank_row(cell) | {
@@ -64,9 +65,9 @@ def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aft
         "error_before": _finite(seen.error_before / seen.variance),
         "mild_drift": seen.mild_drift,
         "eta_lambda": after.eta_lambda,
-        "alpha_median": _median(alphas),
-        "cosine_median": _median(cosines),
-        "cosine_least": cosines[0] if cosines else None,
+        "alpha_median": median(alphas) if alphas else None,
+        "cosine_median": median(cosines) if cosines else None,
+        "cosine_least": min(cosines, default=None),
         "held_alpha": after.held and after.held.value,
         "held_share": after.held and after.held.share,
         "overflows": sum(map(sum, learner.overflows.values())),
@@ -96,14 +97,9 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _ordered(values: Any) -> list[float]:
+def _known(values: Any) -> list[float]:
     values = np.asarray(values, float)
-    return list(np.sort(values[~np.isnan(values)]).tolist())
-
-
-def _median(ordered: Sequence[float]) -> float | None:
-    middle = len(ordered) // 2
-    return (ordered[middle] + ordered[~middle]) / 2 if ordered else None
+    return list(values[~np.isnan(values)].tolist())
 
 
 def summary_csv(rows: Sequence[Row]) -> str:

@@ -1,12 +1,10 @@
 """`fixloop.sweep`: run a study on all cores or on a cluster, and resume it after a stop."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cache
-from hashlib import sha256
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +27,15 @@ from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.engine.starting import starting_theta
 from fixloop.errors import InputError
+from fixloop.progress import Progress, silent
 from fixloop.records.claim import claim
-from fixloop.records.files import PARTIAL, remove, write_file
+from fixloop.records.digests import digest
+from fixloop.records.files import remove_drafts, write_file
 
 KEPT_RUNS = 250
 KEPT_STEPS = 1_000_000
 MAX_STEPS_IN_MEMORY = 2_000_000
 _SOURCES = ("ablation", "compiler", "controllers", "engine", "formats")
-
-Progress = Callable[[int, int], None]
 
 
 def sweep(
@@ -76,7 +74,9 @@ def sweep(
     """
     study = load_study(study, changes, data)
     study = study.select(run) if run else study
-    work = _Sweep(study, bool(run), engine, _count(workers), scheduler, progress)
+    work = _Sweep(
+        study, bool(run), engine, pools.worker_count(workers), scheduler, progress or silent
+    )
     work.check(in_memory=out is None or scheduler is not None)
     if out is None:
         work.run()
@@ -87,8 +87,7 @@ def sweep(
         try:
             work.run()
         finally:  # a worker that was ended in the middle of a run leaves a draft, perhaps huge
-            for draft in folder.glob(f"{PARTIAL}*"):
-                remove(draft)
+            remove_drafts(folder)
         return _publish(study, work.rows, folder, report)
 
 
@@ -100,7 +99,7 @@ class _Sweep:
     engine: Engine
     workers: int
     scheduler: str | None
-    progress: Progress | None
+    progress: Progress
     folder: Path | None = None
     logs: bool = False
     rows: dict[str, Row] = field(default_factory=dict)
@@ -108,8 +107,11 @@ class _Sweep:
 
     def check(self, in_memory: bool) -> None:
         """Refuse now what would fail later, and settle whether logs are kept."""
-        for name in {"name", *COLUMNS}.intersection(axis.name for axis in self.study.axes):
-            raise InputError(f"sweep: {name!r} is a column of the summary; rename the axis")
+        for axis in self.study.axes:
+            if axis.name in ("name", *COLUMNS):
+                raise InputError(
+                    f"sweep: {axis.name!r} is a column of the summary; rename the axis"
+                )
         runs, keep = len(self.study.names), self.study.heading.keep
         logged = runs * max(map(self._logged_steps, self.study.samples()))
         small = runs == 1 or (runs <= KEPT_RUNS and logged <= KEPT_STEPS)
@@ -136,12 +138,12 @@ class _Sweep:
         with threadpool_limits(1), self._pool(total - done, total) as pool:
             job = Job(self.engine, self.logs, self.folder if pool.share_disk else None, pool.tick)
             # A study of one run shows its steps instead.
-            report = self.progress if total > 1 or self.scheduler else None
-            for outcomes in chain([[]], dispatch(job, self._pending(), pool)):
+            report = self.progress if total > 1 or self.scheduler else silent
+            report(done, total)
+            for outcomes in dispatch(job, self._pending(), pool):
                 self._take(outcomes)
                 done += len(outcomes)
-                if report:
-                    report(done, total)
+                report(done, total)
 
     def runs_in_order(self) -> dict[str, Run]:
         return {name: self.runs[name] for name in self.study.names if name in self.runs}
@@ -179,12 +181,6 @@ class _Sweep:
             journal.note(self.folder, [row for row, _ in outcomes if row["verdict"]])
 
 
-def _count(workers: int | None) -> int:
-    if workers is not None and not (isinstance(workers, int) and 1 <= workers <= pools.MAX_WORKERS):
-        raise InputError(f"workers must be from 1 to {pools.MAX_WORKERS}, not {workers!r:.60}")
-    return workers or pools.available_cores()
-
-
 def _load_engine() -> None:
     """Compile or load the engine once, rather than in every worker."""
     loop = Loop.build(layers=[1, 1])
@@ -217,7 +213,7 @@ def _identity(study: Study, engine: Engine) -> dict[str, Any]:
 def _code_digest() -> str:
     package = Path(__file__).parent.parent
     paths = sorted(path for part in _SOURCES for path in (package / part).glob("*.py"))
-    return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
+    return digest(*(path.read_bytes() for path in paths))[:12]
 
 
 def _publish(study: Study, rows: Mapping[str, Row], folder: Path, report: bool) -> Results:

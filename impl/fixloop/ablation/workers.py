@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fixloop.errors import InputError
+from fixloop.progress import Progress
 
 MAX_WORKERS = 1024
 _CONNECT_SECONDS = 10
@@ -32,7 +33,7 @@ class Workers:
     executor: Executor
     room: Callable[[], int]
     """How many tasks to have under way, so that no worker waits. A cluster may grow."""
-    tick: Callable[[int, int], None] | None = None
+    tick: Progress | None = None
     """For runs to call as they go. It raises once they should end."""
     share_disk: bool = True
 
@@ -41,6 +42,13 @@ def available_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def worker_count(asked: int | None) -> int:
+    """As many as were asked for, or else one a core."""
+    if asked is not None and not (isinstance(asked, int) and 1 <= asked <= MAX_WORKERS):
+        raise InputError(f"workers must be from 1 to {MAX_WORKERS}, not {asked!r:.60}")
+    return asked or available_cores()
 
 
 def can_fork() -> bool:
@@ -57,7 +65,7 @@ class _Inline(Executor):
 
 
 @contextmanager
-def inline(tick: Callable[[int, int], None] | None) -> Iterator[Workers]:
+def inline(tick: Progress | None) -> Iterator[Workers]:
     yield Workers(_Inline(), lambda: 1, tick)
 
 

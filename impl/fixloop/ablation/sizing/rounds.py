@@ -38,7 +38,6 @@ class _Options(Settings):
     seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] | None
     fresh: Annotated[int, Field(ge=1, le=MAX_SEEDS)] | None
     rounds: Annotated[int, Field(ge=1, le=20)]
-    workers: Annotated[int, Field(ge=1, le=pools.MAX_WORKERS)] | None
     rounding: str
     overflow: str
 
@@ -69,10 +68,10 @@ def size(
         workers: how many runs go at once; by default, one a core. It changes no result.
     """
     modes = parse_format(f"ap_fixed<16,6,{rounding},{overflow}>")
-    given = {"seeds": seeds, "fresh": fresh, "rounds": rounds, "workers": workers}
+    given = {"seeds": seeds, "fresh": fresh, "rounds": rounds}
     options = _Options.parse({**given, "rounding": modes.rounding, "overflow": modes.overflow})
+    count = pools.worker_count(workers)
     chosen = chosen_runs(load_study(study), run)
-    count = options.workers or pools.available_cores()
     # Threads: the cases' data are shared, and the search waits for every few runs.
     with threadpool_limits(1), pools.threads(count) if count > 1 else pools.inline(None) as pool:
         return _Sizer(Bench(pool, count), chosen, options, progress).size()

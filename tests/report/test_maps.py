@@ -3,9 +3,10 @@ from statistics import NormalDist
 
 import pytest
 
+from fixloop.ablation.report.looks import LOOKS
 from fixloop.ablation.report.stability import limit_segments, mapped_pairs, stability_map
-from fixloop.ablation.report.verdicts import FAILED, LOOKS, Share, Tally
 from fixloop.ablation.results import Results
+from fixloop.ablation.tally import FAILED, Share, Tally
 from fixloop.ablation.verdicts import VERDICTS
 from fixloop.errors import InputError
 

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import median
 from typing import NamedTuple
 
 from fixloop.ablation.axes import label
-from fixloop.ablation.report.grouping import caption, grouped, swept
+from fixloop.ablation.grouping import grouped, swept, value_name
 from fixloop.ablation.results import Finding, Results, Row
+from fixloop.ablation.tally import Tally
 from fixloop.ablation.verdicts import VERDICTS, WINDOW_STEPS
 from fixloop.reporting.held import Held
 
@@ -82,14 +82,15 @@ def _primary(question: str, rows: Sequence[Row], axes: Sequence[str]) -> Finding
 def _pairs(rows: Sequence[Row], axes: Sequence[str]) -> list[Pair]:
     pairs = []
     for key, group in grouped(rows, [*axes, "seed"]).items():
-        words = [
-            it if isinstance(it, str) else caption([a], (it,))
-            for a, it in zip(axes, key[:-1], strict=True)
-        ]
-        baselines = [row for row in group if row["law"] == "none"][:1]
-        throttled = [row for row in group if row["law"] == THROTTLE][:1]
-        pairs += [Pair(" ".join(words) or "all", b, t, group) for b in baselines for t in throttled]
+        words = [value_name([axis], (it,)) for axis, it in zip(axes, key[:-1], strict=True)]
+        baseline, throttled = _first_under("none", group), _first_under(THROTTLE, group)
+        if baseline and throttled:
+            pairs.append(Pair(" ".join(words) or "all", baseline, throttled, group))
     return pairs
+
+
+def _first_under(law: str, rows: Iterable[Row]) -> Row | None:
+    return next((row for row in rows if row["law"] == law), None)
 
 
 def _by_setting(pairs: Iterable[Pair]) -> dict[str, list[Pair]]:
@@ -135,10 +136,10 @@ def _rival(pairs: Sequence[Pair]) -> str:
         for law in dict.fromkeys(row["law"] for row in pair.peers if _recovered(row))
         if law not in ("none", THROTTLE)
     )
-    return "".join(
-        f"Of the {len(failed)} runs in which it fails, {law} recovers in {count}."
-        for law, count in laws.most_common(1)
-    )
+    if not laws:
+        return ""
+    ((law, count),) = laws.most_common(1)
+    return f"Of the {len(failed)} runs in which it fails, {law} recovers in {count}."
 
 
 def _places(pairs: Sequence[Pair]) -> str:
@@ -194,7 +195,8 @@ def _overall(rows: Sequence[Row], axes: Sequence[str]) -> Finding | None:
     groups = grouped(fixed if only_fixed else rows, axes)
     if len(groups) > _TABLE_ROWS:
         return Finding("How did the runs end?", answer)
-    answer += " The table leaves out the float runs." * only_fixed
+    if only_fixed:
+        answer += " The table leaves out the float runs."
     answer += " Errors are medians on held-out drifted data, as shares of the target's variance."
     header = (", ".join(axes) or "runs", *VERDICTS, "error", "cosine")
     table = [_counts(", ".join(map(label, key)) or "all", own) for key, own in groups.items()]
@@ -202,8 +204,8 @@ def _overall(rows: Sequence[Row], axes: Sequence[str]) -> Finding | None:
 
 
 def _counts(name: str, rows: Sequence[Row]) -> list[object]:
-    counts = Counter(row["verdict"] for row in rows)
-    return [name, *(counts[verdict] for verdict in VERDICTS), _error(rows), _cosine_text(rows)]
+    counts = Tally(rows).counts
+    return [name, *(counts.get(it, 0) for it in VERDICTS), _error(rows), _cosine_text(rows)]
 
 
 def _account(row: Row) -> str:
@@ -239,18 +241,15 @@ def _recovered(row: Row) -> bool:
 
 
 def _tally(rows: Iterable[Row]) -> str:
-    counts = Counter(row["verdict"] for row in rows)
-    return ", ".join(f"{counts[it]:,} {it}" for it in VERDICTS if counts[it])
+    return ", ".join(f"{count:,} {verdict}" for verdict, count in Tally([*rows]).counts.items())
 
 
 def _error(rows: Sequence[Row]) -> str:
-    errors = [float("inf") if row["final_error"] is None else row["final_error"] for row in rows]
-    return f"{median(errors):.2g}"
+    return f"{Tally(rows).error:.2g}"
 
 
 def _cosine(rows: Sequence[Row]) -> float | None:
-    cosines = [row["cosine_median"] for row in rows if row["cosine_median"] is not None]
-    return float(median(cosines)) if cosines else None
+    return Tally(rows).median_of("cosine_median")
 
 
 def _cosine_text(rows: Sequence[Row]) -> str:

@@ -16,9 +16,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
-from fixloop.ablation.report.grouping import is_numeric, label, spread
+from fixloop.ablation.grouping import is_numeric, label, spread
+from fixloop.ablation.report.looks import LOOKS
 from fixloop.ablation.report.stability import Panel, limit_segments
-from fixloop.ablation.report.verdicts import LOOKS, Share
+from fixloop.ablation.tally import Share
 from fixloop.reporting.figures import figure
 
 _MOST_TICKS = 6

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fixloop.ablation.report.grouping import (
+from fixloop.ablation.grouping import (
     caption,
     compared_axis,
     grouped,
@@ -11,8 +11,8 @@ from fixloop.ablation.report.grouping import (
     swept,
     value_name,
 )
-from fixloop.ablation.report.verdicts import Tally
 from fixloop.ablation.results import Results, Row
+from fixloop.ablation.tally import Tally
 from fixloop.reporting.held import Held
 
 MOST_CELLS = 400

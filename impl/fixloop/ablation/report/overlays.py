@@ -8,9 +8,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from fixloop.ablation.report import curves
-from fixloop.ablation.report.curves import Array
-from fixloop.ablation.report.grouping import (
+from fixloop.ablation.grouping import (
     caption,
     compared_axis,
     grouped,
@@ -18,9 +16,11 @@ from fixloop.ablation.report.grouping import (
     swept,
     value_name,
 )
-from fixloop.ablation.report.verdicts import verdict_of
+from fixloop.ablation.report import curves
+from fixloop.ablation.report.curves import Array
 from fixloop.ablation.results import Results, Row
 from fixloop.ablation.store import some_fields
+from fixloop.ablation.tally import verdict_of
 from fixloop.reporting.figures import embed, figure
 
 MOST_SETTINGS = 12

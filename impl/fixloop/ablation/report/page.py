@@ -6,8 +6,8 @@ from pathlib import Path
 from markupsafe import Markup
 
 from fixloop.ablation.report import maps, matrix, overlays
+from fixloop.ablation.report.looks import LOOKS
 from fixloop.ablation.report.stability import StabilityMap, mapped_pairs, stability_map
-from fixloop.ablation.report.verdicts import LOOKS
 from fixloop.ablation.results import Results
 from fixloop.records.files import to_json
 from fixloop.records.writing import library_versions

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fixloop.ablation.report.grouping import caption, grouped, is_numeric, swept
+from fixloop.ablation.grouping import caption, grouped, is_numeric, swept
 from fixloop.ablation.report.matrix import fits_matrix
-from fixloop.ablation.report.verdicts import Tally
 from fixloop.ablation.results import Results, Row
+from fixloop.ablation.tally import Tally
 from fixloop.errors import InputError, unknown
 
 MOST_PANELS = 12
@@ -98,7 +98,7 @@ def _ordered(values: list[Any]) -> list[Any]:
 
 def limit_segments(panel: Panel) -> list[list[tuple[float, float]]]:
     """The edges between cells whose ηλ lie either side of 2, where plain descent turns unstable."""
-    products = [tally.eta_lambda for tally in panel.cells.values()]
+    products = [tally.median_of("eta_lambda") for tally in panel.cells.values()]
     side = np.sign(panel.grid([np.nan if p is None else (p > 2) - 0.5 for p in products]))
     upright = np.argwhere(side[:, :-1] * side[:, 1:] < 0)
     level = np.argwhere(side[:-1] * side[1:] < 0)

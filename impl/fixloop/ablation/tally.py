@@ -1,4 +1,4 @@
-"""How verdicts look, and how those of several seeds are put together."""
+"""How the verdicts and errors of several runs are put together."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,30 +7,10 @@ from math import sqrt
 from statistics import median
 
 from fixloop.ablation.results import Row
+from fixloop.ablation.verdicts import VERDICTS
 
 FAILED = "failed to run"
 _Z = 1.959964  # two-sided 95%
-
-
-@dataclass(frozen=True)
-class Look:
-    colour: str
-    """Light enough to carry black text."""
-    glyph: str
-    marker: str
-    """The nearest of Matplotlib's markers. Strokes stay distinct in the small cells of a map."""
-
-
-# From best to worst. The shape alone tells them apart; only `recovered` is blue.
-LOOKS = {
-    "recovered": Look("#a6d4f2", "●", "o"),
-    "slow": Look("#f7f0a1", "−", "_"),
-    "oscillating": Look("#e3b5cf", "↕", "|"),
-    "frozen": Look("#d4d4d4", "■", "s"),
-    "railed": Look("#f0b94d", "▲", "^"),
-    "diverged": Look("#e07b39", "✕", "x"),
-    FAILED: Look("#ffffff", "+", "+"),
-}
 
 
 def verdict_of(row: Row) -> str:
@@ -62,8 +42,9 @@ class Tally:
 
     @property
     def counts(self) -> dict[str, int]:
+        """From the best verdict to the worst, without those that no run has."""
         counted = Counter(map(verdict_of, self.rows))
-        return {verdict: counted[verdict] for verdict in LOOKS if verdict in counted}
+        return {it: counted[it] for it in (*VERDICTS, FAILED) if it in counted}
 
     @property
     def verdict(self) -> str:
@@ -81,10 +62,9 @@ class Tally:
         errors = (row.get("final_error") for row in self.rows if row.get("verdict"))
         return _median(float("inf") if error is None else error for error in errors)
 
-    @property
-    def eta_lambda(self) -> float | None:
-        products = (row.get("eta_lambda") for row in self.rows)
-        return _median(product for product in products if product is not None)
+    def median_of(self, column: str) -> float | None:
+        """Over the runs that have a value in that column of the summary."""
+        return _median(row[column] for row in self.rows if row.get(column) is not None)
 
 
 def _median(values: Iterable[float]) -> float | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -85,6 +85,12 @@ class Plan:
         product = self.loop.rate * self.data.shared(key, self._curvature)
         return product if math.isfinite(product) else None
 
+    def under(self, loop: Loop, theta: Floats) -> "Plan":
+        """This run with other formats. `theta` is its pre-trained θ, which they do not change."""
+        other = replace(self, loop=loop)
+        vars(other).update(theta=theta, held_out=self.held_out)  # fills the cached properties
+        return other
+
     def seen(self, step: int, rows: Any) -> Samples:
         """These rows of the stream, as `step` would see them."""
         return self.drifting.seen(self.data.stream[rows], step)
@@ -149,7 +155,8 @@ class Plan:
 
 def default_log_every(steps: int) -> int:
     """Odd, so that a swing between two values shows in the log."""
-    return -(-steps // DEFAULT_LOG_ROWS) | 1
+    least = math.ceil(steps / DEFAULT_LOG_ROWS)
+    return least if least % 2 else least + 1
 
 
 def outline(recipe: Recipe, file: FileRows | None) -> tuple[Loop, int]:

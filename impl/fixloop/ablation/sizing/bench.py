@@ -1,7 +1,7 @@
 """Trying designs on runs, and remembering how each came out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fixloop.ablation.plan import Plan, outline
 from fixloop.ablation.runner import Trial
@@ -60,9 +60,7 @@ class Case:
             self._theta = plan.theta
         if self.cell.file or plan.data.stream.x.nbytes + plan.data.stream.y.nbytes <= _KEPT_BYTES:
             self._plan = plan
-        varied = replace(plan, loop=loop)
-        vars(varied).update(theta=self._theta, held_out=plan.held_out)  # fills its two caches
-        return varied
+        return plan.under(loop, self._theta)
 
 
 class Bench:

@@ -14,6 +14,7 @@ SAVED = {
     "clean": CLEAN.encode(),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
+    "windows-1252": EUROPEAN.encode("cp1252"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "tabs": CLEAN.replace(",", "\t").encode(),
     "decimal commas": EUROPEAN.encode(),
@@ -65,6 +66,8 @@ def test_a_given_decimal_mark_settles_thousands(read):
     text = 'a,b\n"1,234",5\n"2,500",6\n'
     assert values(read(text, decimal="."))["a"] == [1234, 2500]
     assert values(read(text, decimal=","))["a"] == [1.234, 2.5]
+    assert values(read("a;b\n1.137;2\n541;3\n", decimal=","))["a"] == [1137, 541]
+    assert values(read("a,b\n1.137,2\n541,3\n"))["a"] == [1.137, 541]
 
 
 @pytest.mark.parametrize(
@@ -88,9 +91,13 @@ def test_a_fault_far_down_the_file_is_found(read, late, cause):
         ("a,b\n1,\n2,\n", "'b' lacks the most"),
         ("a,b\n1,2\n1,5,2,5\n", "row 3 has 4 cells"),
         ('a,b\n"1,234",5\n', "thousands or decimals"),
+        ("a;b\n1.137;243\n541;15\n", "'1.137' may hold thousands or decimals"),
+        ("a;b\n1.242,5;2\n", 'set data.decimal = ","'),
+        ("a;b\n°C;hPa\n1;2\n", "holds units"),
+        ("c;a;b\nx;1;2\nSumme;1;2\n", "row 3 sums up"),
         ("c,a,b\nx,1,2\nTotal,1,2\n", "row 3 sums up"),
         (b"PK\x03\x04rest", "save it as CSV"),
-        pytest.param(b"a,b\n" + b"1,2\n" * 40_000 + b"\xe9,3\n", "UTF-8", id="late latin-1"),
+        pytest.param(b"a,b\n" + b"1,2\n" * 40_000 + b"\xe9,3\n", "'é' is not a", id="late latin-1"),
     ],
 )
 def test_a_bad_table_is_refused_in_one_line(read, content, cause):

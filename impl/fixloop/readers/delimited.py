@@ -1,6 +1,7 @@
 """Numbers from delimited text, as spreadsheets and people save it. Frictionless finds the cells."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,18 +14,24 @@ import numpy as np
 from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
 from fixloop.readers.columns import FixableError, Name, check_size, column_of, folded
+from fixloop.readers.text import decoded
 
 _HEADER_ROWS = 100
 _ROWS_AT_ONCE = 8192
 _BINARY = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"\x93NUMPY", b"PAR1")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _THOUSANDS = {
     ".": re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?\d{1,3}(\.\d{3})+(,\d*)?"),
 }
 _TYPOGRAPHY = str.maketrans("−", "-", "\u00a0\u202f")  # a true minus; spaces that group digits
 _MARK_THE_GAP = "if it marks a gap, add it to data.missing"
-_TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
+_NO_UNITS = "if the row holds units, remove it"
+_TOTALS = {
+    *("total", "totals", "grand total", "sum", "average", "mean"),
+    *("summe", "gesamt", "gesamtergebnis", "ergebnis", "mittelwert", "durchschnitt"),
+    *("somme", "moyenne", "suma", "promedio", "totale", "somma", "media", "totaal", "gemiddelde"),
+}
 
 _Line = tuple[int, list[str]]
 
@@ -35,9 +42,10 @@ class _Numbers:
 
     missing: Sequence[str | float]
     decimal: str | None
+    may_group: set[str]
+    """The marks that could still be grouping thousands, for all that was seen."""
     first_with: dict[str, str] = field(default_factory=dict)
     """Where each decimal mark was first seen."""
-    commas_may_group: bool = True
 
     def read(self, name: Name, lines: Sequence[int], cells: Sequence[str]) -> Floats:
         """One column's cells, with NaN for the missing.
@@ -49,7 +57,7 @@ class _Numbers:
         marks = [mark for mark in ".," if mark in text]
         if marks and marks != ([self.decimal] if self.decimal else list(self.first_with)):
             return self._one_by_one(name, lines, cells)
-        if "_" in text or (marks == [","] and self.commas_may_group) or self._has_marker(cells):
+        if "_" in text or self.may_group.intersection(marks) or self._has_marker(cells):
             return self._one_by_one(name, lines, cells)
         try:
             values = np.array(list(map(float, text.replace(",", ".").split("\0"))))
@@ -83,8 +91,8 @@ class _Numbers:
         try:
             value = float(cell.replace(",", ".").replace("_", "?"))
         except ValueError:
-            grouped = any(pattern.fullmatch(cell) for pattern in _THOUSANDS.values())
-            fix = "set data.decimal" if grouped else _MARK_THE_GAP
+            marks = [mark for mark, pattern in _THOUSANDS.items() if pattern.fullmatch(cell)]
+            fix = f'set data.decimal = "{marks[0]}"' if marks else f"{_MARK_THE_GAP}; {_NO_UNITS}"
             raise FixableError(f"{place} is not a number", fix) from None
         if not np.isfinite(value):
             raise FixableError(f"{place} is not finite", _MARK_THE_GAP)
@@ -96,8 +104,8 @@ class _Numbers:
             if self.decimal not in (None, mark):
                 raise InputError(f"{place} does not use the decimal mark {self.decimal!r}")
             self.first_with.setdefault(mark, place)
-            if mark == "," and not _MAYBE_THOUSANDS.fullmatch(cell):
-                self.commas_may_group = False
+            if self.decimal or not _MAYBE_THOUSANDS.fullmatch(cell):
+                self.may_group.discard(mark)
         if len(self.first_with) > 1:
             raise FixableError(
                 f"{self.first_with['.']} has a point, but {self.first_with[',']} a comma",
@@ -105,9 +113,9 @@ class _Numbers:
             )
 
     def check_unambiguous(self) -> None:
-        if "," in self.first_with and self.commas_may_group and not self.decimal:
+        for mark in self.may_group.intersection(self.first_with):
             raise FixableError(
-                f"{self.first_with[',']} may hold thousands or decimals",
+                f"{self.first_with[mark]} may hold thousands or decimals",
                 'set data.decimal to "." or ","',
             )
 
@@ -116,9 +124,12 @@ def text_columns(
     path: Path, names: Sequence[Name], missing: Sequence[str | float], decimal: str | None
 ) -> dict[Name, Floats]:
     """The named columns, with NaN where a cell is empty or holds a text marker."""
-    header, lines = _opened(path.read_bytes(), names)
+    content = _as_utf8(path.read_bytes())
+    header, lines = _opened(content, names)
     places = {name: column_of(name, header) for name in names}
-    numbers, rows = _Numbers(missing, decimal), 0
+    # Where spreadsheets separate cells with semicolons, they also group thousands with points.
+    semicolons = content.count(b";") >= max(content.count(b"\n"), 1) / 2
+    numbers, rows = _Numbers(missing, decimal, {",", "."} if semicolons else {","}), 0
     parts: dict[Name, list[Floats]] = {name: [] for name in names}
     while block := list(islice(lines, _ROWS_AT_ONCE)):
         rows, last = rows + len(block), block[-1]
@@ -135,13 +146,24 @@ def text_columns(
     return {name: np.concatenate(part)[:, None] for name, part in parts.items()}
 
 
+def _as_utf8(saved: bytes) -> bytes:
+    """Unicode, or else the Western code page that Excel's plain CSV has. Digits are alike in all.
+
+    Frictionless would guess from statistics, and takes one "°C" for Chinese.
+    """
+    if saved.startswith(_BINARY):
+        raise InputError("is a workbook, an archive or another binary file; save it as CSV")
+    try:
+        return decoded(io.BytesIO(saved), "strict").read().encode()
+    except UnicodeError:
+        return saved.decode("cp1252", "replace").encode()
+
+
 def _opened(content: bytes, names: Sequence[Name]) -> tuple[list[str], Iterator[_Line]]:
     """The header and the rows under it.
 
     Decimal commas can mislead Frictionless about the separator; the header's names then settle it.
     """
-    if content.startswith(_BINARY):
-        raise InputError("is a workbook, an archive or another binary file; save it as CSV")
     wanted = {folded(name) for name in names if isinstance(name, str)}
     readings = []
     for separator in (None, ";", "\t", ","):
@@ -164,6 +186,7 @@ def _lines(content: bytes, separator: str | None) -> Iterator[_Line]:
     options = {
         "dialect": Dialect(header=False, controls=controls),
         "detector": Detector(field_type="string"),
+        "encoding": "utf-8",
     }
     try:
         # As bytes, because Frictionless would take some paths for URLs or package descriptors.

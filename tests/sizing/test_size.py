@@ -161,3 +161,12 @@ def test_bad_input_gets_one_line(tmp_path, text, options, cause):
     assert ended.exit_code == 2
     assert len(ended.stderr.splitlines()) == 1
     assert cause in ended.stderr
+
+
+def test_a_design_may_not_pass_by_saturating_the_drift_away():
+    keys = KEYS | {"layers": [3, 1], "error_target": 0.5, "seeds": 1}
+    keys["data"] = KEYS["data"] | {"range": [-1, 1]}
+    keys["drift"] = {"step": 10, "gain": 4}
+    sizing = fixloop.size(keys, seeds=1, fresh=1, rounds=1, workers=1)
+    (row,) = fixloop.sweep(keys | {"precision": sizing.precision}).rows
+    assert row["final_error"] < row["error_at_drift"]

@@ -49,6 +49,10 @@ class Evidence:
         return "oscillating" if 10 * self.distance <= self.path else "slow"
 
     @property
+    def met_target_at_drift(self) -> bool:
+        return self.error_at_drift < self.target * self.variance
+
+    @property
     def mild_drift(self) -> bool:
         small = self._raised <= 2 * self.error_before or self._raised < self.target * self.variance
         return small and not self.stopped

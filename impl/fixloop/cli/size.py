@@ -74,7 +74,8 @@ def _show_design(sizing: "Sizing", bits: dict[str, int]) -> None:
         map(_row, sizing.lost_bits),
     )
     click.echo("\n".join(sizing.typedefs))
-    click.echo(f"\n# Replaces the study's own precision, and any sweep over it.\n{sizing.block}")
+    click.echo("\n# Delete the study's `precision` line or sweep, and paste this at its end.")
+    click.echo(sizing.block)
     click.echo(
         f"Bits over all roles: {bits['sized']} against {bits['wide']} in wide, "
         f"{bits['saved']} saved ({bits['saved'] / bits['wide']:.0%})."

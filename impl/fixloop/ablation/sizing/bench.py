@@ -27,10 +27,13 @@ class Outcome:
     overflows: dict[str, list[int]] | None = None
     held: Held | None = None
     refusal: str | None = None
+    idle: bool = False
+    """Float must learn to meet the target, but this design gained nothing by learning. Narrow
+    words can hide a drift by saturating, and would then pass with no way to learn at all."""
 
     @property
     def passed(self) -> bool:
-        return self.evidence is not None and self.evidence.verdict == "recovered"
+        return self.evidence is not None and self.evidence.verdict == "recovered" and not self.idle
 
     @property
     def error(self) -> float:
@@ -105,4 +108,12 @@ class Bench:
                 raise
             return Outcome(case, refusal=str(error))
         trial.learn(self._pool.tick)
-        return Outcome(case, trial.evidence(), trial.learner.overflows, trial.aftermath().held)
+        evidence = trial.evidence()
+        outcome = Outcome(case, evidence, trial.learner.overflows, trial.aftermath().held)
+        if design and outcome.passed and evidence.error >= evidence.error_at_drift:
+            return replace(outcome, idle=self._needs_learning(case))
+        return outcome
+
+    def _needs_learning(self, case: Case) -> bool:
+        in_float = (self._outcomes.get((None, case)) or self._run(None, case)).evidence
+        return in_float is not None and not in_float.met_target_at_drift

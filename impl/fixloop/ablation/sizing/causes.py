@@ -53,6 +53,8 @@ def explain(end: End, failed: Outcome, sound: Outcome) -> tuple[str, str]:
     """Name the cause, from how a failed run differs from the same run with the bit in place."""
     if failed.evidence is None or sound.evidence is None:
         return "refused", (failed.refusal or "").removeprefix("precision: ")
+    if failed.idle:
+        return "dead updates", "the target is met, but learning no longer lowers the error"
     if end.side == "integer":
         # The two runs agree in every bit until a value of this role meets the nearer rail.
         counters = _COUNTERS.get(end.role, (end.role,))

@@ -163,6 +163,9 @@ def test_a_file_is_scaled_on_its_pre_training_rows_and_holds_rows_out(tmp_path):
     assert row_numbers(plan.data.stream) == [row for row in range(50, 200) if row not in held]
     assert abs(plan.data.stream.x[:, 1]).max() < 1e-15  # a constant column is not blown up
     assert plan.steps == 140 // 7
+    scaling = run_cell(load_study(settings).cell()).scaling
+    raw = plan.data.source.x * scaling["input_divisor"] + scaling["input_offset"]
+    assert raw == pytest.approx(x)
 
 
 @pytest.mark.parametrize(

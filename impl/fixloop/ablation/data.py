@@ -60,6 +60,8 @@ class Data:
     before: Samples
     """Where the error before the drift is measured."""
     teacher: Teacher | None = None
+    scaling: dict[str, list[float]] | None = None
+    """For a file: each column's offset and divisor, which firmware must apply too."""
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def shared(self, key: Hashable, make: Callable[[], Result]) -> Result:
@@ -111,27 +113,33 @@ def from_file(rows: FileRows, settings: DataSettings, pretraining_rows: int) -> 
             f"{pretraining_rows:,} for pre-training; lower pretraining.rows"
         )
     first = samples[:pretraining_rows]
-    scaled = Samples(
-        _scaled(samples.x, first.x, settings.scaling), _scaled(samples.y, first.y, settings.scaling)
-    )
+    x_offset, x_divisor = _fitted_scaling(first.x, settings.scaling)
+    y_offset, y_divisor = _fitted_scaling(first.y, settings.scaling)
+    scaled = Samples((samples.x - x_offset) / x_divisor, (samples.y - y_offset) / y_divisor)
+    scaling = {
+        "input_offset": x_offset.tolist(),
+        "input_divisor": x_divisor.tolist(),
+        "target_offset": y_offset.tolist(),
+        "target_divisor": y_divisor.tolist(),
+    }
     held = np.zeros(len(samples), bool)
     count = min(settings.held_out, online // _HELD_OUT_SPACING)
     held[len(samples) - 1 - _HELD_OUT_SPACING * np.arange(count)] = True
     streamed = ~held
     streamed[:pretraining_rows] = False
     first = scaled[:pretraining_rows]
-    return Data(scaled, scaled[streamed], first, scaled[held], first)
+    return Data(scaled, scaled[streamed], first, scaled[held], first, scaling=scaling)
 
 
-def _scaled(values: Floats, fitted_on: Floats, scaling: str) -> Floats:
+def _fitted_scaling(values: Floats, scaling: str) -> tuple[Floats, Floats]:
+    """What to subtract from each column, and what to divide it by."""
+    low, span = values.min(axis=0), np.ptp(values, axis=0)
     if scaling == "none":
-        return values
-    low, span = fitted_on.min(axis=0), np.ptp(fitted_on, axis=0)
+        return np.zeros_like(low), np.ones_like(span)
     if scaling == "standard":
         # A constant column's computed deviation is rounding error, not always 0.
-        low, span = fitted_on.mean(axis=0), np.where(span > 0, fitted_on.std(axis=0), 0)
-    scaled: Floats = (values - low) / np.where(span > 0, span, 1)
-    return scaled
+        low, span = values.mean(axis=0), np.where(span > 0, values.std(axis=0), 0)
+    return low, np.where(span > 0, span, 1)
 
 
 def generated(

@@ -33,6 +33,8 @@ class Run:
     """The reason for the verdict, in a sentence."""
     summary: dict[str, Any] = field(default_factory=dict)
     """The run's row of its study's summary.csv."""
+    scaling: dict[str, list[float]] | None = None
+    """For data from a file: the offsets and divisors that took its columns to the network's."""
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """Draw every logged family against the step, with each drift marked.

@@ -67,6 +67,7 @@ def run_cell(
         drift_steps=plan.drift_steps,
         evidence=row["evidence"],
         summary=row,
+        scaling=plan.data.scaling,
     )
 
 

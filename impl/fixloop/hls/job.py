@@ -36,6 +36,7 @@ class Job:
     loop: Loop
     theta: Floats
     phases: tuple[Phase, ...]
+    scaling: dict[str, list[float]] | None = None  # what was done to a data file's columns
 
     @property
     def steps(self) -> int:

@@ -44,7 +44,7 @@ class Origin:
                 )
         table = plan.data.source
         order = np.array(plan.recipe.data.order or range(len(table)))
-        job = Job(plan.name, plan.loop, plan.theta, tuple(phases))
+        job = Job(plan.name, plan.loop, plan.theta, tuple(phases), plan.data.scaling)
         return Origin(job, table, order, plan.drifting)
 
     def shuffled(self, batches: NDArray[np.int64]) -> Job:

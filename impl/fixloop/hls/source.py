@@ -62,6 +62,7 @@ def cpp_sources(job: Job, every: int = 1) -> dict[str, str]:
         constants=CONSTANTS,
         phases=[(len(phase.x), phase.steps) for phase in job.phases],
         every=every,
+        scaling=job.scaling,
         theta_lsb=[format.lsb for _, format in theta_parts(loop, job.theta)],
     )
     return {"config.h": config, "training.h": _read("training.h"), "bench.cpp": _read("bench.cpp")}

@@ -41,14 +41,12 @@ def on_design(bench: Bench, design: Design, cases: Sequence[Case]) -> Iterator[s
     yield from _overflows(bench.outcomes(design, cases))
     yield from _held(bench.outcomes(design, cases))
     yield from _changed_rates(design, cases)
+    yield from _scaled_data(cases[0])
     yield from _idle_seeds(bench.outcomes(None, cases))
 
 
 def _mild_drift(in_float: list[Outcome]) -> Iterator[str]:
-    if all(
-        it.evidence and it.evidence.error_at_drift < it.evidence.target * it.evidence.variance
-        for it in in_float
-    ):
+    if all(it.evidence and it.evidence.met_target_at_drift for it in in_float):
         yield (
             "The pre-trained weights meet the error target without any learning, so these formats "
             "need not be able to learn. Use a stronger drift or a lower target."
@@ -77,6 +75,15 @@ def _changed_rates(design: Design, cases: Sequence[Case]) -> Iterator[str]:
         loop, _ = case.outline(design)
         if abs(loop.rate / loop.learning_rate - 1) > 0.01:
             yield f"The rate format turns η = {loop.learning_rate:g} into {loop.rate:g}."
+
+
+def _scaled_data(case: Case) -> Iterator[str]:
+    data = case.cell.recipe.data
+    if data.file and data.scaling != "none":
+        yield (
+            f'The formats are for columns after data.scaling = "{data.scaling}", so firmware must '
+            "scale them alike. `fixloop export` writes the offsets and divisors into config.h."
+        )
 
 
 def _idle_seeds(in_float: list[Outcome]) -> Iterator[str]:

@@ -9,6 +9,7 @@ import pytest
 
 import fixloop
 from fixloop.engine.hessian import hessian
+from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.engine.starting import starting_theta
 from fixloop.errors import InputError
@@ -147,3 +148,21 @@ def test_a_wide_symmetric_word_refuses_only_for_its_rails():
         fixloop.quantize(values, "ap_fixed<60,60,AP_TRN,AP_SAT_SYM>")
     saturated = fixloop.quantize(values, "ap_fixed<54,54,AP_TRN,AP_SAT_SYM>")
     assert saturated.tolist() == [3, 1 - 2**53, 2**53 - 1]
+
+
+@pytest.mark.parametrize("overflow", ["AP_SAT", "AP_SAT_SYM"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_wide_word_refuses_just_the_rails_that_do_not_fit(overflow, sign):
+    values = [3.0, 0.0, sign * 2.0**70]
+    with refused_if(sign > 0 or overflow == "AP_SAT_SYM"):
+        found = fixloop.quantize(values, f"ap_fixed<60,60,AP_TRN,{overflow}>")
+        assert found.tolist() == [3, 0, -(2**59)]
+
+
+def test_a_run_goes_on_from_another_learners_state():
+    controller = {"name": "margin_throttle", "order": 2, "chi": 0.01}
+    loop, rows = Loop.build(layers=[1, 1], controller=controller), ([1, 3, 2], [2, -1, 0])
+    first, second = Learner(loop, [1, 0]), Learner(loop, [5, 5])
+    first.advance(*rows, 4)
+    second.state = first.state
+    np.testing.assert_equal(second.advance(*rows, 3), first.advance(*rows, 3))

@@ -118,6 +118,17 @@ def test_a_partial_sum_overflows_though_the_whole_would_fit(subject, overflow):
 
 
 @clause("DATAPATH-3")
+@pytest.mark.parametrize("lsb_exponent", [-6, 0, 6])
+@pytest.mark.parametrize("last_code", [7, 8])
+def test_a_sum_that_ends_on_its_rail_or_just_past_it(subject, lsb_exponent, last_code):
+    lsb = 2.0**lsb_exponent
+    case = call([[8 * lsb] * 3 + [last_code * lsb]], [[0]], layers=[4, 1], theta=[1] * 4)
+    roles = dict.fromkeys(words.ROLES, word(20, 12)) | {"accumulator": word(6, 6 + lsb_exponent)}
+    expected = check_trace(subject, case.but(precision=roles), "accumulator")
+    assert expected.total("overflow_accumulator") == (last_code == 8)
+
+
+@clause("DATAPATH-3")
 @for_all(calls(regimes=("long",), lanes=False), examples=10)
 def test_words_past_48_bits_are_exact_or_refused(subject, case):
     case = case.but(precision=case["precision"] | {"accumulator": word(70, 10, "AP_TRN")})

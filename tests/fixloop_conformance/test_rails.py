@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fixloop.diffing.bounds import gain_roundings, gamma
-from fixloop_conformance.harness import clause, for_all, share, within
+from fixloop_conformance.harness import clause, example, for_all, share, within
 from fixloop_conformance.harness.agreement import THETA, check_run, trained
 from fixloop_conformance.harness.calls import call, calls
 from fixloop_conformance.harness.invariants import all_within, check_gain
@@ -55,6 +55,16 @@ def test_the_rotations_find_the_largest_singular_value(subject, case):
     gain = np.prod([np.linalg.norm(weight, 2) for weight in weights(case, run["theta"])])
     # LAPACK's figure, the independent one here, is allowed the same error as the subject's.
     within(abs(run["log"]["gain"][-1] - gain), 2 * gamma(gain_roundings(loop_of(case))) * gain)
+
+
+@clause("RAIL-1")
+@pytest.mark.parametrize("layers", [[5, 4], [3, 6], [4, 4]], ids=str)
+def test_every_bit_of_the_spectral_norm_shows_in_a_float_rail(subject, layers):
+    rail = {"name": STATIC, "gain_norm": "spectral", "k_max": 0.7}
+    for theta in np.random.default_rng(layers).normal(size=(4, layers[0] * layers[1])):
+        case = call([[1] * layers[0]], [[0] * layers[1]], layers=layers, theta=theta)
+        with example():
+            check_run(subject, case.but(controller=rail), *THETA)
 
 
 @clause("RAIL-2")

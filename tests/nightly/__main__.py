@@ -39,9 +39,9 @@ def main(folder, seed, profile, leave_out, mutants, minutes):
     mutation = previous and previous["mutation"]
     if mutants != 0:
         mutation = try_mutants(request.seed, mutants, minutes, session.problems)
-    if mutation and mutation["killed"] < LEAST_KILLED * mutation["tried"]:
-        killed = f"{mutation['killed']} of {mutation['tried']} mutants were killed"
-        session.problems.append(f"{killed}, which is under {LEAST_KILLED:.0%}")
+        if mutation and mutation["killed"] < LEAST_KILLED * mutation["tried"]:
+            killed = f"{mutation['killed']} of {mutation['tried']} mutants were killed"
+            session.problems.append(f"{killed}, which is under {LEAST_KILLED:.0%}")
     report = build_report(request, session, previous, mutation)
     write_report(folder, report)
     click.echo("\n".join([*summary_lines(report), f"Report: {folder / PAGE}"]))

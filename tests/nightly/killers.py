@@ -14,7 +14,7 @@ _FIRST = {
     "exact": ["single_casts", "datapath"],
     "fixed": ["edges", "formats", "quantize"],
     "inputs": ["edges", "train"],
-    "learner": ["logs", "train", "custom_controllers", "hessian"],
+    "learner": ["edges", "logs", "train", "custom_controllers", "hessian"],
     "logs": ["logs", "cosine", "clipping"],
     "loop": ["edges", "train"],
     "precision": ["edges", "datapath", "train"],

@@ -35,7 +35,9 @@ def run_mutants(root: Path, seed: int, most: int | None, minutes: float, progres
         # Each worker mutates a copy of its own. This one stays as it is.
         with ProcessPoolExecutor(1, initializer=work_in, initargs=(original,)) as pool:
             mutants = pool.submit(check_and_list_mutants).result()
-        sample = Random(seed).sample(mutants, len(mutants))[:most]
+        mutants = Random(seed).sample(mutants, len(mutants))
+        mutants = [mutant for mutant in mutants if not drops_a_compiler_hint(original, mutant)]
+        sample = mutants[:most]
         outcomes = []
         for outcome in tested(original, sample, time.time() + 60 * minutes):
             outcomes.append(outcome)
@@ -91,6 +93,16 @@ def check_and_list_mutants() -> list[MutationSpec]:
     return sorted(mutants, key=lambda it: (it.module_path, it.operator_name, it.occurrence))
 
 
+def drops_a_compiler_hint(root: Path, mutant: MutationSpec) -> bool:
+    """Uncompiled, these decorators return their function, so dropping one is no mutation."""
+    return source_line(root, mutant) in ("@kernel", "@inline")
+
+
+def source_line(root: Path, mutant: MutationSpec) -> str:
+    lines = (root / mutant.module_path).read_text(encoding="utf-8").splitlines()
+    return lines[mutant.start_pos[0] - 1].strip()
+
+
 def killer_command(files: list[str]) -> str:
     options = "-x -p nightly.limits -p no:terminal -p no:cacheprovider --conform-profile quick"
     brief = "not vitis and not golden_runs"  # over 3,000 steps, at 10 ms each uncompiled
@@ -108,6 +120,6 @@ def survival(mutant: MutationSpec) -> list[dict]:
         raise RuntimeError(f"{mutant} could not be tested: {result.output}")
     if result.test_outcome == TestOutcome.KILLED:
         return []
-    changed = [line for line in result.diff.splitlines()[3:] if line.startswith(("-", "+"))]
-    change = "\n".join(f"{line[0]} {line[1:].strip()}" for line in changed)
+    added = [line[1:].strip() for line in result.diff.splitlines()[3:] if line.startswith("+")]
+    change = f"- {source_line(Path(), mutant)}\n+ {' '.join(added)}"
     return [{"file": mutant.module_path.as_posix(), "line": mutant.start_pos[0], "change": change}]

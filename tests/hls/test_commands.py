@@ -60,7 +60,7 @@ def traced(tmp_path, study):
     return folder
 
 
-def test_the_default_export_builds_runs_and_verifies(tmp_path):
+def test_the_default_export_verifies_and_is_told_from_an_earlier_or_edited_one(tmp_path):
     told = fixloop("export", "--out", tmp_path, "--steps", 120).stdout
     assert "exp002-wide-dynamic_global_throttle" in told
     assert "computes in double, and nothing has been synthesised" in told
@@ -68,6 +68,30 @@ def test_the_default_export_builds_runs_and_verifies(tmp_path):
     assert re.match(r"Passed: [\d,]+ values", fixloop("verify", tmp_path).stdout)
     assert "120 of the" in fixloop("verify", "exp002", "--trace", trace).stdout
     fixloop("validate", tmp_path)
+
+    earlier = trace.read_bytes()
+    fixloop("export", "--out", tmp_path, "--steps", 120, "--set", "drift.gain=2", "--overwrite")
+    assert "rebuild and run the bench" in refusal("verify", tmp_path)
+    assert trace.read_bytes() == earlier
+    subprocess.run(["./sim"], cwd=tmp_path, check=True, capture_output=True)
+    assert "rebuild and run the bench" in refusal("verify", tmp_path)
+    fixloop("export", "--out", tmp_path, "--steps", 120, "--overwrite")
+    config = tmp_path / "config.h"
+    config.write_text(re.sub("LEARNING_RATE = .*;", "LEARNING_RATE = 0.037;", config.read_text()))
+    simulate(tmp_path)
+    told = fixloop("verify", tmp_path, status=1).stdout
+    assert "failed at step 0" in told
+    assert "Likely cause: the learning rate is 0.037, not " in told
+
+
+def test_a_run_taken_from_several_is_pointed_out(tmp_path, study, traced):
+    assert not fixloop("export", study, "--out", traced).stderr
+    study.write_text(f"seeds = 3{STUDY}")
+    for command in (("export", "--out", tmp_path / "out"), ("verify", "--trace", traced)):
+        told = fixloop(*command, study, "--json")
+        assert "Took my_study-seed1, one of 3 runs. Choose another with --run" in told.stderr
+        assert json.loads(told.stdout)["run"] == "my_study-seed1"
+        assert "Took" not in fixloop(*command, study, "--run", "*seed1").stderr
 
 
 def test_an_export_replays_the_run_of_its_study(study, traced):

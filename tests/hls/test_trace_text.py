@@ -175,3 +175,19 @@ def test_any_text_gives_an_outcome_or_a_one_line_error(examples):
         assert len(fuzz(edits).splitlines()) == 1
 
     run()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "hint"),
+    [
+        ("fixloop-trace", "# fixloop-trace", "'fixloop-trace' on line 1 is commented out"),
+        ("tensors", "# tensors", "'tensors' on line 4 is commented out"),
+        ("values hex", "", "put 'values hex' in the header"),
+        ("tensors weight.0", "tensors weight", "'weight' needs a layer, as in 'weight.0'"),
+        ("values hex", "export", "'export' takes one word"),
+    ],
+)
+def test_a_common_slip_gets_its_remedy(old, new, hint):
+    job, _ = sound()
+    with pytest.raises(InputError, match=hint):
+        check(job, [line.replace(old, new) for line in trace_lines(job, TENSORS, "hex")])

@@ -139,3 +139,31 @@ def test_a_search_that_stops_early_says_so(monkeypatch):
     explanation = check(job, nudged(trace_lines(job), "5 input", 0)).explained().explanation
     assert 0 < explanation.tried < 50
     assert "reached its limit" in describe(explanation)
+
+
+@pytest.mark.parametrize("precision", ["wide", "float"])
+@pytest.mark.parametrize("tensor", ["raw_weight_update.0", "weight_update.0", "weight.0"])
+def test_the_learning_rate_that_updates_imply_is_named(precision, tensor):
+    job = make_job(**SMALL, precision=precision)
+    found, _ = causes(job, job.changed(learning_rate=0.0371), [tensor], "hex")
+    assert found[0] == ["the learning rate is 0.0371, not 0.05"]
+
+
+def test_a_rate_times_the_batch_size_is_named_from_the_losses_alone():
+    job = make_job(**SMALL)
+    found, _ = causes(job, job.changed(learning_rate=0.15), ["loss"])
+    assert found == [["the learning rate is 0.15, not 0.05"]]
+
+
+def test_a_doubled_constant_of_the_controller_is_named():
+    job = make_job(**SMALL)
+    firmware = job.changed(controller={"name": "dynamic_global_throttle", "beta": 0.1})
+    ((cause,),), _ = causes(job, firmware, ["alpha"])
+    assert cause == f"the controller's beta is 0.1, not {job.loop.rate}"
+
+
+def test_a_change_that_fails_at_the_same_step_is_not_called_closest():
+    job = make_job(**SMALL)
+    lines = trace_lines(with_roles(job, input="ap_fixed<16,6>"), ["input", "target"])
+    explanation = check(job, nudged(lines, "0 target", 0, by=77)).explained().explanation
+    assert (explanation.causes, explanation.closest) == ([], None)

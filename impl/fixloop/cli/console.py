@@ -35,6 +35,12 @@ def print_report_path(page: Path, *, err: bool = False) -> None:
     click.echo(f"Report: {click.format_filename(page)}", err=err)
 
 
+def print_remark(remark: str | None) -> None:
+    """What is no result goes to standard error, so that it can stand beside --json."""
+    if remark:
+        click.echo(remark, err=True)
+
+
 def exit_unless(passed: bool) -> None:
     """A failed check ends the command with status 1."""
     if not passed:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from fixloop.cli.console import print_json
+from fixloop.cli.console import print_json, print_remark
 from fixloop.cli.options import (
     PATH,
     changes,
@@ -42,12 +42,14 @@ def command(
     """
     from fixloop.ablation.study import load_study
     from fixloop.hls.export import check_exportable, export
-    from fixloop.hls.origin import Origin, choose_cell
+    from fixloop.hls.origin import Origin, choice_remark, choose_cell
 
-    plan = choose_cell(load_study(source, changes(pairs), data), run).plan()
+    study = load_study(source, changes(pairs), data)
+    plan = choose_cell(study, run).plan()
     check_exportable(plan.name, plan.loop, min(steps or plan.steps, plan.steps), every)
     job = Origin.of_plan(plan, steps).job
     files = export(job, out, every=every, overwrite=overwrite)
+    print_remark(choice_remark(study, run, job.name))
     if as_json:
         print_json({"run": job.name, "steps": job.steps, "folder": str(out), "files": files})
         return

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fixloop.cli.console import exit_unless, print_json, progress
+from fixloop.cli.console import exit_unless, print_json, print_remark, progress
 from fixloop.cli.options import (
     PATH,
     changes,
@@ -51,15 +51,17 @@ def command(
 
     Give a DIR that `fixloop export` wrote and whose bench has run, or a STUDY and --trace. A trace
     is in fixloop's format, or is the tb_data/training folder of ENABOL's hls4ml fork. Exits with 1
-    if a value differs, and with 2 if the trace is empty, cut short or out of order.
+    if a value differs, and with 2 if the trace is empty, cut short, out of order or from
+    another export.
     """
     from fixloop.formats.fixed import parse_format
     from fixloop.hls.loading import load_trace
     from fixloop.hls.verify import verify
 
-    origin = _origin(source, trace, run, steps, data, pairs)
+    origin, remark = _origin(source, trace, run, steps, data, pairs)
     format = parse_format(loss_format) if loss_format else None
     job, traced = load_trace(trace or Path(source), origin, format)
+    print_remark(remark)
     with progress("Comparing steps") as report:
         result = verify(job, traced, against, report)
     if not as_json:
@@ -78,11 +80,12 @@ def _origin(
     steps: int | None,
     data: Path | None,
     pairs: tuple[str, ...],
-) -> "Origin":
+) -> tuple["Origin", str | None]:
+    """The run, and what to say about the choice of it."""
     from fixloop.ablation.study import load_study
     from fixloop.ablation.study_file import BUILT_IN
-    from fixloop.hls.export import is_export, load_export
-    from fixloop.hls.origin import Origin, choose_cell
+    from fixloop.hls.export import export_digest, is_export, load_export
+    from fixloop.hls.origin import Origin, choice_remark, choose_cell
 
     folder = Path(source)
     if is_export(folder):
@@ -90,14 +93,15 @@ def _origin(
             raise InputError(
                 f"{source}: an export is one run; leave out --run, --steps, --data and --set"
             )
-        return Origin.of_job(load_export(folder))
+        return Origin.of_job(load_export(folder), export_digest(folder)), None
     if trace is None or (folder.is_dir() and source not in BUILT_IN):
         raise InputError(
             f"{source}: is no folder that `fixloop export` wrote; "
             "for any other trace, give a study and --trace PATH"
         )
     study = load_study(source, changes(pairs), data)
-    return Origin.of_plan(choose_cell(study, run).plan(), steps)
+    cell = choose_cell(study, run)
+    return Origin.of_plan(cell.plan(), steps), choice_remark(study, run, cell.name)
 
 
 def _explained(result: "Verification", as_json: bool) -> "Verification":

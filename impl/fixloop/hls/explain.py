@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from fixloop.errors import InputError
 from fixloop.hls.changes import Change, recast_changes, single_changes
+from fixloop.hls.constants import constant_changes
 from fixloop.hls.job import Job
 from fixloop.hls.replay import Difference, Replay
 from fixloop.hls.trace import Trace
@@ -22,7 +23,7 @@ class Explanation:
     causes: list[list[str]] = field(default_factory=list)
     """Each is one change, or two together, under which the whole trace passes."""
     closest: str | None = None
-    """Without a cause: the change that follows the trace furthest, if any gets further at all."""
+    """Without a cause: the change that follows the trace furthest, if it reaches a later step."""
     closest_step: int | None = None
     tried: int = 0
     exhaustive: bool = True
@@ -31,23 +32,25 @@ class Explanation:
 def explain(job: Job, trace: Trace, first: Difference, progress: Progress) -> Explanation:
     search = _Search(trace, progress)
     explanation = search.explanation
-    gains = list(search.gains(job, single_changes(job), first))
+    gains = list(search.gains(job, _changes(job, trace, first), first))
     if all(difference for _, difference in gains):
         gains += search.gains(job, recast_changes(job), first)
     explanation.causes = [[change.description] for change, left in gains if left is None]
     partial = [(change, left) for change, left in gains if left]
     if partial and not explanation.causes:
-        _add_second_change(search, job, *max(partial, key=lambda gain: gain[1].position))
+        best, left = max(partial, key=lambda gain: gain[1].position)
+        changed = best.apply(job)
+        seconds = search.gains(changed, _changes(changed, trace, left), left)
+        explanation.causes = [
+            [best.description, second.description] for second, rest in seconds if rest is None
+        ]
+        if not explanation.causes and left.step > first.step:
+            explanation.closest, explanation.closest_step = best.description, left.step
     return explanation
 
 
-def _add_second_change(search: "_Search", job: Job, best: Change, first: Difference) -> None:
-    changed, explanation = best.apply(job), search.explanation
-    for change, left in search.gains(changed, single_changes(changed), first):
-        if left is None:
-            explanation.causes.append([best.description, change.description])
-    if not explanation.causes:
-        explanation.closest, explanation.closest_step = best.description, first.step
+def _changes(job: Job, trace: Trace, first: Difference) -> list[Change]:
+    return [*constant_changes(job, trace, first.step), *single_changes(job)]
 
 
 class _Search:

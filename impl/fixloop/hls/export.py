@@ -16,24 +16,27 @@ from fixloop.hls.source import cpp_sources, obstacle
 from fixloop.hls.trace import MAX_VALUES, places
 from fixloop.records.claim import claim
 from fixloop.records.digests import digest
-from fixloop.records.files import write_file
+from fixloop.records.files import to_json, write_file
 from fixloop.records.reading import read_run
 from fixloop.records.writing import open_record
 
 KIND = "export"
+_DIGEST_LENGTH = 16
 
 
 def export(job: Job, folder: Path, *, every: int = 1, overwrite: bool = False) -> list[str]:
     """Write the test bench of `job`, tracing every Nth step. Return the names of its files."""
     check_exportable(job.name, job.loop, job.steps, every)
     job = job.resolved().cast()
-    files = {**cpp_sources(job, every), **_code_files(job)}
-    record = {
-        "name": job.name,
+    codes = _code_files(job)
+    run = {
         "settings": job.loop.as_dict(),
         "phases": [{"rows": len(phase.x), "steps": phase.steps} for phase in job.phases],
         "every": every,
     }
+    mark = digest(to_json(run), *codes.values())[:_DIGEST_LENGTH]
+    files = {**cpp_sources(job, every, mark), **codes}
+    record = {"name": job.name, **run, "digest": mark}
     identity = {**record, "the digest of its files": digest(*files.values())}
     with (
         claim(folder, KIND, identity, overwrite=overwrite),
@@ -73,6 +76,11 @@ def _lines(rows: Iterable[Floats], format: Format) -> str:
 
 def is_export(folder: Path) -> bool:
     return (folder / f"{KIND}.json").is_file()
+
+
+def export_digest(folder: Path) -> str:
+    """What the bench in `folder` prints in the header of its trace."""
+    return str(read_run(folder, KIND)["digest"])
 
 
 def load_export(folder: Path) -> Job:

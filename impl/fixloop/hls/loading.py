@@ -24,7 +24,7 @@ def load_trace(path: Path, origin: Origin, loss_format: Format | None = None) ->
         raise InputError(f"{path}: --loss-format is only for ENABOL's loss.dat")
     candidates = (path, path / TRACE_FILE, path / "trace" / TRACE_FILE)
     if file := next((it for it in candidates if it.is_file()), None):
-        return origin.job, read_trace(file, origin.job.loop, origin.job.steps)
+        return origin.job, read_trace(file, origin.job.loop, origin.job.steps, origin.export)
     if path.is_dir():
         raise InputError(
             f"{path}: holds no trace/{TRACE_FILE}, loss.dat or alpha.dat; run the test bench first"

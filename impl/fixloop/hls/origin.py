@@ -1,5 +1,6 @@
 """Where a job comes from: a run of a study, or an exported folder."""
 
+import shlex
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
@@ -24,12 +25,13 @@ class Origin:
     table: Samples
     order: NDArray[np.int64]  # the rows that the job takes, going round
     drifting: Drifting
+    export: str | None = None  # the digest of the export that it was read from
 
     @staticmethod
-    def of_job(job: Job) -> "Origin":
+    def of_job(job: Job, export: str | None = None) -> "Origin":
         x, y, _ = zip(*job.phases, strict=True)
         table = Samples(np.concatenate(x), np.concatenate(y))
-        return Origin(job, table, np.arange(len(table)), Drifting([]))
+        return Origin(job, table, np.arange(len(table)), Drifting([]), export)
 
     @staticmethod
     def of_plan(plan: Plan, steps: int | None = None) -> "Origin":
@@ -63,3 +65,14 @@ def choose_cell(study: Study, name: str | None) -> Cell:
     default = study.cell(name)
     cells = chain([default], () if name else study.cells())
     return next((it for it in cells if not obstacle(outline(it.recipe, it.file)[0])), default)
+
+
+def choice_remark(study: Study, name: str | None, taken: str) -> str | None:
+    """What to tell a user who named none of several runs."""
+    if name or len(study.names) == 1:
+        return None
+    listing = shlex.join(["fixloop", "run", study.source, "--list"])
+    return (
+        f"Took {taken}, one of {len(study.names):,} runs. "
+        f"Choose another with --run NAME; `{listing}` names them."
+    )

@@ -45,7 +45,7 @@ class Replay:
         return next((found for step in steps for found in self._differences(step)), None)
 
     def _differences(self, step: int) -> Iterator[Difference]:
-        opened = self._open(step)
+        opened = self.open(step)
         if opened is None:
             yield Difference(self.steps_done, 0)
             return
@@ -58,7 +58,8 @@ class Replay:
                 element = int(agrees.argmin())
                 yield Difference(step, number, element, float(expected[element]))
 
-    def _open(self, step: int) -> Opened | None:
+    def open(self, step: int) -> Opened | None:
+        """Run on to `step`, and give all that it computes. None if the run has stopped."""
         for x, y, steps in self._job.between(self.steps_done, step):
             self._learner.advance(x, y, steps, 0)
         (batch,) = self._job.between(step, step + 1)

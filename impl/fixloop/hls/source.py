@@ -38,7 +38,7 @@ def obstacle(loop: Loop) -> str | None:
     return long_word(loop)
 
 
-def cpp_sources(job: Job, every: int = 1) -> dict[str, str]:
+def cpp_sources(job: Job, every: int = 1, export: str = "") -> dict[str, str]:
     """File names and their text, for a job whose controller has its defaults resolved."""
     loop = job.loop
     shapes = enumerate(pairwise(loop.layers))
@@ -62,6 +62,7 @@ def cpp_sources(job: Job, every: int = 1) -> dict[str, str]:
         constants=CONSTANTS,
         phases=[(len(phase.x), phase.steps) for phase in job.phases],
         every=every,
+        export=export,
         scaling=job.scaling,
         theta_lsb=[format.lsb for _, format in theta_parts(loop, job.theta)],
     )

@@ -77,6 +77,16 @@ class Series:
         absent = 0 if self.tolerance is None else int(np.isinf(self.tolerance).sum())
         return self.values.size - absent
 
+    def real_values(self, row: int, format: Format) -> Floats:
+        """What a row's codes or words stand for."""
+        numbers: Floats = self.values[row]
+        if self.notation == "real":
+            return numbers
+        if self.notation == "hex" and format.signed:
+            words = 2.0**format.width
+            numbers = np.where((words / 2 <= numbers) & (numbers < words), numbers - words, numbers)
+        return numbers * format.lsb
+
 
 @dataclass(frozen=True)
 class Trace:

@@ -29,6 +29,8 @@ VERSION = "1"
 MAX_BYTES = 2_000_000_000
 
 _SEPARATORS = str.maketrans(',;"', "   ")
+_COMMENTED_HEADER = re.compile(rf"\s*#\s*({MARKER}|steps|tensors)\s", re.IGNORECASE)
+_HEX_WORD = re.compile("(0x)?[0-9a-f]+")
 _READERS: dict[str, tuple[Callable[[str], float], str]] = {
     "codes": (int, "an integer code"),
     "hex": (lambda word: int(word, 16), "a hexadecimal word"),
@@ -42,19 +44,32 @@ class _Lines(Iterator[list[str]]):
     def __init__(self, lines: Iterable[str]) -> None:
         self.number = 0
         self._lines = iter(lines)
+        self._commented: dict[str, int] = {}  # where each header line was seen in a comment
 
     def __next__(self) -> list[str]:
         for line in self._lines:
             self.number += 1
             if words := line.partition("#")[0].lower().translate(_SEPARATORS).split():
                 return words
+            if match := _COMMENTED_HEADER.match(line):
+                self._commented[match[1].lower()] = self.number
         raise StopIteration
+
+    def commented_out(self, key: str) -> str:
+        """An ending for the message that the header line `key` is missing."""
+        if key not in self._commented:
+            return ""
+        return (
+            f"; '{key}' on line {self._commented[key]} is commented out by '#', as in a ModelSim "
+            "transcript: remove that prefix, or write the trace to a file with $fwrite"
+        )
 
 
 @dataclass
 class _Header:
     loop: Loop
     run_steps: int
+    export: str | None = None
     notation: Notation = "codes"
     digits: int | None = None
     steps: list[range] = field(default_factory=list)
@@ -62,6 +77,7 @@ class _Header:
 
     def declare(self, key: str, words: list[str]) -> None:
         readers = {
+            "export": self._declare_export,
             "values": self._declare_values,
             "digits": self._declare_digits,
             "steps": self._declare_steps,
@@ -70,6 +86,15 @@ class _Header:
         if key not in readers:
             raise InputError(unknown("header line", key[:40], readers))
         readers[key](words)
+
+    def _declare_export(self, words: list[str]) -> None:
+        if len(words) != 1:
+            raise InputError("'export' takes one word, the digest in export.json")
+        if self.export not in (None, words[0]):
+            raise InputError(
+                f"the trace is of another export ({words[0]:.40}, and this one is {self.export}); "
+                "rebuild and run the bench"
+            )
 
     def _declare_values(self, words: list[str]) -> None:
         if (notation := " ".join(words)) not in _READERS:
@@ -97,15 +122,20 @@ class _Header:
     def _declare_tensors(self, words: list[str]) -> None:
         known = {str(place): place for place in places(self.loop)}
         for word in words:
+            if layered := [name for name in known if name.startswith(f"{word}.")]:
+                raise InputError(f"the tensor {word!r} needs a layer, as in {layered[0]!r}")
             if word not in known:
                 raise InputError(unknown("tensor", word[:40], known))
             if known[word] in self.tensors:
                 raise InputError(f"{word} is declared twice")
             self.tensors.append(known[word])
 
-    def check(self) -> None:
+    def check(self, lines: _Lines) -> None:
         if not self.steps or not self.tensors:
-            raise InputError("the header must declare 'steps' and 'tensors' before any values")
+            hint = lines.commented_out("tensors" if self.steps else "steps")
+            raise InputError(
+                f"the header must declare 'steps' and 'tensors' before any values{hint}"
+            )
         a_step = sum(math.prod(place.shape(self.loop)) for place in self.tensors)
         if (count := a_step * sum(map(len, self.steps))) > MAX_VALUES:
             raise InputError(
@@ -141,7 +171,9 @@ class _Column:
             self.values.extend(map(read, words[2:]))
         except (ValueError, OverflowError):
             word = words[2 + len(self.values) - start]
-            raise InputError(f"{self.name}: {word!r:.40} is not {meaning}") from None
+            is_hex = self.notation == "codes" and _HEX_WORD.fullmatch(word)
+            hint = "; for hexadecimal words, put 'values hex' in the header" if is_hex else ""
+            raise InputError(f"{self.name}: {word!r:.40} is not {meaning}{hint}") from None
 
     def series(self, rows: dict[int, int]) -> Series:
         values = np.frombuffer(self.values).reshape(len(rows), self.size)
@@ -149,24 +181,27 @@ class _Column:
         return Series(self.place, rows, values, self.notation, tolerance)
 
 
-def read_trace(path: Path, loop: Loop, run_steps: int) -> Trace:
+def read_trace(path: Path, loop: Loop, run_steps: int, export: str | None = None) -> Trace:
+    """With `export`, a trace whose header gives another digest is refused."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: is over {MAX_BYTES:,} bytes; trace fewer steps or tensors")
     with open_text(path) as file:
-        return parse_trace(file, loop, run_steps, str(path))
+        return parse_trace(file, loop, run_steps, str(path), export)
 
 
-def parse_trace(text: Iterable[str], loop: Loop, run_steps: int, name: str = "trace") -> Trace:
+def parse_trace(
+    text: Iterable[str], loop: Loop, run_steps: int, name: str = "trace", export: str | None = None
+) -> Trace:
     """Anything but exactly the declared lines, in the declared order and then `end`, is refused."""
     lines = _Lines(text)
     marker = next((words for words in lines if words[0] == MARKER), None)
     if marker is None:
         cause = f"has no line '{MARKER} {VERSION}'" if lines.number else "is empty"
-        raise InputError(f"{name}: {cause}, so it is no trace")
+        raise InputError(f"{name}: {cause}, so it is no trace{lines.commented_out(MARKER)}")
     try:
         if marker[1:] != [VERSION]:
             raise InputError(f"expected '{MARKER} {VERSION}', the only version of the format")
-        return _parse(lines, _Header(loop, run_steps))
+        return _parse(lines, _Header(loop, run_steps, export))
     except InputError as error:
         raise InputError(f"{name}, line {lines.number}: {error}") from None
 
@@ -174,7 +209,7 @@ def parse_trace(text: Iterable[str], loop: Loop, run_steps: int, name: str = "tr
 def _parse(lines: _Lines, header: _Header) -> Trace:
     while (words := next(lines, None)) and not words[0].isdigit() and words[0] != "end":
         header.declare(words[0], words[1:])
-    header.check()
+    header.check(lines)
     columns = {place: _Column(place, header) for place in header.tensors}
     rows: dict[int, int] = {}
     for step in chain(*header.steps):

@@ -12,11 +12,11 @@ from fixloop.diffing.learner import OracleLearner
 from fixloop.diffing.mismatch import Mismatch
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
-from fixloop.formats.fixed import Format, parse_format
+from fixloop.formats.fixed import parse_format
 from fixloop.hls.explain import Explanation, explain
 from fixloop.hls.job import Job
 from fixloop.hls.replay import Difference, Replay
-from fixloop.hls.trace import Place, Series, Trace
+from fixloop.hls.trace import Place, Trace
 from fixloop.progress import Progress, silent
 
 REFERENCES: dict[str, Callable[..., Any]] = {"engine": Learner, "oracle": OracleLearner}
@@ -127,7 +127,7 @@ def _mismatch(loop: Loop, trace: Trace, difference: Difference) -> Mismatch:
         _clause(loop, place),
         place.tensor,
         difference.expected,
-        _value(series, float(series.values[row, element]), format),
+        float(series.real_values(row, format)[element]),
         step=step,
         layer=place.layer,
         index=tuple(map(int, np.unravel_index(element, place.shape(loop)))),
@@ -146,11 +146,3 @@ def _clause(loop: Loop, place: Place) -> str:
     if place.layer is None:
         return field_clause(loop.controller.name, place.tensor)
     return tensor_clause(loop.controller.name, place.tensor, place.layer, len(loop.precision))
-
-
-def _value(series: Series, number: float, format: Format) -> float:
-    if series.notation == "real":
-        return number
-    words = 1 << format.width
-    negative = series.notation == "hex" and format.signed and words / 2 <= number < words
-    return (number - words * negative) * format.lsb

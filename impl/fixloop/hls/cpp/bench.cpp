@@ -89,7 +89,7 @@ static void begin_trace() {
 #endif
     trace = std::fopen("trace/trace.txt", "w");
     if (!trace) fail("trace/trace.txt", "cannot be written");
-    std::fprintf(trace, "fixloop-trace 1\nvalues codes\n");
+    std::fprintf(trace, "fixloop-trace 1\nexport %s\nvalues codes\n", EXPORT);
     std::fprintf(trace, "steps 0 %ld %ld\ntensors", STEPS - 1, TRACE_EVERY);
     each_tensor([](const std::string& name, const auto&) {
         std::fprintf(trace, " %s", name.c_str());

@@ -1,14 +1,18 @@
 """`fixloop conform`, aimed at a user's module in the current folder."""
 
 import json
+import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
 from click.testing import CliRunner
 
+import fixloop
 from fixloop.cli import main
 from fixloop.records.schemas import schema
+from fixloop_conformance.harness.subjects import Subject
 
 MODULE = """
 import os
@@ -30,6 +34,12 @@ class Crashes:
 class DeclinesAll:
     def quantize(self, values, format):
         raise NotImplementedError("<b>later</b>")
+
+class OnlyRounds:
+    def quantize(self, values, format):
+        if "AP_RND," not in format:
+            raise NotImplementedError(format)
+        return fixloop.quantize(values, format)
 
 def nothing():
     return object()
@@ -74,6 +84,7 @@ def test_a_partial_subject_passes_its_part_and_a_later_fault_shows_as_a_change()
     bad = conform("--impl", "mine:TiesToEven", *chosen)
     assert bad.exit_code == 1
     assert "LSB low" in bad.stdout
+    assert "--clause=FORMAT-2 --clause=backpass" in bad.stdout
     assert "replay: fixloop.quantize([" in bad.stdout
     report = json.loads(Path("out/invariants.json").read_text())
     jsonschema.validate(report, schema("invariants", "run"))
@@ -105,6 +116,7 @@ def test_a_subject_that_covers_nothing_does_not_pass():
     ("impl", "cause"),
     [
         ("mine", "package.module:factory"),
+        ("mine.py:Casts", "drop .py, as in mine:Casts"),
         ("yours:factory", "No module named 'yours'"),
         ("mine:nothing", "has none of quantize"),
     ],
@@ -129,7 +141,7 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr("fixloop.conformance.session.find_spec", lambda name: None)
     result = conform()
     assert result.exit_code == 2
-    assert "fixloop[conformance]" in result.stderr
+    assert "in a clone of fixloop, pip install '.[conformance]'" in result.stderr
 
 
 def test_the_apytypes_adapter_passes_every_clause_on_casts():
@@ -138,3 +150,26 @@ def test_the_apytypes_adapter_passes_every_clause_on_casts():
     result = conform("--impl", impl, "--clause", "FORMAT", "--profile", "quick", "--json")
     found = statuses(json.loads(result.stdout))
     assert {status for name, status in found.items() if name.startswith("FORMAT")} == {"passed"}
+
+
+def test_chosen_clauses_are_summed_up_alone_and_partial_cover_is_told():
+    told = conform("--impl", "mine:OnlyRounds", "--clause", "format-2", "--profile", "quick").stdout
+    assert re.search(r"FORMAT-2\n  [1-9][\d,]* examples agreed, .* declined [1-9]", told)
+    assert "chosen clauses 0 passed, 0 failed, 1 not tested in full" in told
+    assert "DATAPATH" not in told
+
+
+@pytest.mark.parametrize(
+    ("result", "cause"), [([0.5], "not list"), (None, "not NoneType"), ({"w": 1}, "has only 'w'")]
+)
+def test_a_result_of_train_without_theta_gets_a_sentence(result, cause):
+    subject = Subject("mine", SimpleNamespace(train=lambda: result))
+    with pytest.raises(AssertionError, match=rf"train\(\) must return .*'theta'.*{cause}"):
+        subject.train()
+
+
+def test_train_may_return_a_run():
+    call = {"x": [[1.0]], "y": [[2.0]], "layers": [1, 1], "theta": [0, 0], "batch": 1, "steps": 3}
+    result = Subject("mine", fixloop).train(**call)
+    assert result["theta"].tolist() == fixloop.train(**call).theta.tolist()
+    assert len(result["log"]["loss"]) == 3

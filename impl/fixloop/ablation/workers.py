@@ -121,7 +121,9 @@ def cluster(address: str) -> Iterator[Workers]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'fixloop[cluster]'") from None
+        raise InputError(
+            "a scheduler needs Dask: in a clone of fixloop, pip install '.[cluster]'"
+        ) from None
     try:
         client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

@@ -63,7 +63,7 @@ def command(
     if as_json:
         print_json(report)
     else:
-        click.echo("\n".join(summary_lines(report)))
+        click.echo("\n".join(summary_lines(report, clauses)))
         if folder:
             print_report_path(folder / PAGE)
     exit_unless(report["passed"])

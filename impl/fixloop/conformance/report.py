@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -80,9 +81,10 @@ def counts(entries: list[dict[str, Any]]) -> str:
     return ", ".join(f"{found[status]} {status.replace('_', ' ')}" for status in STATUSES)
 
 
-def replay_command(report: Report) -> str:
+def replay_command(report: Report, chosen: Sequence[str] = ()) -> str:
     options = [f"--impl={report['subject']}", f"--profile={report['profile']}"]
-    return shlex.join(["fixloop", "conform", *options, f"--seed={report['seed']}"])
+    options += [f"--seed={report['seed']}", *(f"--clause={name}" for name in chosen)]
+    return shlex.join(["fixloop", "conform", *options])
 
 
 def _transitions(report: Report) -> dict[tuple[str | None, str | None], list[str]]:

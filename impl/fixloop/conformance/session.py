@@ -34,7 +34,9 @@ class Session(NamedTuple):
 def run_suite(request: Request, arguments: Sequence[str] = ()) -> Session:
     """Run the installed suite, untouched by any pytest settings or plugins that lie about."""
     if not (find_spec("pytest") and find_spec("hypothesis") and find_spec("jsonschema")):
-        raise InputError("the suite needs an extra: pip install 'fixloop[conformance]'")
+        raise InputError(
+            "the suite needs an extra: in a clone of fixloop, pip install '.[conformance]'"
+        )
     package = find_spec("fixloop_conformance")
     assert package is not None
     suite = Path(str(package.origin)).parent

@@ -1,7 +1,7 @@
 """A report in a few lines, for the terminal."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from textwrap import fill, indent, shorten
 from typing import Any
@@ -15,10 +15,13 @@ _REASONS = 4
 Entry = dict[str, Any]
 
 
-def summary_lines(report: Report) -> Iterator[str]:
-    clauses = report["clauses"]
+def summary_lines(report: Report, chosen: Sequence[str] = ()) -> Iterator[str]:
+    """With `chosen` clauses or topics, the others appear only if they failed."""
+    clauses = [clause for clause in report["clauses"] if _is_wanted(clause, chosen)]
+    partly = [clause for clause in clauses if _is_partly_tested(clause)]
     yield from _failures([clause for clause in clauses if clause["status"] == "failed"])
-    yield from _not_tested(clauses)
+    yield from _partly_tested(partly)
+    yield from _not_tested(clauses, partly)
     for test in report["other_tests"]:
         if test["status"] == "failed":
             yield f"{test['test']} failed: {test['reason']}"
@@ -27,9 +30,19 @@ def summary_lines(report: Report) -> Iterator[str]:
         replaced = f"Replaced the report on {previous['subject']} of {previous['date']}"
         yield f"{replaced}; clauses whose status changed: {len(previous['changes'])}."
     examples = sum(clause["examples"] for clause in clauses)
-    yield f"Subject {report['subject']}: clauses {counts(clauses)}; {examples:,} examples."
+    tally = f"{'chosen ' * bool(chosen)}clauses {counts(clauses)}{' in full' * bool(partly)}"
+    yield f"Subject {report['subject']}: {tally}; {examples:,} examples."
     if not report["passed"]:
-        yield f"Replay: {replay_command(report)}"
+        yield f"Replay: {replay_command(report, chosen)}"
+
+
+def _is_wanted(clause: Entry, chosen: Sequence[str]) -> bool:
+    named = any(name.upper() in (clause["id"], _topic(clause)) for name in chosen)
+    return named or not chosen or clause["status"] == "failed"
+
+
+def _is_partly_tested(clause: Entry) -> bool:
+    return bool(clause["status"] == "not_tested" and clause["examples"] and clause["declined"])
 
 
 def _failures(failed: list[Entry]) -> Iterator[str]:
@@ -49,11 +62,22 @@ def _murk(clause: Entry, failure: Entry) -> tuple[bool, int]:
     return not is_the_cause, len(failure["counterexample"] or "")
 
 
-def _not_tested(clauses: list[Entry]) -> Iterator[str]:
-    untested = [clause for clause in clauses if clause["status"] == "not_tested"]
+def _partly_tested(clauses: list[Entry]) -> Iterator[str]:
+    if not clauses:
+        return
+    agreed, declined = (sum(clause[key] for clause in clauses) for key in ("examples", "declined"))
+    yield _listed("Partly tested", [clause["id"] for clause in clauses])
+    yield (
+        f"  {agreed:,} examples agreed, but the subject declined {declined:,}, "
+        "so the status stays not_tested."
+    )
+
+
+def _not_tested(clauses: list[Entry], partly: list[Entry]) -> Iterator[str]:
+    untested = [it for it in clauses if it["status"] == "not_tested" and it not in partly]
     if not untested:
         return
-    touched = {_topic(clause) for clause in clauses if clause["status"] != "not_tested"}
+    touched = {_topic(clause) for clause in clauses if clause not in untested}
     names = (it["id"] if _topic(it) in touched else f"{_topic(it)}-*" for it in untested)
     yield _listed("Not tested", list(dict.fromkeys(names)))
     for reason, count in Counter(clause["reason"] for clause in untested).most_common(_REASONS):

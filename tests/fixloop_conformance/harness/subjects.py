@@ -1,7 +1,7 @@
 """The implementation under test: finding it, and calling what it offers."""
 
 import pkgutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from functools import partial
@@ -10,9 +10,13 @@ from importlib import import_module
 import numpy as np
 import pytest
 
+from fixloop.ablation.run import Run
 from fixloop.errors import InputError
 from fixloop_conformance import capabilities
 from fixloop_conformance.harness.tally import Declined
+
+_TRAINING = ("train", "train_in_chunks")
+_RUN_KEYS = ("theta", "log", "stopped", "overflows", "lost_updates")
 
 
 class Subject:
@@ -48,11 +52,25 @@ class Subject:
         arguments, keywords = map(_copied, arguments), {k: _copied(v) for k, v in keywords.items()}
         try:
             with self._around_calls():
-                return method(*arguments, **keywords)
+                result = method(*arguments, **keywords)
         except NotImplementedError as refusal:
             if self._name == "builtin":
                 raise
             raise Declined(str(refusal) or f"a call of {capability}()") from None
+        return _as_mapping(capability, result) if capability in _TRAINING else result
+
+
+def _as_mapping(capability: str, result: object) -> Mapping:
+    __tracebackhide__ = True
+    if isinstance(result, Run):
+        return {key: getattr(result, key) for key in _RUN_KEYS}
+    wanted = f"{capability}() must return a fixloop.Run or a mapping with the key 'theta'"
+    if not isinstance(result, Mapping):
+        raise AssertionError(f"{wanted}, not {type(result).__name__}")
+    if "theta" not in result:
+        keys = f"only {', '.join(map(repr, result))}" if result else "no keys"
+        raise AssertionError(f"{wanted}; this one has {keys}")
+    return result
 
 
 def _copied(value):
@@ -104,6 +122,9 @@ def load_subject(name: str) -> Subject:
         implementation = pkgutil.resolve_name(name)()
     except (Exception, SystemExit) as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())
+        if ".py:" in name and isinstance(error, ImportError | AttributeError | ValueError):
+            module = name.replace(".py:", ":").removeprefix("./").replace("/", ".")
+            cause = f"names a file, but a module is needed; drop .py, as in {module}"
         raise InputError(f"--impl {name}: {cause}") from None
     offers = capability_names()
     if not any(hasattr(implementation, capability) for capability in offers):

@@ -114,3 +114,15 @@ def test_each_fixed_point_overlay_also_shows_the_float_reference():
         "precision float, seed 1": ["float-none-seed1", "float-clip_norm-seed1"],
         "precision wide, seed 1": ["wide-none-seed1", "wide-clip_norm-seed1", "float-none-seed1"],
     }
+
+
+def test_terms_are_explained_before_the_findings_and_only_those_in_use(page):
+    note = page[page.index('id="terms"') : page.index('<section class="findings">')]
+    assert re.findall("<em>(.*?)</em>", note) == ["Wide", "error", "cosine"]
+    assert "16-bit weights and 20-bit updates" in note
+
+
+def test_drift_marks_are_mentioned_only_if_there_are_any(page, tmp_path):
+    fixloop.sweep({"layers": [1, 1], "steps": 20}).write_report(tmp_path / "calm.html")
+    assert "grey dashed" in page
+    assert "grey dashed" not in (tmp_path / "calm.html").read_text("utf-8")

@@ -9,6 +9,7 @@ from fixloop.ablation.report import maps, matrix, overlays
 from fixloop.ablation.report.looks import LOOKS
 from fixloop.ablation.report.stability import StabilityMap, mapped_pairs, stability_map
 from fixloop.ablation.results import Results
+from fixloop.formats.precision import PRESETS
 from fixloop.records.files import to_json
 from fixloop.records.writing import library_versions
 from fixloop.reporting.figures import embed, swatch
@@ -24,6 +25,8 @@ class _DrawnMap:
 
 def write_report(results: Results, path: Path) -> None:
     settings = overlays.settings_with_logs(results)
+    drawn = list(overlays.overlays(results, settings))
+    study = to_json(results.settings, indent=True).decode()
     write_page(
         path,
         "fixloop.ablation.report",
@@ -36,9 +39,11 @@ def write_report(results: Results, path: Path) -> None:
         totals=matrix.totals(results),
         maps=[_drawn(stability_map(results, *pair)) for pair in mapped_pairs(results)],
         settings=settings,
-        overlays=list(overlays.overlays(results, settings)),
+        overlays=drawn,
+        marks_drift=any(trace.drift_steps for overlay in drawn for trace in overlay.traces),
+        presets={name: formats for name, formats in PRESETS.items() if f'"{name}"' in study},
         swatch=swatch,
-        study=to_json(results.settings, indent=True).decode(),
+        study=study,
         versions=library_versions(),
     )
 

@@ -42,7 +42,7 @@ def test_a_pass_says_how_much_it_checked(folder):
     ended = cli(folder.parent, "--json")
     assert ended.exit_code == 0
     expected = {"passed": True, "records": 1, "rows": 5, "problem_count": 0, "problems": []}
-    assert json.loads(ended.stdout) == expected
+    assert json.loads(ended.stdout) == expected | {"unfinished": []}
 
 
 @pytest.mark.parametrize(

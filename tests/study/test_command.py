@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 import fixloop
-from fixloop.ablation.journal import JOURNAL
+from fixloop.ablation.journal import JOURNAL, note
 from fixloop.ablation.results import Results
 from fixloop.ablation.study import load_study
 from fixloop.cli import main
@@ -200,3 +200,23 @@ def test_limits_refuse_before_memory_is_spent_and_say_what_to_change():
     for name, line in zip(TOO_LARGE, result.stdout.splitlines(), strict=True):
         assert "limit" in line, name
         assert any(word in line for word in ("; use", "; set", "; raise")), line
+
+
+@pytest.mark.parametrize(("keep", "status"), [("logs", 0), ("summaries", 2)])
+def test_a_stopped_study_says_how_to_go_on(no_page, monkeypatch, keep, status):
+    def note_and_stop(folder, rows):
+        note(folder, rows)
+        if rows:
+            raise KeyboardInterrupt
+
+    arguments = "study.toml", "--workers", "1", "--set", f"keep={keep}"
+    with monkeypatch.context() as patch:
+        patch.setattr("fixloop.ablation.journal.note", note_and_stop)
+        told = run(*arguments, status=130).stderr
+    assert f"are kept in {Path('results/study')}; the same command resumes." in told
+    assert "Resuming" not in told
+    checked = CliRunner().invoke(main, ["validate", "results"])
+    assert (checked.exit_code, "the study is unfinished" in checked.output) == (status, True)
+    done = Path("results/study", JOURNAL).read_text().count("\n")
+    assert f"Resuming: {done} of 2 runs were already done." in run(*arguments).stderr
+    assert validate("results").unfinished == []

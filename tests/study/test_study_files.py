@@ -104,11 +104,12 @@ def test_a_changed_section_ends_the_axes_that_it_overrides():
 
 
 def test_names_are_safe_and_distinct_whatever_the_labels():
-    labels = ["../../x", "a b", "A/b", "", "CON", "<script>", "名前", "-rf", "y" * 500]
+    labels = ["../../x", "a b", "A/b", "", "CON", "<script>", "名前" * 30, "-rf", "y" * 500]
     sweep = {axis: {label: {} for label in labels} for axis in "abcd"}
     names = load_study({"layers": [1, 1], "sweep": sweep}).names
     assert len({name.lower() for name in names}) == len(labels) ** 4
-    assert all(re.fullmatch(r"[A-Za-z0-9][\w.+-]{0,199}", name, re.ASCII) for name in names)
+    assert all(re.fullmatch(r"[^\W_][\w.+-]*", name) for name in names)
+    assert max(len(name.encode()) for name in names) < 200
 
 
 def test_a_data_file_is_found_beside_the_study_or_where_the_option_says(load, tmp_path):
@@ -179,3 +180,34 @@ def test_the_manual_has_a_row_for_every_key_and_column_and_no_other():
     inner = {f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields}
     keys = {*Heading.model_fields, *Range.model_fields, *Recipe.model_fields.keys() - SECTIONS}
     assert documented == keys | inner | {*COLUMNS, "name", "seed"}
+
+
+@pytest.mark.parametrize("name", ["Prüfstand", "Pru\u0308fstand", "Prüfstand\u202e/"])
+def test_a_name_keeps_its_letters(name):
+    assert load_study({"name": name, "layers": [1, 1]}).names == ["Prüfstand-seed1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        ('precision = "wide"\r\n[precision]\r\n', "'[precision]'; that key is already set above"),
+        ("steps = 1 000\nbatch = 2", "'steps = 1 000'"),
+        ('name = "open', """'name = "open'"""),
+        ('controller = ["none", "clip_norm"]', "a list of values belongs under [sweep]"),
+        ('precision = ["wide", "tight"]', "a list of values belongs under [sweep]"),
+    ],
+)
+def test_a_slip_in_the_file_is_quoted_or_explained(load, text, ending):
+    with pytest.raises(InputError, match=f"{re.escape(ending)}$"):
+        load(BASE + text)
+
+
+def test_a_fault_names_its_run_only_if_some_run_is_free_of_it(load, tmp_path):
+    (tmp_path / "good.csv").write_text("a,b\n" + "".join(f"{n},{n % 7}\n" for n in range(50)))
+    data = '{ file = "no.csv", inputs = ["a"], targets = ["b"] }'
+    text = f"layers = [1, 1]\npretraining.rows = 9\ndata = {data}\n"
+    with pytest.raises(InputError, match=r"no\.csv") as everywhere:
+        load(f'{text}sweep.controller = ["none", "clip_norm"]')
+    assert "seed1" not in str(everywhere.value)
+    with pytest.raises(InputError, match=r"\(in no\.csv-seed1\)"):
+        load(f'{text}sweep.data.file = ["good.csv", "no.csv"]')

@@ -200,3 +200,31 @@ def test_names_stay_text_in_the_summary(text):
 def test_an_axis_cannot_hide_a_column():
     with pytest.raises(InputError, match="rename the axis"):
         sweep(STUDY | {"sweep": {"verdict": {"good": {}}}})
+
+
+def share(settings, state, observation):
+    return settings["k"], state
+
+
+def test_the_settings_of_a_python_controller_are_swept_and_it_repeats_when_passed_again():
+    mine = fixloop.Controller(share, {"k": 1.0})
+    axes = {"controller.k": [0.25, 0.5], "controller.ema": [0.3]}
+    runs = sweep(STUDY | {"seeds": 1, "controller": mine, "sweep": axes})
+    assert [set(run.log["alpha"]) for run in runs] == [{0.25}, {0.5}]
+    assert (mine.settings, runs[0].settings["controller"]["ema"]) == ({"k": 1.0}, 0.3)
+    again = sweep(runs[0].settings, changes={"controller": fixloop.Controller(share, {"k": 0.25})})
+    assert again[0].theta.tolist() == runs[0].theta.tolist()
+    with pytest.raises(InputError, match="unknown key 'gain'; choose from k, ema, epsilon"):
+        sweep(STUDY | {"controller": mine, "sweep": {"controller.gain": [1]}})
+
+
+def test_python_controllers_of_one_name_are_told_to_take_their_own():
+    twins = [fixloop.Controller(share, {"k": k}) for k in (0.25, 0.5)]
+    with pytest.raises(InputError, match=r"'custom' twice; .*name="):
+        sweep(STUDY | {"sweep": {"controller": twins}})
+
+
+def test_a_bare_step_function_is_not_resumed_after_an_edit(tmp_path):
+    for alpha in (0.25, 0.5):
+        study = STUDY | {"seeds": 1, "sweep": {"controller": [lambda *_, a=alpha: (a, None)]}}
+        assert set(sweep(study, out=tmp_path)["lambda-seed1"].log["alpha"]) == {alpha}

@@ -1,9 +1,9 @@
 """The axes of a sweep, and how their values are laid over a study's settings."""
 
 import math
-import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import permutations
 from typing import Annotated, Any, Self
@@ -21,6 +21,7 @@ _WORD_LENGTH = 48
 # The key under which a bare name goes, once a setting of it is swept.
 _BARE = {"controller": "name", "precision": "preset"}
 _INSIDE_BARE = tuple(f"{key}." for key in _BARE)
+_SIGNAL_KEYS = ("ema", "epsilon")
 
 Scalar = str | int | float | bool
 
@@ -141,11 +142,18 @@ def _key_axis(key: str, values: Any) -> Axis:
     labels = [value if is_plain(value) else label(value) for value in values]
     if len(set(labels)) < len(labels):
         twice = next(it for at, it in enumerate(labels) if it in labels[:at])
-        raise InputError(f"sweep.{key}: holds {twice!r} twice")
+        in_python = is_python_controller(values[labels.index(twice)])
+        hint = "; give each its own name, as in fixloop.Controller(step, name=...)" * in_python
+        raise InputError(f"sweep.{key}: holds {twice!r} twice{hint}")
     short_key = key.rsplit(".", 1)[-1]
     words = [safe_word(it if isinstance(it, str) else short_key + label(it)) for it in labels]
     changes = ({key: value} for value in values)
     return Axis(key, tuple(map(Choice, labels, _distinct(words), changes)))
+
+
+def is_python_controller(value: Any) -> bool:
+    """A `Controller`, or the bare step function of one."""
+    return isinstance(value, Controller) or callable(value)
 
 
 def is_plain(value: Any) -> bool:
@@ -168,18 +176,24 @@ def label(value: Any) -> str:
         return f"{value:.6g}"
     if isinstance(value, Controller):
         return value.name
+    if callable(value):
+        return getattr(value, "__name__", type(value).__name__)
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def safe_word(text: str) -> str:
-    """Text that is safe in a folder's name, in a shell and in source code, on any system."""
-    word = re.sub(r"[^A-Za-z0-9_.+-]+", "_", text)[:_WORD_LENGTH]
+    """Letters and digits of any script, and _.+-: safe in a folder's name and in a shell."""
+    kept = (
+        it if it in "_.+-" or unicodedata.category(it)[0] in "LMN" else " "
+        for it in unicodedata.normalize("NFC", text)
+    )
+    word = "_".join("".join(kept).split())[:_WORD_LENGTH]
     return word.lstrip("._+-").rstrip("._") or "x"
 
 
 def _distinct(words: list[str]) -> list[str]:
     """Number the words if two are alike, even on a file system that ignores letter case."""
-    if len({word.lower() for word in words}) == len(words):
+    if len({word.casefold() for word in words}) == len(words):
         return words
     return [f"{word}_{number}" for number, word in enumerate(words, start=1)]
 
@@ -205,9 +219,24 @@ def _placed(old: Any, path: list[str], value: Any, key: str) -> Any:
             first = key.split(".")[0]
             raise InputError(f"{key}: {first} has {len(old)} entries; name one, as in {first}.0")
         return [_placed(it, rest, value, key) if n == int(head) else it for n, it in enumerate(old)]
+    if is_python_controller(old):
+        return _placed_in_controller(old, path, value, key)
     if old is not None and not isinstance(old, dict):
         raise InputError(f"{key}: {old!r:.60} has no key {head!r}")
     inner = (old or {}).get(head)
     if rest and head in _BARE and isinstance(inner, str):
         inner = {_BARE[head]: inner}
     return {**(old or {}), head: _placed(inner, rest, value, key)}
+
+
+def _placed_in_controller(old: Any, path: list[str], value: Any, key: str) -> Controller:
+    """A Python controller's keys are those of its settings, and the two that every one takes."""
+    controller = old if isinstance(old, Controller) else Controller(old)
+    settings = dict(controller.settings) if isinstance(controller.settings, Mapping) else {}
+    if path[0] in settings:
+        return replace(controller, settings=_placed(settings, path, value, key))
+    if len(path) == 1 and path[0] in _SIGNAL_KEYS:
+        return replace(controller, **{path[0]: value})
+    cause = unknown("key", ".".join(path), [*map(str, settings), *_SIGNAL_KEYS])
+    hint = "" if settings else "; to sweep its own settings, give them as a dict"
+    raise InputError(f"{key}: controller {controller.name}: {cause}{hint}")

@@ -124,6 +124,18 @@ class Logging(Settings):
     hessian_every: Annotated[int, Field(ge=0), at_most(MAX_STEPS, "steps")] = 0
 
 
+_SINGLE_KEYS = (
+    "controller",
+    "precision",
+    "learning_rate",
+    "batch",
+    "steps",
+    "loss",
+    "bias",
+    "error_target",
+)
+
+
 class Recipe(Settings):
     layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)]
     bias: bool = True
@@ -150,6 +162,14 @@ class Recipe(Settings):
             for key in inner if isinstance(inner, dict) else ():
                 if key in (*cls.model_fields, "seeds") and key not in section.model_fields:
                     raise InputError(f"{key} is under [{name}]; move it above the first [header]")
+        return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spot_lists_outside_the_sweep(cls, given: Any) -> Any:
+        for key in _SINGLE_KEYS if isinstance(given, dict) else ():
+            if isinstance(given.get(key), list | tuple):
+                raise InputError(f"{key} takes one value; a list of values belongs under [sweep]")
         return given
 
     @property

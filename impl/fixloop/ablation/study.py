@@ -34,7 +34,7 @@ from fixloop.errors import InputError, unknown
 from fixloop.records.digests import digest
 
 DEFAULT_RUN = "exp002-wide-dynamic_global_throttle-streaming-seed1"
-_NAME_LENGTH = 160
+_NAME_BYTES = 160
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,8 +158,9 @@ class Study:
 
     def _name(self, choices: Sequence[Choice], seed: int) -> str:
         stem = "-".join(choice.word for choice in choices) or safe_word(self.heading.name)
-        if len(stem) > _NAME_LENGTH:
-            stem = f"{stem[: _NAME_LENGTH - 13]}-{digest(stem)[:12]}"
+        if len(stem.encode()) > _NAME_BYTES:
+            start = stem.encode()[: _NAME_BYTES - 13].decode(errors="ignore")
+            stem = f"{start}-{digest(stem)[:12]}"
         return f"{stem}-seed{seed}"
 
     def _cell(self, choices: Sequence[Choice], seed: int) -> Cell:
@@ -269,10 +270,31 @@ def _check(study: Study) -> None:
         raise InputError("seeds: holds a seed twice")
     if not study.names:
         raise InputError("skip: leaves no run")
-    if len({name.lower() for name in study.names}) < len(study.names):
+    if len({name.casefold() for name in study.names}) < len(study.names):
         raise InputError("sweep: two runs would get the same name; rename a value that holds a -")
+    _check_runs(study)
+
+
+def _check_runs(study: Study) -> None:
+    """A fault names its run, unless every run has it."""
+    unreadable: dict[str, str] = {}
     for cell in study.samples():
+        if fault := _fault(cell, unreadable):
+            common = all(_fault(other, unreadable) == fault for other in study.samples())
+            raise InputError(fault if common else f"{fault} (in {cell.name})")
+
+
+def _fault(cell: Cell, unreadable: dict[str, str]) -> str | None:
+    """`unreadable` keeps the faults of data files, so that a bad one is read only once."""
+    try:
+        data = repr(cell.recipe.data)
+        if data in unreadable:
+            return unreadable[data]
         try:
-            outline(cell.recipe, cell.file)
+            file = cell.file
         except InputError as error:
-            raise InputError(f"{error} (in {cell.name})" if study.axes else str(error)) from None
+            return unreadable.setdefault(data, str(error))
+        outline(cell.recipe, file)
+    except InputError as error:
+        return str(error)
+    return None

@@ -1,5 +1,6 @@
 """A study's file: reading it, and its keys that are not settings of the runs."""
 
+import re
 import tomllib
 from importlib.resources import files
 from pathlib import Path
@@ -65,7 +66,8 @@ def _read_toml(source: str) -> dict[str, Any]:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"{source}: is over the limit of {MAX_FILE_BYTES >> 20} MB")
-        return tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         names = ", ".join(BUILT_IN)
         raise InputError(
@@ -74,4 +76,16 @@ def _read_toml(source: str) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{source}: is not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{source}: is not valid TOML: {error}") from None
+        raise InputError(
+            f"{source}: is not valid TOML: {_with_its_line(str(error), text)}"
+        ) from None
+
+
+def _with_its_line(error: str, text: str) -> str:
+    """tomllib gives the place only in its message. What is open at the end may begin anywhere."""
+    if not (place := re.search(r"\(at line (\d+), column \d+\)$", error)):
+        last = text.rstrip().rpartition("\n")[2]
+        return f"{error}; the last line is {last.strip()[:80]!r}"
+    line = text.split("\n")[int(place[1]) - 1]
+    twice = error.startswith(("Cannot overwrite", "Cannot declare"))
+    return f"{error}: {line.strip()[:80]!r}{'; that key is already set above' * twice}"

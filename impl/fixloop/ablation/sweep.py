@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from fixloop.ablation import journal
 from fixloop.ablation import workers as pools
+from fixloop.ablation.axes import is_python_controller
 from fixloop.ablation.dispatch import Job, Outcome, dispatch
 from fixloop.ablation.findings import findings
 from fixloop.ablation.plan import default_log_every, outline
@@ -21,7 +22,6 @@ from fixloop.ablation.runner import Engine
 from fixloop.ablation.store import save_results, save_run, stored_runs
 from fixloop.ablation.study import Cell, Source, Study, load_study
 from fixloop.ablation.summary import COLUMNS, summary_csv
-from fixloop.controllers.custom import Controller
 from fixloop.engine.inputs import check_words
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
@@ -51,6 +51,7 @@ def sweep(
     report: bool = True,
     engine: Engine = Learner,
     progress: Progress | None = None,
+    on_resume: Progress | None = None,
 ) -> Results:
     """Run every cell of a study to its verdict. The results do not depend on where they run.
 
@@ -67,6 +68,7 @@ def sweep(
         report: whether to write report.html in `out`.
         engine: a class that works as the engine's `Learner` does.
         progress: called with the work done and the work in all.
+        on_resume: called with the runs already done in `out`, if any are, and the runs in all.
 
     Raises:
         InputError: for bad settings, or an `out` that holds other results. A run that fails later
@@ -84,6 +86,8 @@ def sweep(
     work.folder = folder = Path(out)
     with claim(folder, "study", _identity(study, engine), overwrite=overwrite):
         work.resume(folder)
+        if on_resume and work.done:
+            on_resume(work.done, len(study.names))
         try:
             work.run()
         finally:  # a worker that was ended in the middle of a run leaves a draft, perhaps huge
@@ -104,6 +108,10 @@ class _Sweep:
     logs: bool = False
     rows: dict[str, Row] = field(default_factory=dict)
     runs: dict[str, Run] = field(default_factory=dict)
+
+    @property
+    def done(self) -> int:
+        return sum(name in self.rows for name in self.study.names)
 
     def check(self, in_memory: bool) -> None:
         """Refuse now what would fail later, and settle whether logs are kept."""
@@ -130,8 +138,7 @@ class _Sweep:
                 self.rows.pop(name, None)
 
     def run(self) -> None:
-        total = len(self.study.names)
-        done = sum(name in self.rows for name in self.study.names)
+        done, total = self.done, len(self.study.names)
         if done == total:
             return
         # One BLAS thread: the workers fill the cores, and sums then always run in one order.
@@ -193,7 +200,7 @@ def _is_kept(folder: Path, name: str) -> bool:
 
 def _has_python_controller(study: Study) -> bool:
     """Such a one may not survive pickling, and may have been edited since an earlier sweep."""
-    return any(isinstance(cell.recipe.controller, Controller) for cell in study.samples())
+    return any(is_python_controller(cell.recipe.controller) for cell in study.samples())
 
 
 def _identity(study: Study, engine: Engine) -> dict[str, Any]:

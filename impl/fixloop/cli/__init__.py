@@ -34,8 +34,8 @@ class _Commands(click.Group):
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             raise _BadInput(f"{place}{error.strerror or error}") from None
-        except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
+        except KeyboardInterrupt as stop:
+            click.echo(" ".join(["Interrupted.", *getattr(stop, "__notes__", ())]), err=True)
             ctx.exit(130)
 
 

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fixloop.cli.console import exit_unless, print_json, print_report_path, print_table, progress
+from fixloop.cli.console import (
+    exit_unless,
+    print_json,
+    print_remark,
+    print_report_path,
+    print_table,
+    progress,
+)
 from fixloop.cli.options import (
     changes,
     json_option,
@@ -62,13 +69,29 @@ def command(
         _list(loaded.select(options["run"] or "*").names, as_json)
         return
     out = out or Path("results", Path(loaded.source).stem)
-    with progress("Running") as report:
-        results = sweep(loaded, out=out, engine=_engine(engine), progress=report, **options)
+    options |= {"out": out, "engine": _engine(engine), "on_resume": _tell_resumed}
+    try:
+        with progress("Running") as report:
+            results = sweep(loaded, progress=report, **options)
+    except KeyboardInterrupt as stop:
+        stop.add_note(_how_to_go_on(out, options))
+        raise
     if as_json:
         _show_json(results, out)
     else:
         _show(results, out)
     exit_unless(all(row["verdict"] for row in results.rows))
+
+
+def _tell_resumed(done: int, total: int) -> None:
+    print_remark(f"Resuming: {done:,} of {total:,} runs were already done.")
+
+
+def _how_to_go_on(out: Path, options: dict[str, Any]) -> str:
+    kept = f"Finished runs are kept in {click.format_filename(out)}"
+    if options["run"]:
+        return f"{kept}; --run always does its runs afresh."
+    return f"{kept}; the same command{' without --overwrite' * options['overwrite']} resumes."
 
 
 def _list(names: list[str], as_json: bool) -> None:

@@ -19,7 +19,7 @@ def command(folder: Path, as_json: bool) -> None:
 
     Each problem is named by file, line and field. A folder with no results is an error.
     """
-    from fixloop.records.validation import validate
+    from fixloop.records.validation import UNFINISHED, validate
 
     with progress("Validating") as report:
         result = validate(folder, report)
@@ -30,6 +30,9 @@ def command(folder: Path, as_json: bool) -> None:
             click.echo(problem)
         if unshown := result.problem_count - len(result.problems):
             click.echo(f"... and {unshown} more.")
-        outcome = "Valid" if result.passed else f"Not valid, problems: {result.problem_count}"
+        for study in result.unfinished:
+            click.echo(f"{click.format_filename(study)}: {UNFINISHED}.")
+        valid = "Valid so far" if result.unfinished else "Valid"
+        outcome = valid if result.passed else f"Not valid, problems: {result.problem_count}"
         click.echo(f"{outcome}. Results checked: {result.records}; sound log rows: {result.rows}.")
     exit_unless(result.passed)

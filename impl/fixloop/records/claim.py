@@ -62,6 +62,12 @@ def claim(folder: Path, kind: str, settings: Any, *, overwrite: bool = False) ->
                 write_json(folder / _CLAIM, _Claim(kind, settings, sorted(foreign), written))
 
 
+def claimed_kind(folder: Path) -> str | None:
+    """The kind of results that a command began to write in `folder`, if one did."""
+    earlier = _earlier_claim(folder)
+    return earlier.kind if earlier else None
+
+
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """The system drops the lock when its process ends, however it ends."""

@@ -8,10 +8,12 @@ from pathlib import Path
 from fixloop.errors import InputError
 from fixloop.progress import Progress, silent
 from fixloop.records.checking import Problem, Row, checked_rows, checked_run
+from fixloop.records.claim import claimed_kind
 from fixloop.records.files import PARTIAL
 from fixloop.records.schemas import STEPS_FILE, file_name, versions
 
 PROBLEMS_KEPT = 100
+UNFINISHED = "the study is unfinished; the `fixloop run` command that began it resumes it"
 
 
 @dataclass
@@ -21,6 +23,8 @@ class Validation:
     problem_count: int = 0
     problems: list[Problem] = field(default_factory=list)
     """The first PROBLEMS_KEPT of them."""
+    unfinished: list[str] = field(default_factory=list)
+    """The folders of studies that were stopped, or are still running."""
 
     @property
     def passed(self) -> bool:
@@ -33,10 +37,12 @@ class Validation:
 
 def validate(place: str | Path, progress: Progress = silent) -> Validation:
     """Check each result at or under `place` against the schema of its kind and version."""
-    paths = list(_result_files(Path(place)))
+    validation = Validation()
+    paths = list(_result_files(Path(place), validation.unfinished))
+    if not paths and validation.unfinished:
+        raise InputError(f"{validation.unfinished[0]}: nothing to check yet, as {UNFINISHED}")
     if not paths:
         raise InputError(f"{place}: holds no fixloop results ({', '.join(_result_names())})")
-    validation = Validation()
     for done, path in enumerate(paths, 1):
         _check_record(path, validation)
         progress(done, len(paths))
@@ -47,8 +53,11 @@ def _result_names() -> list[str]:
     return sorted({file_name(kind) for kind in versions()})
 
 
-def _result_files(place: Path) -> Iterator[Path]:
-    """Yield each result's main file, and a run.json that a log implies but is not there."""
+def _result_files(place: Path, unfinished: list[str]) -> Iterator[Path]:
+    """Yield each result's main file, and a run.json that a log implies but is not there.
+
+    Studies that lack their main file are added to `unfinished`.
+    """
     if place.is_file():
         yield place.with_name("run.json") if place.name == STEPS_FILE else place
         return
@@ -57,6 +66,8 @@ def _result_files(place: Path) -> Iterator[Path]:
     wanted = set(_result_names())
     for folder, subfolders, names in os.walk(place, onerror=_raise):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(PARTIAL))
+        if file_name("study") not in names and claimed_kind(Path(folder)) == "study":
+            unfinished.append(folder)
         found = wanted.intersection(names) | ({"run.json"} if STEPS_FILE in names else set())
         yield from (Path(folder, name) for name in sorted(found))
 

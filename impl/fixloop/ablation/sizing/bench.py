@@ -1,7 +1,7 @@
 """Trying designs on runs, and remembering how each came out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fixloop.ablation.plan import Plan, outline
 from fixloop.ablation.runner import Trial

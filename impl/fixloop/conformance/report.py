@@ -10,11 +10,10 @@ from typing import Any
 
 from fixloop.conformance.session import Request, Session
 from fixloop.errors import InputError
-from fixloop.records.files import write_file
 from fixloop.records.reading import read_run
 from fixloop.records.schemas import file_name
 from fixloop.records.writing import open_record
-from fixloop.reporting.pages import render
+from fixloop.reporting.pages import write_page
 
 KIND = "invariants"
 PAGE = "invariants.html"
@@ -99,13 +98,13 @@ def write_report(folder: Path, report: Report) -> None:
     with open_record(folder, KIND) as record:
         record.finish(report)
         checked = read_run(record.folder, KIND)
-        page = render(
+        write_page(
+            record.folder / PAGE,
             "fixloop.conformance",
-            f"{PAGE}.j2",
+            PAGE,
             title=f"Invariant report: {report['subject']}",
             report=checked,
             counts=counts,
             transitions=_transitions(report),
             replay=replay_command(report),
         )
-        write_file(record.folder / PAGE, page)

@@ -46,8 +46,10 @@ def _is_partly_tested(clause: Entry) -> bool:
 
 
 def _failures(failed: list[Entry]) -> Iterator[str]:
-    clearest = [(clause, min(clause["failures"], key=partial(_murk, clause))) for clause in failed]
-    for clause, failure in sorted(clearest, key=lambda pair: _murk(*pair))[:_FAILURES_IN_FULL]:
+    clearest = [
+        (clause, min(clause["failures"], key=partial(_obscurity, clause))) for clause in failed
+    ]
+    for clause, failure in sorted(clearest, key=lambda pair: _obscurity(*pair))[:_FAILURES_IN_FULL]:
         yield f"{clause['id']} {clause['title']}: failed in {failure['test']}"
         yield indent("\n".join(failure["message"].splitlines()[:_MESSAGE_LINES]), "  ")
         if failure["counterexample"]:
@@ -56,7 +58,7 @@ def _failures(failed: list[Entry]) -> Iterator[str]:
         yield _listed("Failed", [clause["id"] for clause in failed])
 
 
-def _murk(clause: Entry, failure: Entry) -> tuple[bool, int]:
+def _obscurity(clause: Entry, failure: Entry) -> tuple[bool, int]:
     """One fault fails many clauses. Best is one whose own value differs, in a short example."""
     is_the_cause = failure["message"].startswith(f"{clause['id']} ")
     return not is_the_cause, len(failure["counterexample"] or "")

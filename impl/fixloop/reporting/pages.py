@@ -21,10 +21,6 @@ def write_page(
     write_file(path, page.render(title=title, **context))
 
 
-def render(package: str, template: str, *, title: str, **context: Any) -> str:
-    return _environment(package).get_template(template).render(title=title, **context)
-
-
 def as_figure(value: Any) -> Any:
     """Show a float to three significant digits, and a missing or non-finite one as a dash."""
     if value is None or (isinstance(value, float) and not isfinite(value)):

@@ -5,7 +5,7 @@ import pytest
 
 from fixloop.errors import InputError
 from fixloop.records.claim import claim
-from fixloop.records.files import PARTIAL
+from fixloop.records.files import PARTIAL, write_file
 
 SETTINGS = {"model": {"layers": [4, 8, 2]}, "seed": 1}
 
@@ -16,7 +16,7 @@ def visible(folder):
 
 def use(folder, kind="study", settings=SETTINGS, name="summary.csv", **options):
     with claim(folder, kind, settings, **options) as repeat:
-        (folder / name).write_text("result")
+        write_file(folder / name, "result")
     return repeat
 
 
@@ -65,6 +65,15 @@ def test_overwriting_removes_our_files_and_no_others(tmp_path):
     assert visible(tmp_path) == ["notes.txt", "run.json"]
 
 
+def test_a_file_added_during_a_command_is_not_taken_for_a_result(tmp_path):
+    with claim(tmp_path, "study", SETTINGS):
+        write_file(tmp_path / "run.json", "result")
+        (tmp_path / "notes.txt").write_text("mine")
+    write_file(tmp_path / "my plot.png", "saved through fixloop afterwards")
+    use(tmp_path, overwrite=True)
+    assert visible(tmp_path) == ["my plot.png", "notes.txt", "summary.csv"]
+
+
 def test_an_edited_result_is_not_written_over(tmp_path):
     use(tmp_path)
     (tmp_path / "summary.csv").write_text("result, with my notes")
@@ -84,10 +93,10 @@ def test_one_process_at_a_time_and_a_killed_one_frees_the_folder(tmp_path):
     script = f"""if True:
         import pathlib, sys
         from fixloop.records.claim import claim
-        from fixloop.records.files import whole_folder
+        from fixloop.records.files import whole_folder, write_file
         out = pathlib.Path(sys.argv[1])
         with claim(out, "study", {SETTINGS}), whole_folder(out / "second"):
-            (out / "first").mkdir()
+            write_file(out / "first", "result")
             print("writing", flush=True)
             sys.stdin.read()"""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -97,6 +106,9 @@ def test_one_process_at_a_time_and_a_killed_one_frees_the_folder(tmp_path):
             use(tmp_path, overwrite=True)
         assert list(tmp_path.glob(f"{PARTIAL}*"))
         other.kill()
+    (tmp_path / "notes.txt").write_text("mine")
     assert use(tmp_path)
-    assert visible(tmp_path) == ["first", "summary.csv"]
+    assert visible(tmp_path) == ["first", "notes.txt", "summary.csv"]
     assert not list(tmp_path.glob(f"{PARTIAL}*"))
+    use(tmp_path, overwrite=True)
+    assert visible(tmp_path) == ["notes.txt", "summary.csv"]

@@ -10,7 +10,7 @@ import orjson
 from fixloop.ablation.results import Row
 from fixloop.ablation.store import load_run
 from fixloop.errors import InputError
-from fixloop.records.files import to_json
+from fixloop.records.files import note_written, to_json
 
 JOURNAL = "journal.jsonl"
 
@@ -32,6 +32,8 @@ def note(folder: Path, rows: Iterable[Row]) -> None:
     """Add finished runs. A write that fails is taken back, so that the journal stays whole."""
     path = folder / JOURNAL
     lines = b"".join(to_json(row) + b"\n" for row in rows)
+    if not path.exists():
+        note_written(path)
     with path.open("ab", buffering=0) as journal:
         length = journal.tell()
         try:

@@ -1,5 +1,6 @@
 """Claiming an output folder, so that no command writes over what something else left there."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import orjson
 from filelock import FileLock, Timeout
 
 from fixloop.errors import InputError
-from fixloop.records.files import remove, remove_drafts, to_json, write_json
+from fixloop.records.files import LEDGER, remove, remove_drafts, to_json, write_json
 
 _CLAIM = ".fixloop-claim"
 _LOCK = ".fixloop-lock"
@@ -27,13 +28,8 @@ class _Claim:
 
     kind: str
     settings: Any
-    foreign: list[str]
-    """Entries that were there before, and are not fixloop's."""
-    written: dict[str, str | None] | None = None
-    """Entries that fixloop wrote, with digests. None while it runs, or if it was killed."""
-
-    def own(self, entries: set[str]) -> set[str]:
-        return entries - set(self.foreign) if self.written is None else entries & set(self.written)
+    written: dict[str, str | None]
+    """Entries that fixloop wrote, with digests unless it is running or was killed."""
 
 
 @contextmanager
@@ -52,14 +48,17 @@ def claim(folder: Path, kind: str, settings: Any, *, overwrite: bool = False) ->
         if overwrite:
             for name in own:
                 remove(folder / name)
-        foreign = _entries(folder) - own
-        write_json(folder / _CLAIM, _Claim(kind, settings, sorted(foreign)))
+        own &= _entries(folder)
+        write_json(folder / _CLAIM, _Claim(kind, settings, dict.fromkeys(sorted(own))))
+        (folder / LEDGER).write_bytes(b"")
         try:
-            yield bool(own) and not overwrite
+            yield bool(own)
         finally:
-            with suppress(OSError):  # on a full disk the first note still serves
-                written = {name: _digest(folder / name) for name in _entries(folder) - foreign}
-                write_json(folder / _CLAIM, _Claim(kind, settings, sorted(foreign), written))
+            with suppress(OSError):  # on a full disk the first note and the ledger still serve
+                own = _entries(folder) & (own | _in_ledger(folder))
+                written = {name: _digest(folder / name) for name in sorted(own)}
+                write_json(folder / _CLAIM, _Claim(kind, settings, written))
+                (folder / LEDGER).unlink()
 
 
 def claimed_kind(folder: Path) -> str | None:
@@ -98,7 +97,12 @@ def _check(folder: Path, kind: str, settings: Any, overwrite: bool) -> set[str]:
     if not overwrite:
         _refuse_other_results(folder, earlier, kind, settings)
         _refuse_edited_files(folder, earlier)
-    return earlier.own(entries)
+    return entries & (set(earlier.written) | _in_ledger(folder))
+
+
+def _in_ledger(folder: Path) -> set[str]:
+    ledger = folder / LEDGER
+    return set(os.fsdecode(ledger.read_bytes()).split("\0")) if ledger.exists() else set()
 
 
 def _refuse_other_results(folder: Path, earlier: _Claim, kind: str, settings: Any) -> None:
@@ -113,7 +117,7 @@ def _refuse_other_results(folder: Path, earlier: _Claim, kind: str, settings: An
 
 
 def _refuse_edited_files(folder: Path, earlier: _Claim) -> None:
-    for name, digest in (earlier.written or {}).items():
+    for name, digest in earlier.written.items():
         if digest and _digest(folder / name) not in (digest, None):
             raise InputError(
                 f"{folder / name}: was edited after fixloop wrote it; "

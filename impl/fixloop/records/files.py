@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 from typing import Any, BinaryIO
@@ -12,6 +12,8 @@ import orjson
 
 PARTIAL = ".fixloop-partial-"
 """Begins the name of whatever is still being written. Readers pass over it."""
+LEDGER = ".fixloop-ledger"
+"""While a command holds a folder, this file in it lists the entries that the command writes."""
 
 
 def to_json(value: Any, *, indent: bool = False) -> bytes:
@@ -44,6 +46,7 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        note_written(path)
         draft.replace(path)
 
 
@@ -61,6 +64,7 @@ def whole_folder(path: Path, together: Sequence[str] = ()) -> Iterator[Path]:
         if exists:
             _merge(draft, path, together)
         else:
+            note_written(path)
             draft.rename(path)
 
 
@@ -72,7 +76,16 @@ def _merge(draft: Path, folder: Path, together: Sequence[str]) -> None:
     for entry in sorted(draft.iterdir(), key=lambda entry: entry.name in together[:1]):
         if entry.is_dir():
             remove(folder / entry.name)
+        note_written(folder / entry.name)
         entry.replace(folder / entry.name)
+
+
+def note_written(path: Path) -> None:
+    """Tell a claim on the folder of `path` that the entry is fixloop's. Any process may."""
+    with suppress(FileNotFoundError):  # no claim, or none on this folder
+        ledger = os.open(path.parent / LEDGER, os.O_WRONLY | os.O_APPEND)
+        with os.fdopen(ledger, "wb") as file:
+            file.write(os.fsencode(path.name) + b"\0")
 
 
 @contextmanager

@@ -53,6 +53,14 @@ def test_uncompiled_source_gives_the_compiled_bits(capsys):
     assert output_of(uncompiled) == (compiled, "")
 
 
+def test_the_fast_paths_are_taken():
+    tests = Path(__file__).with_name("test_fast_paths.py")
+    code = f"import pytest; raise SystemExit(pytest.main(['-q', {str(tests)!r}]))"
+    out, _ = output_of(start(code, NUMBA_DISABLE_JIT="1"))
+    assert "passed" in out
+    assert "skipped" not in out
+
+
 @pytest.mark.skipif(not hasattr(drive, "signatures"), reason="compilation is switched off")
 def test_one_compilation_serves_every_shape_format_and_controller():
     frozen = np.ones((4, 2))

@@ -65,10 +65,14 @@ def test_a_run_that_stops_says_so(caplog):
     assert caplog.messages == [f"fixloop.train stopped at step {run.steps} on a non-finite value"]
 
 
-def test_cosines_survive_gradients_whose_squares_underflow():
-    run = train(layers=[4, 2], theta=np.full(10, 1e-200), y=0 * Y, precision="float", steps=1)
-    assert run.log["cosine"][0] == pytest.approx(1)
-    assert 0 < run.log["gradient_norm"][0] < 1e-190
+@pytest.mark.parametrize("exponent", [-850, -660, -540, -310, -290, 0, 300, 480])
+def test_norms_and_cosines_scale_with_the_weights_far_into_underflow(exponent):
+    call = {"layers": [4, 2], "y": 0 * Y, "precision": "float", "steps": 1}
+    plain, scaled = (train(theta=np.full(10, 2.0**power), **call).log for power in (0, exponent))
+    for field in ("cosine", "budget_cosine"):
+        assert scaled[field] == plain[field]
+    for field in ("gradient_norm", "update_norm", "layer_gradient_norm", "layer_update_norm"):
+        assert scaled[field] == plain[field] * 2.0**exponent
 
 
 @pytest.mark.parametrize("size", [1, 2, 16, 17, 64, 65, 100, 1000, 4099])

@@ -9,7 +9,7 @@ from fixloop.feedback.audit import audit
 from fixloop.feedback.capture import GATE, capture, load_images
 from fixloop.feedback.network import Network
 from fixloop.feedback.record import KIND, describe
-from fixloop.feedback.report import layer_plot, page
+from fixloop.feedback.report import write_report
 from fixloop.feedback.survey import RUNS, meets_target, survey
 from fixloop.records.reading import read_run
 
@@ -65,9 +65,10 @@ def test_the_committed_report_follows_from_its_records(tmp_path):
         check_figures(settings, read_run(REPORT / settings.name, KIND))
 
 
-def test_a_passing_run_is_shown_as_one():
+def test_a_passing_run_is_shown_as_one(tmp_path):
     run = read_run(REPORT / "context_probes-calibrated-seed10", KIND)
-    shown = page(run, layer_plot(run))
+    write_report(tmp_path, run)
+    shown = (tmp_path / "report.html").read_text("utf-8")
     assert "Capture gate passed" in shown
     assert "own method, not V6" in shown
     assert "chosen ridge" in shown

@@ -14,7 +14,7 @@ from fixloop.ablation.drift import Drift, Drifting, Samples
 from fixloop.ablation.pretraining import pretrained_theta, pretraining_key
 from fixloop.ablation.recipe import Recipe
 from fixloop.compiler.record import Floats
-from fixloop.engine.hessian import MAX_HESSIAN_PARAMETERS, hessian, hessian_figures
+from fixloop.engine.hessian import check_hessian_size, hessian, hessian_figures
 from fixloop.engine.inputs import as_theta
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
@@ -179,11 +179,8 @@ def outline(recipe: Recipe, file: FileRows | None) -> tuple[Loop, int]:
 def _check_against_loop(recipe: Recipe, loop: Loop) -> None:
     if not isinstance(recipe.theta, str):
         as_theta(loop, recipe.theta)
-    if recipe.log.hessian_every and loop.parameter_count > MAX_HESSIAN_PARAMETERS:
-        raise InputError(
-            f"{loop.parameter_count:,} parameters are over the Hessian's limit of "
-            f"{MAX_HESSIAN_PARAMETERS:,}; set log.hessian_every = 0"
-        )
+    if recipe.log.hessian_every:
+        check_hessian_size(loop, "log.hessian_every")
     keys = (recipe.layers, recipe.bias, recipe.loss, 1.0, recipe.pretraining.batch)
     _loop(*keys, _ByText("float"), _ByText("none"))  # refuses too large a pre-training batch
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from fixloop.ablation.runner import Engine
 from fixloop.ablation.store import save_results, save_run, stored_runs
 from fixloop.ablation.study import Cell, Source, Study, load_study
 from fixloop.ablation.summary import COLUMNS, summary_csv
+from fixloop.compiler.jit import KERNEL_PACKAGES, source_digest
 from fixloop.engine.inputs import check_words
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
@@ -29,13 +29,11 @@ from fixloop.engine.starting import starting_theta
 from fixloop.errors import InputError
 from fixloop.progress import Progress, silent
 from fixloop.records.claim import claim
-from fixloop.records.digests import digest
 from fixloop.records.files import remove_drafts, write_file
 
 KEPT_RUNS = 250
 KEPT_STEPS = 1_000_000
 MAX_STEPS_IN_MEMORY = 2_000_000
-_SOURCES = ("ablation", "compiler", "controllers", "engine", "formats")
 
 
 def sweep(
@@ -212,15 +210,8 @@ def _identity(study: Study, engine: Engine) -> dict[str, Any]:
         "the order of the axes": [axis.name for axis in study.axes],
         "the data's digest": sorted(files),
         "the engine": getattr(engine, "__name__", type(engine).__name__),
-        "the digest of fixloop's code": _code_digest(),
+        "the digest of fixloop's code": source_digest("ablation", *KERNEL_PACKAGES),
     }
-
-
-@cache
-def _code_digest() -> str:
-    package = Path(__file__).parent.parent
-    paths = sorted(path for part in _SOURCES for path in (package / part).glob("*.py"))
-    return digest(*(path.read_bytes() for path in paths))[:12]
 
 
 def _publish(study: Study, rows: Mapping[str, Row], folder: Path, report: bool) -> Results:

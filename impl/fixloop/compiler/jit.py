@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
-_KERNEL_PACKAGES = ("compiler", "formats", "controllers", "engine")
+KERNEL_PACKAGES = ("compiler", "formats", "controllers", "engine")
 
 
 def kernel(function: Function) -> Function:
@@ -37,7 +37,7 @@ def entry(function: Function) -> Function:
     if numba.config.DISABLE_JIT:
         return np.errstate(all="ignore")(function)
     # Numba's cache watches only the function's own file, but names its files after the function.
-    function.__qualname__ += f"_{_digest_of_kernels()}"
+    function.__qualname__ += f"_{source_digest(*KERNEL_PACKAGES)}"
     try:
         return cast(Function, numba.njit(function, cache=True, nogil=True, **_OPTIONS))
     except RuntimeError:  # neither the install nor the user's cache folder is writable
@@ -72,7 +72,8 @@ def announce_compiling(function: Callable[..., Any], notice: str) -> None:
 
 
 @functools.cache
-def _digest_of_kernels() -> str:
+def source_digest(*packages: str) -> str:
+    """A fingerprint of the modules of these packages of fixloop."""
     root = Path(__file__).parent.parent
-    sources = sorted(path for name in _KERNEL_PACKAGES for path in (root / name).glob("*.py"))
+    sources = sorted(path for name in packages for path in (root / name).glob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]

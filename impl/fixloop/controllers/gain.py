@@ -1,6 +1,6 @@
 """A network's forward gain (clause RAIL-1)."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from fixloop.compiler.record import Floats
 from fixloop.controllers.law import sum_of_squares
 from fixloop.formats.network import Layer, Network
 
+GainNorm = Literal["row_l1", "spectral"]
+SPECTRAL = get_args(GainNorm).index("spectral")  # kernels see a choice as its index
 _MAX_SWEEPS = 30
 
 

@@ -63,6 +63,9 @@ class Observer(NamedTuple):
     last_change: Floats
 
 
+_FIGURES = len(Observer._fields)
+
+
 class Moment(NamedTuple):
     """All that a verdict depends on, with the tensors laid end to end."""
 
@@ -75,12 +78,12 @@ class Moment(NamedTuple):
 
 
 def state_size(weight_count: int) -> int:
-    return 1 + len(Observer._fields) * weight_count
+    return 1 + _FIGURES * weight_count
 
 
 @inline
 def observer_of(state: Floats, start: int, stop: int) -> Observer:
-    count = (len(state) - 1) // 4
+    count = (len(state) - 1) // _FIGURES
     return Observer(
         state[1:][start:stop],
         state[1 + count :][start:stop],

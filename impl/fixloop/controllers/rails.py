@@ -1,6 +1,6 @@
 """Rails, which rescale parameters after the update (clauses RAIL-2 to RAIL-4)."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -9,6 +9,8 @@ from fixloop.compiler.jit import entry, inline, kernel
 from fixloop.compiler.lanes import first, greatest, load, spread, store
 from fixloop.compiler.record import Floats
 from fixloop.controllers.gain import (
+    SPECTRAL,
+    GainNorm,
     Lines,
     absolute_sum,
     columns_of,
@@ -27,7 +29,7 @@ from fixloop.formats.network import Layer, Network
 class GlobalRailSettings(ControllerSettings):
     headroom: ClassVar[float] = 1.5
     k_max: PositiveFloat | None = None
-    gain_norm: Literal["row_l1", "spectral"] = "row_l1"
+    gain_norm: GainNorm = "row_l1"
 
     def resolved(self, start: Start) -> Self:
         limit = self.k_max
@@ -89,7 +91,7 @@ def _rounded_down(scale: float, layer: Layer) -> float:
 
 @kernel
 def global_rail(settings: Any, network: Network, limits: Floats) -> None:
-    gain = gain_of(network, settings.gain_norm != 0)
+    gain = gain_of(network, settings.gain_norm == SPECTRAL)
     if gain > settings.k_max:
         root = (settings.k_max / gain) ** (1 / len(network.layers))
         for layer in network.layers:

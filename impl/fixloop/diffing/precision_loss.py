@@ -164,7 +164,7 @@ class _Meter:
 
 
 def _fixed_formats(loop: Loop) -> Iterator[tuple[Place, Format]]:
-    for role in (role for role in ROLES if loop.bias or role != "bias"):
+    for role in loop.roles:
         for layer in [None] if role in NETWORK_ROLES else range(len(loop.layers) - 1):
             if not (format := loop.precision[layer or 0][role]).is_float:
                 yield (role, layer), format

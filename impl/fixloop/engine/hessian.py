@@ -4,10 +4,19 @@ import numpy as np
 
 from fixloop.compiler.record import Floats
 from fixloop.engine.loop import Loop
+from fixloop.errors import InputError
 
 MAX_HESSIAN_PARAMETERS = 2000
 HESSIAN_FIELDS = ("lambda_max", "hessian_norm", "spectral_radius", "throttled_radius")
 _JACOBIAN_VALUES = 1 << 21  # samples are taken in blocks, so memory does not grow with the batch
+
+
+def check_hessian_size(loop: Loop, setting: str) -> None:
+    if loop.parameter_count > MAX_HESSIAN_PARAMETERS:
+        raise InputError(
+            f"{loop.parameter_count:,} parameters are over the Hessian's limit of "
+            f"{MAX_HESSIAN_PARAMETERS:,}; set {setting} = 0"
+        )
 
 
 def hessian(loop: Loop, theta: Floats, x: Floats, y: Floats) -> Floats:

@@ -9,20 +9,26 @@ from fixloop.engine.loop import Loop
 from fixloop.engine.machine import Data
 from fixloop.errors import InputError
 from fixloop.formats.arrays import as_floats, require_finite
-from fixloop.formats.exact import MAX_INTEGER, MAX_WIDTH
+from fixloop.formats.exact import ENGINE_INTEGER, ENGINE_WIDTH
 from fixloop.formats.precision import Precision
 
 
 @functools.lru_cache(maxsize=256)
-def check_words(precision: Precision) -> None:
+def long_word(precision: Precision) -> str | None:
+    """Why the engine cannot be exact in these formats, if it cannot."""
     for layer in range(len(precision)):
         for role, own in precision[layer].items():
-            if own.width > MAX_WIDTH or abs(own.integer) > MAX_INTEGER:
-                raise InputError(
-                    f"precision: {role} is {own}, but the engine is exact only for words up to "
-                    f"{MAX_WIDTH} bits with integer bits within ±{MAX_INTEGER}; "
-                    "the oracle has no such limit (--engine oracle)"
+            if own.width > ENGINE_WIDTH or abs(own.integer) > ENGINE_INTEGER:
+                return (
+                    f"the role {role!r} of layer {layer} is {own}, but the engine is exact only "
+                    f"for words up to {ENGINE_WIDTH} bits, with I within ±{ENGINE_INTEGER}"
                 )
+    return None
+
+
+def check_words(precision: Precision) -> None:
+    if cause := long_word(precision):
+        raise InputError(f"precision: {cause}; the oracle has no such limit (--engine oracle)")
 
 
 def as_rows(name: str, values: ArrayLike, columns: int) -> Floats:

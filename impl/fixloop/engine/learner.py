@@ -13,19 +13,17 @@ from fixloop.controllers.custom import CustomSettings
 from fixloop.controllers.dispatch import build_control
 from fixloop.controllers.law import Start
 from fixloop.engine import inputs
-from fixloop.engine.hessian import HESSIAN_FIELDS, MAX_HESSIAN_PARAMETERS, hessian, hessian_figures
+from fixloop.engine.hessian import HESSIAN_FIELDS, check_hessian_size, hessian, hessian_figures
 from fixloop.engine.logs import Log, Logbook, open_logbook, read_logbook
 from fixloop.engine.loop import Loop
 from fixloop.engine.machine import Data, Machine, build_machine
 from fixloop.engine.python_driver import PythonDriver
 from fixloop.engine.step import COMMIT, DECIDE, INPUT_GRADIENT, LOAD, PREDICT, PROPOSE, drive
 from fixloop.engine.tensors import step_tensors
-from fixloop.errors import InputError
 from fixloop.formats.network import COUNTERS, values_of
 from fixloop.settings import Settings
 
 MAX_STEPS = 10_000_000_000
-MAX_LOG_VALUES = 250_000_000  # held in memory by one call: 2 GB
 # Python sees Ctrl-C only between compiled calls, so they are sized to take about this long.
 _CALL_SECONDS = 0.05
 _FIRST_CALL_PRODUCTS = 500_000
@@ -60,16 +58,10 @@ class Learner:
             {"log": log, "log_every": log_every, "hessian_every": hessian_every}
         )
         inputs.check_words(loop.precision)
-        if logging.hessian_every and loop.parameter_count > MAX_HESSIAN_PARAMETERS:
-            raise InputError(
-                f"Hessian figures are limited to {MAX_HESSIAN_PARAMETERS:,} parameters, and this "
-                f"network has {loop.parameter_count:,}; set hessian_every = 0"
-            )
-        self.loop, self.log_every, self.hessian_every = (
-            loop,
-            logging.log_every,
-            logging.hessian_every,
-        )
+        if logging.hessian_every:
+            check_hessian_size(loop, "hessian_every")
+        self.loop = loop
+        self.log_every, self.hessian_every = logging.log_every, logging.hessian_every
         self._full = logging.log == "full"
         machine = build_machine(loop, loop.batch)
         _load_theta(machine, loop, theta)
@@ -170,10 +162,9 @@ class Learner:
 
     def _run(self, data: Data, steps: int, every: int, phases: int) -> Log:
         end = self.steps_done + steps
-        logbook = self._open_logbook(-(-end // every) + (-self.steps_done // every), every)
-        figures = np.full(
-            (len(logbook.steps) * bool(self.hessian_every), len(HESSIAN_FIELDS)), np.nan
-        )
+        entries = len(range(self.steps_done + -self.steps_done % every, end, every))
+        logbook = open_logbook(entries, len(self.loop.layers) - 1, self._full, every)
+        figures = np.full((entries if self.hessian_every else 0, len(HESSIAN_FIELDS)), np.nan)
         hessian_period = math.lcm(self.hessian_every, every)
         while (done := self.steps_done) < end and not self.stopped:
             until_hessian = -done % hessian_period if hessian_period else steps
@@ -190,16 +181,6 @@ class Learner:
         (self._python or drive)(self._machine, data, logbook, steps, phases)
         elapsed = time.perf_counter() - started
         self._steps_a_call = 1 + int(steps * _CALL_SECONDS / (elapsed + 1e-6))
-
-    def _open_logbook(self, entries: int, every: int) -> Logbook:
-        layers = len(self.loop.layers) - 1
-        limit = MAX_LOG_VALUES // (21 + layers * (34 if self._full else 18))
-        if entries > limit:
-            raise InputError(
-                f"a log of {entries:,} steps is over this network's limit of {limit:,}; "
-                "raise log_every"
-            )
-        return open_logbook(entries, layers, self._full, every)
 
     def _hessian_figures(self) -> tuple[float, ...]:
         """For the step just taken."""

@@ -1,5 +1,6 @@
 """What a step writes to its log (clauses LOG-3, LOG-4, COSINE-1 and COSINE-2)."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -7,14 +8,16 @@ import numpy as np
 from fixloop.compiler.jit import inline, kernel
 from fixloop.compiler.lanes import LANES, count, first, greatest, load, spread, total, where
 from fixloop.compiler.record import Floats, Integers, Record, Records
-from fixloop.controllers.gain import gain_of
+from fixloop.controllers.gain import SPECTRAL, gain_of
 from fixloop.engine.machine import Machine
 from fixloop.engine.percentiles import percentiles
+from fixloop.errors import InputError
 from fixloop.formats.casting import Tensor
 from fixloop.formats.network import COUNTERS, Network
 
 Log = dict[str, np.ndarray]
 
+MAX_LOG_BYTES = 2_000_000_000
 _COUNTER_COUNT = len(COUNTERS)
 
 
@@ -71,6 +74,21 @@ class Logbook(NamedTuple):
 
 
 def open_logbook(entries: int, layers: int, full: bool, every: int) -> Logbook:
+    limit = MAX_LOG_BYTES // _entry_bytes(layers, full)
+    if entries > limit:
+        raise InputError(
+            f"a log of {entries:,} steps is over this network's limit of {limit:,}; raise log_every"
+        )
+    return _logbook(entries, layers, full, every)
+
+
+@functools.cache
+def _entry_bytes(layers: int, full: bool) -> int:
+    _, _, *tables = _logbook(1, layers, full, 1)
+    return sum(table.nbytes for table in tables)
+
+
+def _logbook(entries: int, layers: int, full: bool, every: int) -> Logbook:
     return Logbook(
         every,
         np.zeros(1, np.int64),
@@ -101,7 +119,7 @@ def write_entry(machine: Machine, logbook: Logbook, index: int) -> None:
     entry.curvature, entry.instability = status.curvature, status.instability
     entry.alpha, entry.infeasible = status.alpha, status.infeasible
     entry.alpha_least, entry.alpha_greatest = status.alpha_least, status.alpha_greatest
-    entry.gain = gain_of(network, machine.control.settings[0].gain_norm != 0)
+    entry.gain = gain_of(network, machine.control.settings[0].gain_norm == SPECTRAL)
     _write_geometry(network, machine.previous_theta, entry, logbook.layers[index])
     for number, layer in enumerate(network.layers):
         row = logbook.layers[index, number]

@@ -12,7 +12,7 @@ from fixloop.controllers.dispatch import parse_controller
 from fixloop.controllers.law import ControllerSettings
 from fixloop.errors import InputError
 from fixloop.formats.fixed import Format
-from fixloop.formats.precision import Precision
+from fixloop.formats.precision import ROLES, Precision
 from fixloop.formats.quantize import cast_number
 from fixloop.settings import Settings
 
@@ -69,6 +69,11 @@ class Loop:
     def loss_factor(self) -> float:
         """k in δ = k·(ŷ − y)."""
         return 2 / self.layers[-1] if self.loss == "mse" else 1.0
+
+    @property
+    def roles(self) -> list[str]:
+        """The roles that some tensor of this network has."""
+        return [role for role in ROLES if self.bias or role != "bias"]
 
     def unpack(self, theta: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Views of each layer's W (out × in) and b (empty without biases)."""

@@ -18,8 +18,8 @@ from fixloop.compiler.lanes import (
 )
 from fixloop.formats.casting import Tensor
 
-MAX_WIDTH = 48
-MAX_INTEGER = 200  # keeps the product of two fixed-point values well inside binary64's range
+ENGINE_WIDTH = 48
+ENGINE_INTEGER = 200  # keeps the product of two fixed-point values well inside binary64's range
 
 
 @inline
@@ -61,9 +61,9 @@ def sum_stand_in(left: Lanes, right: Lanes, divisor: float, tensor: Tensor) -> L
 @inline
 def _stand_in(high: Lanes, low: Lanes, divisor: float, tensor: Tensor) -> Lanes:
     # Far outside the format, only the sign and the code modulo 2^48 matter.
-    modulus = divisor * tensor.lsb * 2.0**MAX_WIDTH
+    modulus = divisor * tensor.lsb * 2.0**ENGINE_WIDTH
     far = abs(high) >= modulus
-    halves = where(far, _sign(high) * 2.0 ** (MAX_WIDTH + 3), 0.0)
+    halves = where(far, _sign(high) * 2.0 ** (ENGINE_WIDTH + 3), 0.0)
     if count(far):
         high, low = fmod(high, modulus), fmod(low, modulus)
     high, low = _in_halves(high, tensor), _in_halves(low, tensor)

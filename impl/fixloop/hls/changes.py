@@ -9,7 +9,7 @@ import numpy as np
 
 from fixloop.compiler.record import Floats
 from fixloop.engine.loop import Loop
-from fixloop.formats.exact import MAX_WIDTH
+from fixloop.formats.exact import ENGINE_WIDTH
 from fixloop.formats.fixed import OVERFLOWS, ROUNDINGS, Format
 from fixloop.formats.precision import NETWORK_ROLES, ROLES, Precision
 from fixloop.hls.job import Job, Phase
@@ -82,7 +82,7 @@ def recast_changes(job: Job) -> list[Change]:
 
 
 def _role_scopes(loop: Loop) -> list[Scope]:
-    roles = [role for role in ROLES if loop.bias or role != "bias"]
+    roles = loop.roles
     layers = range(len(loop.precision))
     return [
         *(Scope((role,)) for role in roles),
@@ -104,7 +104,7 @@ def _mode_edits() -> Iterator[Edit]:
 
 def _resized(fraction: int, integer: int, format: Format) -> Format:
     width = format.width + fraction + integer
-    fits = 1 <= width <= MAX_WIDTH
+    fits = 1 <= width <= ENGINE_WIDTH
     return replace(format, width=width, integer=format.integer + integer) if fits else format
 
 
@@ -123,7 +123,7 @@ def _width_edits(least: int, most: int, whole_word: bool = True) -> list[Edit]:
 
 
 def _far_width_edits() -> list[Edit]:
-    every_width = _width_edits(FAR_BITS + 1, MAX_WIDTH, whole_word=False)
+    every_width = _width_edits(FAR_BITS + 1, ENGINE_WIDTH, whole_word=False)
     return _width_edits(NEAR_BITS + 1, FAR_BITS) + every_width
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from fixloop.compiler.record import Floats
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
-from fixloop.formats.exact import MAX_INTEGER, MAX_WIDTH
 from fixloop.formats.fixed import Format
 from fixloop.formats.quantize import quantize
 
@@ -72,18 +71,6 @@ class Job:
             for x, y, steps in self.phases
         )
         return replace(self, theta=np.concatenate(theta), phases=tuple(phases))
-
-
-def long_word(loop: Loop) -> str | None:
-    """Why the run's codes cannot be held in binary64 and replayed by the engine, if they cannot."""
-    for layer in range(len(loop.precision)):
-        for role, format in loop.precision[layer].items():
-            if format.width > MAX_WIDTH or abs(format.integer) > MAX_INTEGER:
-                return (
-                    f"the role {role!r} of layer {layer} is {format}; benches and traces are "
-                    f"limited to {MAX_WIDTH} bits, with integer bits within ±{MAX_INTEGER}"
-                )
-    return None
 
 
 def theta_parts(loop: Loop, theta: Floats) -> list[tuple[Floats, Format]]:

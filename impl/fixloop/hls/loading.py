@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from fixloop.engine.inputs import long_word
 from fixloop.errors import InputError
 from fixloop.formats.fixed import Format
 from fixloop.hls.enabol import read_enabol
 from fixloop.hls.enabol_files import find_folder
-from fixloop.hls.job import Job, long_word
+from fixloop.hls.job import Job
 from fixloop.hls.origin import Origin
 from fixloop.hls.trace import Trace
 from fixloop.hls.trace_text import read_trace
@@ -16,7 +17,7 @@ TRACE_FILE = "trace.txt"
 
 def load_trace(path: Path, origin: Origin, loss_format: Format | None = None) -> tuple[Job, Trace]:
     """Read a trace of either format. Return it with the job that it claims to follow."""
-    if cause := long_word(origin.job.loop):
+    if cause := long_word(origin.job.loop.precision):
         raise InputError(f"{origin.job.name}: {cause}")
     if folder := find_folder(path):
         return read_enabol(folder, origin, loss_format)

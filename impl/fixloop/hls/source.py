@@ -6,9 +6,10 @@ from itertools import pairwise, product
 
 from jinja2 import StrictUndefined, Template
 
+from fixloop.engine.inputs import long_word
 from fixloop.engine.loop import Loop
 from fixloop.formats.precision import NETWORK_ROLES, ROLES
-from fixloop.hls.job import Job, long_word, theta_parts
+from fixloop.hls.job import Job, theta_parts
 
 LAYER_ROLES = tuple(role for role in ROLES if role not in NETWORK_ROLES)
 
@@ -35,7 +36,7 @@ def obstacle(loop: Loop) -> str | None:
                 f"the role {role!r} of layer {layer} is float; "
                 "C++ on ap_fixed needs a fixed-point format for every role but 'rate'"
             )
-    return long_word(loop)
+    return long_word(loop.precision)
 
 
 def cpp_sources(job: Job, every: int = 1, export: str = "") -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
-from fixloop.formats.exact import MAX_WIDTH
+from fixloop.formats.exact import ENGINE_WIDTH
 from fixloop.formats.fixed import Format
 from fixloop.formats.precision import PRESETS, ROLES
 
@@ -58,7 +58,7 @@ class Design:
     def narrowed(self, end: End, bits: int = 1) -> Self | None:
         """The design with `bits` fewer at one end, or None if there is no such word."""
         word = self.formats[end.role]
-        if not 1 <= word.width - bits <= MAX_WIDTH:
+        if not 1 <= word.width - bits <= ENGINE_WIDTH:
             return None
         changed = _grown(word, -bits, 0) if end.side == "integer" else _grown(word, 0, -bits)
         return replace(self, words=tuple((self.formats | {end.role: changed}).items()))
@@ -67,7 +67,7 @@ class Design:
         """Add bits to every word, as far as the engine's widest word allows."""
         words = []
         for role, word in self.words:
-            room = MAX_WIDTH - word.width
+            room = ENGINE_WIDTH - word.width
             high = min(integer, room // 2 if fraction else room)
             words.append((role, _grown(word, high, min(fraction, room - high))))
         return replace(self, words=tuple(words))

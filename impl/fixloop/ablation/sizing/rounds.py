@@ -24,7 +24,7 @@ from fixloop.ablation.sizing.design import Design
 from fixloop.ablation.sizing.result import Confirmation, Sizing, Status
 from fixloop.ablation.sizing.search import Search
 from fixloop.ablation.study import Source, Study, load_study
-from fixloop.formats.exact import MAX_WIDTH
+from fixloop.formats.exact import ENGINE_WIDTH
 from fixloop.formats.fixed import parse_format
 from fixloop.formats.precision import ROLES
 from fixloop.progress import Progress, silent
@@ -84,7 +84,7 @@ class _Sizer:
         self._unused = unused_seeds(study)
         has_bias = any(cell.recipe.bias for cell in self._scope.settings)
         self._wide = Design.wide(options.rounding, options.overflow, bias=has_bias)
-        self._widest = self._wide.widened(MAX_WIDTH // 4, MAX_WIDTH)
+        self._widest = self._wide.widened(ENGINE_WIDTH // 4, ENGINE_WIDTH)
         self._search = Search(bench, self._widest, self._report)
         self._further: list[Case] = []
         self._lost_bits: list[LostBit] = []
@@ -100,7 +100,7 @@ class _Sizer:
             return self._result("float_fails", remarks.float_failure(self._scope))
         design = self._find(self._first_further_cases(), self._wide)
         if design is None:
-            cause = f"Float recovers, but no design tried does, even with {MAX_WIDTH}-bit words."
+            cause = f"Float recovers, but no design tried does, even with {ENGINE_WIDTH}-bit words."
             return self._result("no_design", cause)
         return self._finished(self._confirmed(design))
 

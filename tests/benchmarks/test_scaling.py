@@ -1,9 +1,7 @@
 """Studies through `fixloop run`, each in a process of its own: time, peak memory and disk."""
 
-import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +17,13 @@ WITHOUT_THE_PAGE = """
 import sys, fixloop
 fixloop.sweep(sys.argv[1], out=sys.argv[2], workers=int(sys.argv[3]), overwrite=True, report=False)
 """
+# A child's peak memory starts at its parent's, so a small process stands between it and pytest.
+MEASURED = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
 
@@ -30,13 +35,9 @@ class Cost(NamedTuple):
 
 
 def cost_of(*arguments):
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    command = [sys.executable, "-S", "-c", MEASURED, sys.executable, *map(str, arguments)]
+    seconds, kilobytes = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()
+    return Cost(float(seconds), int(kilobytes) / 1024)
 
 
 @pytest.fixture

@@ -137,7 +137,7 @@ def test_a_mismatch_exits_with_1_and_json_stays_json():
             '{ preset = "wide", layers.1.update = "float" }',
             "'update' of layer 1 is float",
         ),
-        ('"wide"', '"ap_fixed<49,8>"', "limited to 48 bits"),
+        ('"wide"', '"ap_fixed<49,8>"', "words up to 48 bits"),
         ("steps = 30", "steps = 1000000", "trace every Nth with --every"),
     ],
 )

@@ -53,6 +53,13 @@ def test_a_python_law_gives_the_built_in_bits(own, built_in, precision):
         assert np.array_equal(found.log[field], column, equal_nan=True), field
 
 
+def test_a_python_law_counts_each_overflow_once():
+    narrow = "ap_fixed<4,1,AP_RND,AP_SAT>"
+    found, expected = train(lambda *given: (1, None), narrow), train("none", narrow)
+    assert sum(expected.overflows["input"]) > 0
+    assert found.overflows == expected.overflows
+
+
 def test_the_observation_holds_the_energies():
     seen = []
     train(lambda settings, state, observation: (1, seen.append(observation)), "float")

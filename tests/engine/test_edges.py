@@ -166,3 +166,29 @@ def test_a_run_goes_on_from_another_learners_state():
     first.advance(*rows, 4)
     second.state = first.state
     np.testing.assert_equal(second.advance(*rows, 3), first.advance(*rows, 3))
+
+
+def test_a_learner_resumes_at_the_row_that_follows():
+    x = np.arange(1.0, 8)
+    learner = Learner(Loop.build(layers=[1, 1], batch=3, learning_rate=1e-300), [1, 0])
+    logs = [learner.advance(x, x, steps) for steps in (1, 2, 1, 1)]
+    logs.append(learner.advance(x, x, 1, first_row=18))
+    greatest = np.concatenate([log["activation_max"][:, 0] for log in logs])
+    least = np.concatenate([log["activation_min"][:, 0] for log in logs])
+    assert (least.tolist(), greatest.tolist()) == ([1, 4, 1, 3, 1, 5], [3, 6, 7, 5, 7, 7])
+
+
+def test_predictions_span_several_blocks(monkeypatch):
+    monkeypatch.setattr("fixloop.engine.learner._PREDICTED_VALUES", 9)
+    x = np.arange(22.0).reshape(11, 2)
+    learner = Learner(Loop.build(layers=[2, 1]), [2, 3, 1])
+    assert learner.predict(x)[:, 0].tolist() == (x @ [2, 3] + 1).tolist()
+
+
+@pytest.mark.parametrize(("weight", "value", "inputs"), [(12, 12, 1), (30, 3, 2), (5, 5, 6)])
+def test_a_sum_saturates_though_its_operands_are_far_below_the_rail(weight, value, inputs):
+    precision = {"preset": "wide", "accumulator": "ap_fixed<12,8,AP_RND,AP_SAT>"}
+    theta = [weight] * inputs + [0]
+    run = tiny(x=[[value] * inputs], layers=[inputs, 1], theta=theta, precision=precision)
+    assert run.overflows["accumulator"] == [1]
+    assert run.log["activation_max"].tolist() == [[127.9375]]

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import fixloop
-from fixloop.engine import percentiles
+from fixloop.engine import hessian, percentiles
 from fixloop.engine.loop import Loop
 from fixloop.formats import elementwise, exact, mac
+from fixloop.formats.arrays import as_floats
 from fixloop.formats.casting import Tensor, tensor_fields
 from fixloop.formats.fixed import parse_format
 from fixloop.formats.network import build_network, values_of
@@ -97,3 +98,27 @@ def test_tensors_start_on_a_cache_line_and_waste_less_than_one(batch):
     assert [view.ctypes.data % 64 for view in views] == [0] * 4
     assert network.theta.ctypes.data == network.memory.ctypes.data
     assert views[1].ctypes.data - views[0].ctypes.data - views[0].nbytes in range(64)
+
+
+def test_long_products_are_recovered_only_on_a_boundary(monkeypatch):
+    recovered = calls_to(monkeypatch, exact, "_recover_product")
+    (tensor,) = np.array([tensor_fields(parse_format("ap_fixed<8,4>"))], Tensor.dtype())
+    left = np.array([0, 1 / 3, -1 / 3, 0.1, -0.1, 0.7, 0, 1])
+    exact.product_stand_in(left, np.array([0.3, 0, 1, 1, 1, 1, 0, 0.9]), tensor)
+    assert not recovered
+    exact.product_stand_in(left, np.full(8, 1 / 32), tensor)
+    assert recovered
+
+
+def test_the_hessian_takes_as_many_samples_at_once_as_its_memory_allows(monkeypatch):
+    blocks = calls_to(monkeypatch, hessian, "_half_sse_hessian")
+    loop = Loop.build(layers=[40, 16, 2])
+    hessian.hessian(loop, np.ones(690), np.ones((200, 40)), np.ones((200, 2)))
+    assert [len(given[2]) for given in blocks] == [189, 11]  # 2^21 values / (690 × 16)
+
+
+def test_kernels_get_arrays_of_one_type():
+    for values in (np.ones((2, 2)), np.ones((2, 2), int).T):
+        flags = as_floats("x", values).flags
+        assert flags.c_contiguous
+        assert not flags.writeable

@@ -91,6 +91,7 @@ def test_values_that_cannot_be_cast_exactly_are_refused(values, cause):
         ("ap_fixed<8,4,AP_RND,AP_WRAP_SM>", "AP_WRAP_SM is not supported"),
         ("ap_fixed<8,4,AP_RND,AP_WRAP,2>", "saturation bits"),
         ("ap_fixed<0,4>", "width must be"),
+        ("ap_int<8,4>", "takes one field"),
         ("ap_fixed<8>", "expected width, integer bits"),
         ("ac_fixed<8,4,AC_RND>", "true or false"),
         (8, "a format is text"),

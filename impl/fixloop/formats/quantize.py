@@ -55,8 +55,5 @@ def _fits_binary64(floats: Floats, target: Format, result: Floats) -> bool:
         unwrapped = np.where(result > signed, result - 2.0**target.integer, result)
         return target.signed or bool((unwrapped == signed).all())
     overflowed = result != cast_array(floats, replace(target, overflow="AP_SAT_ZERO"))[0]
-    if target.overflow == "AP_SAT_SYM":
-        # The most negative code, which only this mode counts as an overflow.
-        overflowed |= result != cast_array(floats, replace(target, overflow="AP_SAT"))[0]
     rails = {int(code) for code in np.unique(result[overflowed]) / target.lsb}
     return rails <= set(target.codes)

@@ -15,6 +15,7 @@ from fixloop.engine.starting import starting_theta
 from fixloop.errors import InputError
 from fixloop.formats.fixed import FLOAT, parse_format
 from fixloop.formats.precision import Precision
+from fixloop_oracle.learner import train as oracle_train
 
 
 def refused_if(condition, match=None):
@@ -192,3 +193,19 @@ def test_a_sum_saturates_though_its_operands_are_far_below_the_rail(weight, valu
     run = tiny(x=[[value] * inputs], layers=[inputs, 1], theta=theta, precision=precision)
     assert run.overflows["accumulator"] == [1]
     assert run.log["activation_max"].tolist() == [[127.9375]]
+
+
+def test_a_deep_network_with_its_own_formats_and_scales_matches_the_oracle():
+    words = [f"ap_fixed<{width},4,AP_RND,AP_SAT>" for width in (8, 6, 22, 16)]
+    precision = {"preset": "wide", "layers": {n: {"activation": it} for n, it in enumerate(words)}}
+    draws = np.random.default_rng(0)
+    call = {"layers": [3, 3, 5, 40, 9], "batch": 8, "steps": 1, "precision": precision}
+    call |= {"controller": {"name": "clip_value", "max_value": 0.001}, "learning_rate": 1}
+    x, y, theta = (draws.uniform(-0.5, 1, shape).tolist() for shape in ((8, 3), (8, 9), 641))
+    expected = oracle_train(x, y, theta=theta, **call).theta
+    assert fixloop.train(x, y, theta=theta, **call).theta.tolist() == list(expected)
+
+
+def test_a_hessian_beyond_binary64_gives_null_figures():
+    log = tiny(x=[[1e200]], theta=[0, 0], hessian_every=1).log
+    assert np.isnan([log["lambda_max"], log["spectral_radius"]]).all()

@@ -37,7 +37,7 @@ gate-report: $(VENV)/has-product
 	for job in ab settling; do cp results/gate-$$job/report.html reports/gate-$$job.html; done
 
 fault-report: $(VENV)/has-tools
-	$(BIN)/python -m hls.faults
+	$(BIN)/python -m firmware.faults
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,10 +1,10 @@
-from .ablation.results import Results as Results
-from .ablation.run import Run as Run
-from .ablation.sizing.rounds import size as size
-from .ablation.store import load as load
-from .ablation.sweep import sweep as sweep
-from .ablation.training import train as train
 from .controllers.custom import Controller as Controller
 from .errors import InputError as InputError
 from .formats.quantize import quantize as quantize
 from .gate.gate import Gate as Gate
+from .sizing.rounds import size as size
+from .studies.results import Results as Results
+from .studies.run import Run as Run
+from .studies.training import train as train
+from .sweeps.store import load as load
+from .sweeps.sweep import sweep as sweep

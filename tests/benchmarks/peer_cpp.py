@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fixloop.hls.job import Job, Phase
-from fixloop.hls.source import cpp_sources
-from hls.toolchain import ap_types, compiler_version
+from firmware.toolchain import ap_types, compiler_version
+from fixloop.firmware.job import Job, Phase
+from fixloop.firmware.source import cpp_sources
 
 FLAGS = ["-O3", "-march=native", "-ffp-contract=off", "-DNDEBUG"]
 HERE = Path(__file__).parent

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pytest_benchmark.plugin import get_cpu_info
 
 from benchmarks.peer_cpp import FLAGS
-from hls.toolchain import compiler_version
+from firmware.toolchain import compiler_version
 
 PEERS = ("ap_fixed", "apytypes")
 LOGS = ("basic", "full")

@@ -10,10 +10,10 @@ import pytest
 
 import fixloop
 from benchmarks.cases import Case
-from fixloop.ablation.study import DEFAULT_RUN
+from firmware.faults import plant, typedef
+from firmware.toolchain import simulate
+from fixloop.studies.study import DEFAULT_RUN
 from fixloop_oracle.learner import train as oracle_train
-from hls.faults import plant, typedef
-from hls.toolchain import simulate
 
 FORMAT = "ap_fixed<16,6,AP_RND,AP_SAT>"
 TINY_RUN = "fixloop.train([[1.0]], [[1.0]], layers=[1, 1], theta=[0, 0], steps=1)"

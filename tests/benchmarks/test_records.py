@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import fixloop
-from fixloop.ablation.store import save_run
-from fixloop.records.validation import validate
+from fixloop.storage.validation import validate
+from fixloop.sweeps.store import save_run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

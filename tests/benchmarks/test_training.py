@@ -9,7 +9,7 @@ import pytest
 import fixloop
 from benchmarks import peer_apytypes, peer_cpp
 from benchmarks.cases import CASES
-from hls.toolchain import require_compiler
+from firmware.toolchain import require_compiler
 
 APYTYPES_STEPS = 3000  # enough for a steady figure, where a step takes tens of µs
 

@@ -8,7 +8,7 @@ import fixloop
 from fixloop.cli import main
 from fixloop.diffing.learner import OracleLearner
 from fixloop.engine.learner import Learner
-from fixloop.records.validation import validate
+from fixloop.storage.validation import validate
 
 
 @pytest.mark.parametrize("steps", [0, 5])

@@ -10,8 +10,8 @@ from click.testing import CliRunner
 from fixloop.cli import main
 from fixloop.feedback import capture, record
 from fixloop.feedback.architecture import Architecture
-from fixloop.records.reading import read_run
-from fixloop.records.validation import validate
+from fixloop.storage.reading import read_run
+from fixloop.storage.validation import validate
 
 
 @pytest.fixture(autouse=True)

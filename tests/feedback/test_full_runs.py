@@ -11,7 +11,7 @@ from fixloop.feedback.network import Network
 from fixloop.feedback.record import KIND, describe
 from fixloop.feedback.report import write_report
 from fixloop.feedback.survey import RUNS, meets_target, survey
-from fixloop.records.reading import read_run
+from fixloop.storage.reading import read_run
 
 REPORT = Path(__file__).parents[2] / "reports" / "feedback"
 

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from fixloop.cli import main
 from fixloop.gate import checkpoint, training
-from fixloop.records.validation import validate
+from fixloop.storage.validation import validate
 
 UNSET = dict.fromkeys(("EIGS_OBS_SCALE_OFF", "EIGS_OBS_ENTROPY_ONLY", "EIGS_OBS_DRIFT_EPS"))
 VERDICTS = ["stable", "released", "oscillating", "diverging", "moving"]

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from fixloop.ablation.sizing.bench import Bench, Case
-from fixloop.ablation.sizing.causes import explain
-from fixloop.ablation.sizing.design import Design, End
-from fixloop.ablation.study import load_study
-from fixloop.ablation.workers import inline
 from fixloop.formats.fixed import parse_format
+from fixloop.sizing.bench import Bench, Case
+from fixloop.sizing.causes import explain
+from fixloop.sizing.design import Design, End
+from fixloop.studies.study import load_study
+from fixloop.sweeps.workers import inline
 
 WIDE = Design.wide("AP_RND", "AP_SAT", bias=True)
 STUDY = {"layers": [3, 1], "learning_rate": 0.05, "steps": 400, "drift": {"step": 5, "gain": 3}}

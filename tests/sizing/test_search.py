@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from fixloop.ablation.sizing.design import Design, End
-from fixloop.ablation.sizing.search import Search
+from fixloop.sizing.design import Design, End
+from fixloop.sizing.search import Search
 
 WIDE = Design.wide("AP_RND", "AP_SAT", bias=True)
 WIDEST = WIDE.widened(12, 48)

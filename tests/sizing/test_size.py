@@ -101,7 +101,7 @@ def test_data_too_large_to_keep_give_the_same_design(monkeypatch):
         return fixloop.size(study, seeds=2, fresh=1, rounds=1, workers=1)
 
     kept = sized()
-    monkeypatch.setattr("fixloop.ablation.sizing.bench._KEPT_BYTES", 0)
+    monkeypatch.setattr("fixloop.sizing.bench._KEPT_BYTES", 0)
     assert kept.precision
     assert sized() == kept
 

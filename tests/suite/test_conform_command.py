@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import fixloop
 from fixloop.cli import main
-from fixloop.records.schemas import schema
+from fixloop.storage.schemas import schema
 from fixloop_conformance.harness.subjects import Subject
 
 MODULE = """

@@ -11,7 +11,7 @@ from fixloop.progress import Progress
 
 
 def print_json(result: Any) -> None:
-    from fixloop.records.files import to_json
+    from fixloop.storage.files import to_json
 
     click.echo(to_json(result, indent=True), nl=False)
 

@@ -15,10 +15,10 @@ from fixloop.cli.options import (
 from fixloop.errors import InputError
 
 if TYPE_CHECKING:
-    from fixloop.ablation.study import Study
     from fixloop.diffing.lockstep import RunDiff
     from fixloop.diffing.sampling import Sample
     from fixloop.diffing.study import StudyDiff
+    from fixloop.studies.study import Study
 
 _RUNS_TOLD = 5
 
@@ -46,7 +46,7 @@ def command(
     STUDY is a study file, or builtin (the default), exp001 or exp002. A study too large to compare
     in about half a minute is sampled. Exits with 1 if anything differs.
     """
-    from fixloop.ablation.study import load_study
+    from fixloop.studies.study import load_study
 
     if everything and step is not None:
         raise InputError("give --step or --all, not both")

@@ -40,9 +40,9 @@ def command(
     STUDY is a study file, or builtin, exp001 or exp002. Without it the run is Experiment 002 in the
     wide formats, with the throttle. The controller computes in double, and nothing is synthesised.
     """
-    from fixloop.ablation.study import load_study
-    from fixloop.hls.export import check_exportable, export
-    from fixloop.hls.origin import Origin, choice_remark, choose_cell
+    from fixloop.firmware.export import check_exportable, export
+    from fixloop.firmware.origin import Origin, choice_remark, choose_cell
+    from fixloop.studies.study import load_study
 
     study = load_study(source, changes(pairs), data)
     plan = choose_cell(study, run).plan()

@@ -53,7 +53,7 @@ def command(
 
     from fixloop.feedback.capture import DEMO, GATE, CaptureSettings, capture, load_images
     from fixloop.feedback.record import KIND, describe, write_results
-    from fixloop.records.claim import claim
+    from fixloop.storage.claim import claim
 
     settings = CaptureSettings.parse(chosen)
     protocol = DEMO if demo else GATE
@@ -75,7 +75,7 @@ def command(
 
 def _show(run: dict[str, Any], folder: Path) -> None:
     from fixloop.feedback import report
-    from fixloop.reporting.pages import REPORT
+    from fixloop.reports.pages import REPORT
 
     click.echo(report.title(run))
     print_table(*report.layer_table(run))

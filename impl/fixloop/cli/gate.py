@@ -106,7 +106,7 @@ def _note_unused_variables() -> None:
 
 
 def _show(result: dict[str, Any], account: "Account", folder: Path, as_json: bool) -> None:
-    from fixloop.reporting.pages import REPORT
+    from fixloop.reports.pages import REPORT
 
     if as_json:
         print_json(result)

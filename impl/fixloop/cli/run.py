@@ -25,8 +25,8 @@ from fixloop.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from fixloop.ablation.results import Results
-    from fixloop.ablation.runner import Engine
+    from fixloop.studies.results import Results
+    from fixloop.studies.runner import Engine
 
 
 @click.command("run")
@@ -61,8 +61,8 @@ def command(
     STUDY is a TOML file, or builtin (the default), exp001 or exp002. Give the same command again
     to resume after a stop. Exit status is 1 if a run could not be made; a bad verdict is a result.
     """
-    from fixloop.ablation.study import load_study
-    from fixloop.ablation.sweep import sweep
+    from fixloop.studies.study import load_study
+    from fixloop.sweeps.sweep import sweep
 
     loaded = load_study(study, changes(pairs), data)
     if list_only:
@@ -117,7 +117,7 @@ def _show_json(results: "Results", out: Path) -> None:
 
 
 def _show(results: "Results", out: Path) -> None:
-    from fixloop.reporting.pages import REPORT
+    from fixloop.reports.pages import REPORT
 
     for finding in results.findings:
         click.secho(f"\n{finding.question}", bold=True)

@@ -14,8 +14,8 @@ from fixloop.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from fixloop.ablation.sizing.causes import LostBit
-    from fixloop.ablation.sizing.result import Confirmation, Sizing
+    from fixloop.sizing.causes import LostBit
+    from fixloop.sizing.result import Confirmation, Sizing
 
 
 @click.command("size", context_settings={"show_default": True})
@@ -43,8 +43,8 @@ def command(
     STUDY is a TOML file, or exp001 or exp002. Its own precision is ignored. Exit status is 1 if no
     formats were found, or if they failed on fresh seeds.
     """
-    from fixloop.ablation.sizing.rounds import size
-    from fixloop.ablation.study import load_study
+    from fixloop.sizing.rounds import size
+    from fixloop.studies.study import load_study
 
     goal = {} if target is None else {"error_target": target}
     loaded = load_study(study, changes(pairs) | goal, data)

@@ -19,7 +19,7 @@ def command(folder: Path, as_json: bool) -> None:
 
     Each problem is named by file, line and field. A folder with no results is an error.
     """
-    from fixloop.records.validation import UNFINISHED, validate
+    from fixloop.storage.validation import UNFINISHED, validate
 
     with progress("Validating") as report:
         result = validate(folder, report)

@@ -15,8 +15,8 @@ from fixloop.cli.options import (
 from fixloop.errors import InputError
 
 if TYPE_CHECKING:
-    from fixloop.hls.origin import Origin
-    from fixloop.hls.verify import Verification
+    from fixloop.firmware.origin import Origin
+    from fixloop.firmware.verify import Verification
 
 
 @click.command("verify", short_help="Check a firmware trace, and explain a mismatch.")
@@ -54,9 +54,9 @@ def command(
     if a value differs, and with 2 if the trace is empty, cut short, out of order or from
     another export.
     """
+    from fixloop.firmware.loading import load_trace
+    from fixloop.firmware.verify import verify
     from fixloop.formats.fixed import parse_format
-    from fixloop.hls.loading import load_trace
-    from fixloop.hls.verify import verify
 
     origin, remark = _origin(source, trace, run, steps, data, pairs)
     format = parse_format(loss_format) if loss_format else None
@@ -82,10 +82,10 @@ def _origin(
     pairs: tuple[str, ...],
 ) -> tuple["Origin", str | None]:
     """The run, and what to say about the choice of it."""
-    from fixloop.ablation.study import load_study
-    from fixloop.ablation.study_file import BUILT_IN
-    from fixloop.hls.export import export_digest, is_export, load_export
-    from fixloop.hls.origin import Origin, choice_remark, choose_cell
+    from fixloop.firmware.export import export_digest, is_export, load_export
+    from fixloop.firmware.origin import Origin, choice_remark, choose_cell
+    from fixloop.studies.study import load_study
+    from fixloop.studies.study_file import BUILT_IN
 
     folder = Path(source)
     if is_export(folder):
@@ -105,7 +105,7 @@ def _origin(
 
 
 def _explained(result: "Verification", as_json: bool) -> "Verification":
-    from fixloop.hls.verify import describe
+    from fixloop.firmware.verify import describe
 
     with progress("Trying changes") as report:
         result = result.explained(report)

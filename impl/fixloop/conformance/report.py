@@ -10,10 +10,10 @@ from typing import Any
 
 from fixloop.conformance.session import Request, Session
 from fixloop.errors import InputError
-from fixloop.records.reading import read_run
-from fixloop.records.schemas import file_name
-from fixloop.records.writing import open_record
-from fixloop.reporting.pages import write_page
+from fixloop.reports.pages import write_page
+from fixloop.storage.reading import read_run
+from fixloop.storage.schemas import file_name
+from fixloop.storage.writing import open_record
 
 KIND = "invariants"
 PAGE = "invariants.html"

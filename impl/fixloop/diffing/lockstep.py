@@ -12,8 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.ablation.plan import Plan
-from fixloop.ablation.runner import Engine
 from fixloop.compiler.record import Floats
 from fixloop.diffing import compare, walking
 from fixloop.diffing.clauses import law_clause
@@ -22,6 +20,8 @@ from fixloop.diffing.mismatch import Mismatch
 from fixloop.diffing.sampling import Sample
 from fixloop.diffing.tensors import KINDS, Opened
 from fixloop.engine.learner import Learner
+from fixloop.studies.plan import Plan
+from fixloop.studies.runner import Engine
 
 # Enough to tell a rare fault from a constant one, without keeping the answer waiting.
 _STEPS_AFTER_MISMATCH = 64

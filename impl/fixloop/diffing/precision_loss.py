@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.ablation.plan import Plan
 from fixloop.compiler.record import Floats
 from fixloop.diffing import tensors, walking
 from fixloop.diffing.learner import RealLearner
@@ -22,6 +21,7 @@ from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.formats.fixed import Format
+from fixloop.studies.plan import Plan
 from fixloop_oracle.arithmetic import REAL, REALS, Vector, exact
 from fixloop_oracle.precision import NETWORK_ROLES, ROLES
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from fixloop.ablation.plan import outline
-from fixloop.ablation.study import Cell, Study
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
+from fixloop.studies.plan import outline
+from fixloop.studies.study import Cell, Study
 
 BUDGET = 9_000_000
 LEAST_STEPS = 4

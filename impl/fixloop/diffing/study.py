@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from fixloop.ablation.runner import Engine
-from fixloop.ablation.study import Study
 from fixloop.diffing.lockstep import RunDiff, diff_run
 from fixloop.diffing.mismatch import Mismatch
 from fixloop.diffing.sampling import Sample
 from fixloop.engine.learner import Learner
 from fixloop.errors import InputError
 from fixloop.progress import Progress, silent
+from fixloop.studies.runner import Engine
+from fixloop.studies.study import Study
 
 
 @dataclass(frozen=True)

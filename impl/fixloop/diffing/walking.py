@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fixloop.ablation.plan import Plan
 from fixloop.engine.learner import MAX_STEPS
+from fixloop.studies.plan import Plan
 
 _PIECE_STEPS = 16
 

@@ -8,7 +8,7 @@ import numpy as np
 from fixloop.errors import InputError
 from fixloop.feedback.architecture import IMAGE_CHANNELS, Architecture
 from fixloop.feedback.product import Array
-from fixloop.records.digests import digest
+from fixloop.storage.digests import digest
 
 TRAINING_FILE, TEST_FILE = "data_batch_1.bin", "test_batch.bin"
 ARCHIVE_FOLDER = "cifar-10-batches-bin"

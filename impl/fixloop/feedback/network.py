@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from fixloop.feedback.architecture import Architecture, Weights, add_shortcut, has_shortcut
 from fixloop.feedback.convolution import as_matrix, convolve
 from fixloop.feedback.product import Array
-from fixloop.records.digests import digest
+from fixloop.storage.digests import digest
 
 VARIANCE_FLOOR = 1e-5
 

@@ -11,9 +11,9 @@ from fixloop.feedback.criteria import judge
 from fixloop.feedback.fits import OVERSHOOT
 from fixloop.feedback.product import Array
 from fixloop.feedback.report import write_report
-from fixloop.records.digests import digest
-from fixloop.records.files import whole_file
-from fixloop.records.writing import open_record
+from fixloop.storage.digests import digest
+from fixloop.storage.files import whole_file
+from fixloop.storage.writing import open_record
 
 KIND = "feedback"
 

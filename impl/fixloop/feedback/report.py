@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from fixloop.feedback.criteria import NORM_RATIOS
 from fixloop.feedback.fits import OVERSHOOT
-from fixloop.reporting.figures import embed, figure, log_scale, save, series
-from fixloop.reporting.pages import REPORT, as_figure, write_page
-from fixloop.reporting.tables import Table
+from fixloop.reports.figures import embed, figure, log_scale, save, series
+from fixloop.reports.pages import REPORT, as_figure, write_page
+from fixloop.reports.tables import Table
 
 Record = Mapping[str, Any]
 

@@ -14,10 +14,10 @@ from fixloop.errors import InputError
 from fixloop.feedback.capture import GATE, CaptureSettings, capture, load_images
 from fixloop.feedback.record import KIND, describe
 from fixloop.feedback.report import METHOD_NAMES, Record, label_cosines, marked
-from fixloop.records.files import write_file
-from fixloop.records.reading import read_run
-from fixloop.records.writing import write_record
-from fixloop.reporting.figures import figure, save
+from fixloop.reports.figures import figure, save
+from fixloop.storage.files import write_file
+from fixloop.storage.reading import read_run
+from fixloop.storage.writing import write_record
 
 BATCHNORMS = ("fresh", "calibrated")
 # Context probes and ridge were tuned on seeds 0 to 9, so the target is judged on others.

@@ -13,8 +13,8 @@ from fixloop.errors import InputError
 from fixloop.gate import transformer
 from fixloop.gate.recipe import Recipe
 from fixloop.gate.trainer import State
-from fixloop.records.files import to_json, whole_file
 from fixloop.settings import Settings
+from fixloop.storage.files import to_json, whole_file
 
 FILE = "checkpoint.npz"
 _MOST_BYTES = 16_000_000  # a checkpoint takes 2.4 MB

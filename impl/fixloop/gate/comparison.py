@@ -11,8 +11,8 @@ from fixloop.gate.corpus import load_corpus
 from fixloop.gate.recipe import Recipe, given
 from fixloop.gate.trainer import History
 from fixloop.progress import Progress, silent
-from fixloop.records.claim import claim
-from fixloop.records.writing import write_record
+from fixloop.storage.claim import claim
+from fixloop.storage.writing import write_record
 
 
 class Comparison(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from fixloop.errors import InputError
 from fixloop.gate.transformer import Tokens
 from fixloop.readers.text import decoded
-from fixloop.records.digests import digest
+from fixloop.storage.digests import digest
 
 WINDOW = 32
 HELD_OUT_WINDOWS = 32

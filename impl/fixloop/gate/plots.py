@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from fixloop.controllers.observer import ARMS, SCALES, VERDICTS
 from fixloop.gate.settling import Outcome
 from fixloop.gate.trainer import History
-from fixloop.reporting.figures import COLOURS, figure, log_scale, series
+from fixloop.reports.figures import COLOURS, figure, log_scale, series
 
 _VERDICT_COLOURS = ("#ffffff", COLOURS[0], "#cde9dd", COLOURS[1], "#000000", "#dddddd")
 _MOST_POINTS = 800

@@ -11,8 +11,8 @@ from fixloop.gate.arms import WARM_UP
 from fixloop.gate.choice import Choice
 from fixloop.gate.settling import CASES, MARGIN, Outcome
 from fixloop.gate.trainer import History
-from fixloop.reporting.figures import embed, save
-from fixloop.reporting.pages import REPORT, write_page
+from fixloop.reports.figures import embed, save
+from fixloop.reports.pages import REPORT, write_page
 
 _COMPARISON = (
     f"Every arm starts from one checkpoint, made by {WARM_UP} ungated steps, and sees the same "

@@ -12,9 +12,9 @@ from fixloop.gate import report, store
 from fixloop.gate.recipe import Seed, given
 from fixloop.gate.settling import CASES, Outcome, run_case
 from fixloop.progress import Progress, part_of, silent
-from fixloop.records.claim import claim
-from fixloop.records.writing import write_record
 from fixloop.settings import Settings
+from fixloop.storage.claim import claim
+from fixloop.storage.writing import write_record
 
 
 class _Plan(Settings):

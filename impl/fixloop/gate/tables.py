@@ -10,7 +10,7 @@ from fixloop.gate.choice import Choice
 from fixloop.gate.settling import CASES, Outcome, Trial
 from fixloop.gate.store import held
 from fixloop.gate.trainer import History
-from fixloop.reporting.tables import Table
+from fixloop.reports.tables import Table
 
 Arms = Mapping[str, History]
 Brief = dict[str, dict[str, float]]  # by arm, then by step or verdict

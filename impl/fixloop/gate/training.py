@@ -13,8 +13,8 @@ from fixloop.gate.corpus import Corpus, load_corpus
 from fixloop.gate.recipe import Recipe, given
 from fixloop.gate.trainer import History, Trainer
 from fixloop.progress import Progress, silent
-from fixloop.records.claim import claim
-from fixloop.records.digests import digest
+from fixloop.storage.claim import claim
+from fixloop.storage.digests import digest
 
 CHECKPOINT_EVERY = 1000
 

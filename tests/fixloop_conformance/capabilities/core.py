@@ -41,9 +41,9 @@ class Builtin:
 
     def store_built_in_run(self, name, folder):
         """Run the named cell of the built-in study, and write its run.json and steps.jsonl."""
-        from fixloop.ablation.runner import run_cell
-        from fixloop.ablation.store import save_run
-        from fixloop.ablation.study import load_study
+        from fixloop.studies.runner import run_cell
+        from fixloop.studies.study import load_study
+        from fixloop.sweeps.store import save_run
 
         save_run(run_cell(load_study(None).cell(name)), folder)
 

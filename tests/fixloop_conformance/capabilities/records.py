@@ -10,7 +10,7 @@ class Builtin:
 
     def held_value(self, scales):
         """The throttled value that a run with these logged scales holds, or None."""
-        from fixloop.reporting.held import held_value
+        from fixloop.reports.held import held_value
 
         held = held_value(scales)
         return held and held.value

@@ -19,14 +19,14 @@ class Builtin:
 
     def judge(self, evidence):
         """{"verdict", "mild_drift", "batch_accumulator_binds"} for the figures of VERDICT-1."""
-        from fixloop.ablation.verdicts import Evidence
+        from fixloop.studies.verdicts import Evidence
 
         return _judgement(Evidence(**evidence))
 
     def study_run(self, study):
         """The study's run: {"evidence": the figures of VERDICT-1} and the keys of `judge`."""
-        from fixloop.ablation.runner import Trial
         from fixloop.engine.learner import Learner
+        from fixloop.studies.runner import Trial
 
         trial = Trial(plan_of(study), Learner, None)
         trial.learn(None)
@@ -50,7 +50,7 @@ class Oracle:
 
 def plan_of(study):
     """fixloop's plan. The oracle takes only the undrifted rows and the first θ from it."""
-    from fixloop.ablation.study import load_study
+    from fixloop.studies.study import load_study
 
     return load_study(study).cell().plan()
 

@@ -10,8 +10,8 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from fixloop.ablation.run import Run
 from fixloop.errors import InputError
+from fixloop.studies.run import Run
 from fixloop_conformance import capabilities
 from fixloop_conformance.harness.tally import Declined
 

@@ -1,0 +1,59 @@
+"""report.html: findings first, then the matrix and the maps, then the variants overlaid."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from markupsafe import Markup
+
+from fixloop.formats.precision import PRESETS
+from fixloop.reports.figures import embed, swatch
+from fixloop.reports.pages import write_page
+from fixloop.reports.study import maps, matrix, overlays
+from fixloop.reports.study.looks import LOOKS
+from fixloop.reports.study.stability import StabilityMap, mapped_pairs, stability_map
+from fixloop.storage.files import to_json
+from fixloop.storage.writing import library_versions
+from fixloop.studies.results import Results
+
+
+@dataclass(frozen=True)
+class _DrawnMap:
+    map: StabilityMap
+    verdicts: list[Markup]
+    shares: list[Markup]
+
+
+def write_report(results: Results, path: Path) -> None:
+    settings = overlays.settings_with_logs(results)
+    drawn = list(overlays.overlays(results, settings))
+    study = to_json(results.settings, indent=True).decode()
+    write_page(
+        path,
+        "fixloop.reports.study",
+        title=results.title,
+        results=results,
+        looks=LOOKS,
+        held=matrix.held_runs(results.rows),
+        failed=[row for row in results.rows if not row.get("verdict")],
+        matrices=matrix.matrices(results),
+        totals=matrix.totals(results),
+        maps=[_drawn(stability_map(results, *pair)) for pair in mapped_pairs(results)],
+        settings=settings,
+        overlays=drawn,
+        marks_drift=any(trace.drift_steps for overlay in drawn for trace in overlay.traces),
+        presets={name: formats for name, formats in PRESETS.items() if f'"{name}"' in study},
+        swatch=swatch,
+        study=study,
+        versions=library_versions(),
+    )
+
+
+def _drawn(stability: StabilityMap) -> _DrawnMap:
+    verdicts, shares = [], []
+    for panel in stability.panels:
+        where = ", ".join(filter(None, (f"{panel.y} against {panel.x}", panel.title)))
+        kind = "svg" if len(panel.cells) <= matrix.MOST_CELLS else "png"  # whichever is smaller
+        verdicts.append(embed(maps.draw_verdicts(panel), f"Verdicts by {where}", kind))
+        if stability.has_shares:
+            shares.append(embed(maps.draw_shares(panel), f"Share recovered by {where}", kind))
+    return _DrawnMap(stability, verdicts, shares)

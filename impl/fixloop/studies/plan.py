@@ -1,0 +1,252 @@
+"""Everything that one run needs, as plain arrays: what the runner, a diff or an export replays."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fixloop.compiler.record import Floats
+from fixloop.engine.hessian import check_hessian_size, hessian, hessian_figures
+from fixloop.engine.inputs import as_theta
+from fixloop.engine.loop import Loop
+from fixloop.errors import InputError
+from fixloop.studies import data as sources
+from fixloop.studies.data import Data, FileRows, Stream, generator
+from fixloop.studies.drift import Drift, Drifting, Samples
+from fixloop.studies.pretraining import pretrained_theta, pretraining_key
+from fixloop.studies.recipe import Recipe
+
+DEFAULT_STEPS = 1000
+DEFAULT_LOG_ROWS = 10_000
+_CURVATURE_PARAMETERS = 512
+_CURVATURE_ROWS = 1000
+_CHUNK_STEPS = 16_384
+_CHUNK_VALUES = 1 << 21
+
+
+class Chunk(NamedTuple):
+    """Steps `first_step` onward take the rows of x and y from row 0, going round."""
+
+    first_step: int
+    steps: int
+    x: Floats
+    y: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    name: str
+    seed: int
+    recipe: Recipe
+    loop: Loop
+    steps: int
+    data: Data
+    drifting: Drifting
+
+    @staticmethod
+    def build(name: str, seed: int, recipe: Recipe, file: FileRows | None) -> "Plan":
+        data_seed = seed if recipe.data.seed is None else recipe.data.seed
+        loop, steps = outline(recipe, file)
+        data = _data(recipe, file, data_seed)
+        drifts = [_taught(it, recipe, data_seed, at) for at, it in enumerate(recipe.drift)]
+        return Plan(name, seed, recipe, loop, steps, data, Drifting(drifts, data.teacher))
+
+    @cached_property
+    def theta(self) -> Floats:
+        """The pre-trained θ, before its starting cast."""
+        return pretrained_theta(self.recipe, self.data, self.seed)
+
+    @property
+    def drift_steps(self) -> tuple[int, ...]:
+        return tuple(sorted({drift.step for drift in self.recipe.drift}))
+
+    @property
+    def onset(self) -> int:
+        return min(self.drift_steps, default=0)
+
+    @property
+    def log_every(self) -> int:
+        return self.recipe.log.every or default_log_every(self.steps)
+
+    @cached_property
+    def held_out(self) -> Samples:
+        """The drifted held-out rows (DRIFT-6)."""
+        return self.drifting.lasting().seen(self.data.held_out, self.steps - 1)
+
+    @property
+    def eta_lambda(self) -> float | None:
+        """η times the greatest curvature that the pre-trained θ meets on the drifted rows."""
+        if self.loop.parameter_count > _CURVATURE_PARAMETERS:
+            return None
+        key = (pretraining_key(self.recipe, self.seed), self.recipe.drift, self.steps)
+        product = self.loop.rate * self.data.shared(key, self._curvature)
+        return product if math.isfinite(product) else None
+
+    def under(self, loop: Loop, theta: Floats) -> "Plan":
+        """This run with other formats. `theta` is its pre-trained θ, which they do not change."""
+        other = replace(self, loop=loop)
+        vars(other).update(theta=theta, held_out=self.held_out)  # fills the cached properties
+        return other
+
+    def seen(self, step: int, rows: Any) -> Samples:
+        """These rows of the stream, as `step` would see them."""
+        return self.drifting.seen(self.data.stream[rows], step)
+
+    def chunks(
+        self,
+        first_step: int = 0,
+        end: int | None = None,
+        cuts: Iterable[int] = (),
+        most_steps: int = _CHUNK_STEPS,
+    ) -> Iterator[Chunk]:
+        """The drifted data of steps `first_step` to `end` − 1. A new chunk begins at each cut.
+
+        Replay one with `learner.advance(chunk.x, chunk.y, chunk.steps, first_row=0)`.
+        """
+        step, end = first_step, self.steps if end is None else min(end, self.steps)
+        for cut in sorted({*cuts, *self.drifting.turning_steps(), end}):
+            while step < min(cut, end):
+                chunk = self._chunk(step, min(cut - step, most_steps, _CHUNK_STEPS))
+                yield chunk
+                step += chunk.steps
+
+    def batches(
+        self, first_step: int = 0, end: int | None = None
+    ) -> Iterator[tuple[int, Floats, Floats]]:
+        """Each step's number, inputs and targets."""
+        for chunk in self.chunks(first_step, end):
+            for offset in range(chunk.steps):
+                rows = _going_round(offset * self.loop.batch, self.loop.batch, len(chunk.x))
+                yield chunk.first_step + offset, chunk.x[rows], chunk.y[rows]
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain JSON that reads back as a study of this one run."""
+        recipe = self.recipe
+        return {
+            **self.loop.as_dict(),
+            "seeds": [self.seed],
+            "steps": self.steps,
+            "theta": recipe.theta if isinstance(recipe.theta, str) else list(recipe.theta),
+            "error_target": recipe.error_target,
+            "data": recipe.data.as_dict(),
+            "pretraining": recipe.pretraining.model_dump(exclude_none=True),
+            "drift": [drift.as_dict() for drift in recipe.drift],
+            "log": {**recipe.log.model_dump(), "every": self.log_every},
+        }
+
+    def _curvature(self) -> float:
+        rows = self.drifting.lasting().seen(self.data.stream[-_CURVATURE_ROWS:], self.steps - 1)
+        return float(hessian_figures(hessian(self.loop, self.theta, rows.x, rows.y), 1, 1)[0])
+
+    def _chunk(self, step: int, steps: int) -> Chunk:
+        stream, batch = self.data.stream, self.loop.batch
+        moving = self.drifting.is_moving(step)
+        most_rows = max(batch, _CHUNK_VALUES // max(self.recipe.teacher_sizes))
+        if moving or len(stream) > most_rows:
+            steps = min(steps, most_rows // batch)
+        count = steps * batch if moving else min(steps * batch, len(stream))
+        rows = stream[_going_round(step * batch, count, len(stream))]
+        seen = self.drifting.seen(rows, step, batch if moving else None)
+        return Chunk(step, steps, seen.x, seen.y)
+
+
+def default_log_every(steps: int) -> int:
+    """Odd, so that a swing between two values shows in the log."""
+    least = math.ceil(steps / DEFAULT_LOG_ROWS)
+    return least if least % 2 else least + 1
+
+
+def outline(recipe: Recipe, file: FileRows | None) -> tuple[Loop, int]:
+    """The run's Loop and its number of steps. This checks the settings, and draws no data."""
+    rows = len(recipe.data.order or ()) or recipe.data.generated_rows
+    if file:
+        _check_columns(recipe, file)
+        rows = len(_data(recipe, file, 0).stream)
+    batch = recipe.batch or rows
+    steps = recipe.steps or (max(rows // batch, 1) if file and recipe.batch else DEFAULT_STEPS)
+    for drift in recipe.drift:
+        if drift.step >= steps:
+            raise InputError(f"drift.step is {drift.step}, but the run has only {steps} steps")
+    keys = (recipe.layers, recipe.bias, recipe.loss, recipe.learning_rate, batch)
+    loop = _loop(*keys, _ByText(recipe.precision), _ByText(recipe.controller))
+    _check_against_loop(recipe, loop)
+    return loop, steps
+
+
+def _check_against_loop(recipe: Recipe, loop: Loop) -> None:
+    if not isinstance(recipe.theta, str):
+        as_theta(loop, recipe.theta)
+    if recipe.log.hessian_every:
+        check_hessian_size(loop, "log.hessian_every")
+    keys = (recipe.layers, recipe.bias, recipe.loss, 1.0, recipe.pretraining.batch)
+    _loop(*keys, _ByText("float"), _ByText("none"))  # refuses too large a pre-training batch
+
+
+def _check_columns(recipe: Recipe, file: FileRows) -> None:
+    inputs, targets = file.samples.x.shape[1], file.samples.y.shape[1]
+    if (inputs, targets) != (recipe.layers[0], recipe.layers[-1]):
+        raise InputError(
+            f"layers is {list(recipe.layers)}, but data names {inputs} input and {targets} target "
+            f"columns; it must begin with {inputs} and end with {targets}"
+        )
+
+
+def _data(recipe: Recipe, file: FileRows | None, seed: int) -> Data:
+    if file:
+        return sources.from_file(file, recipe.data, recipe.pretraining.rows)
+    sizes = recipe.teacher_sizes
+    return sources.generated(recipe.data, sizes, recipe.bias, recipe.pretraining.rows, seed)
+
+
+def _taught(drift: Drift, recipe: Recipe, seed: int, number: int) -> Drift:
+    """A change of teacher that names no new one gets a random one."""
+    if drift.kind != "teacher" or drift.teacher:
+        return drift
+    draws = generator(seed, Stream.NEW_TEACHER, number)
+    teacher = sources.random_teacher(recipe.data, recipe.teacher_sizes, recipe.bias, draws)
+    return drift.model_copy(update={"teacher": teacher.as_layers()})
+
+
+def _going_round(start: int, count: int, rows: int) -> Any:
+    start %= rows
+    return (
+        slice(start, start + count) if start + count <= rows else (start + np.arange(count)) % rows
+    )
+
+
+class _ByText:
+    """Lets a table of settings be the key of a cache. Other objects count by identity."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self._key = repr(value) if isinstance(value, str | dict) else id(value)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByText) and self._key == other._key
+
+
+@lru_cache(maxsize=1024)
+def _loop(
+    layers: tuple[int, ...],
+    bias: bool,
+    loss: str,
+    learning_rate: float,
+    batch: int,
+    precision: _ByText,
+    controller: _ByText,
+) -> Loop:
+    return Loop.build(
+        layers=layers,
+        bias=bias,
+        loss=loss,
+        learning_rate=learning_rate,
+        batch=batch,
+        precision=precision.value,
+        controller=controller.value,
+    )

@@ -1,0 +1,224 @@
+"""The settings of one run, as a study file gives them. docs/studies.md describes every key."""
+
+from itertools import pairwise
+from numbers import Integral
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    StrictInt,
+    StrictStr,
+    model_validator,
+)
+
+from fixloop.errors import InputError
+from fixloop.readers.columns import MAX_ROWS, MAX_VALUES
+from fixloop.settings import Settings
+from fixloop.studies.drift import Drift
+from fixloop.studies.teacher import TeacherLayers, sizes_of
+
+MAX_STEPS = 1_000_000_000
+MAX_DRIFTS = 100
+MAX_TEACHER_PARAMETERS = 2_000_000
+_FILE_KEYS = {"inputs", "targets", "missing", "decimal", "scaling"}
+_GENERATED_KEYS = {"teacher", "teacher_layers", "range", "noise", "float32", "order"}
+
+
+def _listed(given: Any) -> Any:
+    """One value stands for a list of one."""
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _batch(given: Any) -> Any:
+    if isinstance(given, str) and given == "full":
+        return None
+    if isinstance(given, bool) or not isinstance(given, Integral):
+        raise InputError(f'expected a whole number or "full", not {given!r:.60}')
+    return given
+
+
+def _theta(given: Any) -> Any:
+    if isinstance(given, str) and given not in ("random", "teacher"):
+        raise InputError(f'expected "random", "teacher" or a list of numbers, not {given!r:.60}')
+    return given.tolist() if isinstance(given, np.ndarray) else given
+
+
+def at_most(limit: int, things: str) -> AfterValidator:
+    def check(count: int) -> int:
+        if count > limit:
+            raise InputError(f"{count:,} is over the limit of {limit:,}; use fewer {things}")
+        return count
+
+    return AfterValidator(check)
+
+
+_Columns = Annotated[tuple[StrictStr | StrictInt, ...], BeforeValidator(_listed)]
+_Rows = Annotated[int, Field(ge=1), at_most(MAX_ROWS, "rows")]
+_Steps = Annotated[int, Field(ge=1), at_most(MAX_STEPS, "steps")]
+
+
+class DataSettings(Settings):
+    rows: _Rows | None = None
+    held_out: Annotated[int, Field(ge=2), at_most(MAX_ROWS, "rows")] = 256
+    seed: NonNegativeInt | None = None
+    # Generated data
+    teacher: TeacherLayers | None = None
+    teacher_layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)] | None = None
+    range: tuple[float, float] = (0.0, 1.0)
+    noise: NonNegativeFloat = 0.0
+    float32: bool = False
+    order: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None = None
+    # Data from a file
+    file: str | None = None
+    inputs: _Columns = ()
+    targets: _Columns = ()
+    missing: Annotated[tuple[StrictStr | float, ...], BeforeValidator(_listed)] = ()
+    decimal: Literal[".", ","] | None = None
+    scaling: Literal["standard", "minmax", "none"] = "standard"
+
+    @model_validator(mode="after")
+    def _check_keys_of_source(self) -> Self:
+        if strays := self.model_fields_set & self._unused_keys:
+            source = "with" if self.file else "without"
+            raise InputError(f"{min(strays)} means nothing {source} a `file`")
+        if self.file and not (self.inputs and self.targets):
+            raise InputError("a file needs `inputs` and `targets`, the names of their columns")
+        if self.teacher and self.teacher_layers:
+            raise InputError("give teacher or teacher_layers, not both")
+        if not 0 < self.range[1] - self.range[0] < 1e300:
+            raise InputError(f"range must be [low, high] with low < high, not {list(self.range)}")
+        if self.order and max(self.order) >= self.generated_rows:
+            raise InputError(f"order names row {max(self.order)} of only {self.generated_rows}")
+        return self
+
+    @property
+    def generated_rows(self) -> int:
+        return self.rows or 1000
+
+    @property
+    def _unused_keys(self) -> set[str]:
+        return _GENERATED_KEYS if self.file else _FILE_KEYS
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=self._unused_keys, exclude_none=True)
+
+
+class Pretraining(Settings):
+    rows: _Rows = 1000
+    steps: Annotated[int, Field(ge=0), at_most(MAX_STEPS, "steps")] = 2000
+    batch: PositiveInt = 32
+    learning_rate: PositiveFloat | None = None
+
+
+class Logging(Settings):
+    level: Literal["full", "basic"] = "full"
+    every: _Steps | None = None
+    hessian_every: Annotated[int, Field(ge=0), at_most(MAX_STEPS, "steps")] = 0
+
+
+_SINGLE_KEYS = (
+    "controller",
+    "precision",
+    "learning_rate",
+    "batch",
+    "steps",
+    "loss",
+    "bias",
+    "error_target",
+)
+
+
+class Recipe(Settings):
+    layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)]
+    bias: bool = True
+    loss: Literal["mse", "half_sse"] = "mse"
+    theta: Annotated[tuple[float, ...] | str, BeforeValidator(_theta)] = "random"
+    learning_rate: PositiveFloat = 0.05
+    batch: Annotated[PositiveInt | None, BeforeValidator(_batch)] = 32
+    """None stands for all rows."""
+    steps: _Steps | None = None
+    precision: Any = "float"
+    controller: Any = "none"
+    error_target: PositiveFloat = 0.1
+    data: DataSettings = Field(default_factory=DataSettings)
+    pretraining: Pretraining = Field(default_factory=Pretraining)
+    drift: Annotated[tuple[Drift, ...], Field(max_length=MAX_DRIFTS), BeforeValidator(_listed)] = ()
+    log: Logging = Field(default_factory=Logging)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spot_keys_under_a_header(cls, given: Any) -> Any:
+        """In TOML, a key that follows a [header] belongs to it: an easy slip."""
+        for name, section in SECTIONS.items():
+            inner = given.get(name) if isinstance(given, dict) else None
+            for key in inner if isinstance(inner, dict) else ():
+                if key in (*cls.model_fields, "seeds") and key not in section.model_fields:
+                    raise InputError(f"{key} is under [{name}]; move it above the first [header]")
+        return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spot_lists_outside_the_sweep(cls, given: Any) -> Any:
+        for key in _SINGLE_KEYS if isinstance(given, dict) else ():
+            if isinstance(given.get(key), list | tuple):
+                raise InputError(f"{key} takes one value; a list of values belongs under [sweep]")
+        return given
+
+    @property
+    def teacher_sizes(self) -> tuple[int, ...]:
+        given = self.data.teacher
+        return sizes_of(given) if given else self.data.teacher_layers or self.layers
+
+    @model_validator(mode="after")
+    def _check_drifts(self) -> Self:
+        for drift in self.drift:
+            drift.check_inputs(self.layers[0])
+            if self.data.file and drift.changes_targets:
+                raise InputError("drift: the targets of a file have no teacher to change or follow")
+            if drift.teacher:
+                self._check_ends("drift.teacher", sizes_of(drift.teacher))
+        return self
+
+    @model_validator(mode="after")
+    def _check_teacher(self) -> Self:
+        sizes = self.teacher_sizes
+        if self.theta == "teacher" and (self.data.file or sizes != self.layers):
+            raise InputError('theta = "teacher" needs a teacher with the same `layers`')
+        if self.data.file:
+            return self
+        self._check_ends("the teacher", sizes)
+        values = (self.data.generated_rows + self.data.held_out) * max(sizes)
+        if values > MAX_VALUES:
+            raise InputError(
+                f"data: rows × the teacher's widest layer is {values:,}, over the limit of "
+                f"{MAX_VALUES:,}; use fewer rows or narrower layers"
+            )
+        if sum(inputs * outputs for inputs, outputs in pairwise(sizes)) > MAX_TEACHER_PARAMETERS:
+            raise InputError(
+                f"layers: over the limit of {MAX_TEACHER_PARAMETERS:,} parameters; "
+                "use narrower layers"
+            )
+        return self
+
+    def _check_ends(self, what: str, sizes: tuple[int, ...]) -> None:
+        if (sizes[0], sizes[-1]) != (self.layers[0], self.layers[-1]):
+            raise InputError(
+                f"{what} maps {sizes[0]} inputs to {sizes[-1]} outputs, "
+                f"but layers is {list(self.layers)}"
+            )
+
+
+SECTIONS: dict[str, type[Settings]] = {
+    "data": DataSettings,
+    "pretraining": Pretraining,
+    "drift": Drift,
+    "log": Logging,
+}

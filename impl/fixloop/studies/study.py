@@ -1,0 +1,300 @@
+"""A study: settings, the axes swept over them, and the named runs that result."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fixloop.errors import InputError, unknown
+from fixloop.storage.digests import digest
+from fixloop.studies.axes import (
+    MAX_RUNS,
+    Axis,
+    Choice,
+    Scalar,
+    changed,
+    is_plain,
+    label,
+    parse_axes,
+    paths,
+    safe_word,
+    undoes,
+)
+from fixloop.studies.data import FileRows, Files
+from fixloop.studies.plan import Plan, outline
+from fixloop.studies.recipe import Recipe
+from fixloop.studies.study_file import VERSION, Heading, StudyFile, read_study_file
+
+DEFAULT_RUN = "exp002-wide-dynamic_global_throttle-streaming-seed1"
+_NAME_BYTES = 160
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One run of a study."""
+
+    name: str
+    seed: int
+    axes: dict[str, Scalar]
+    settings: dict[str, Any]
+    """The keys of a Recipe, not yet checked."""
+    data_files: Files = field(default_factory=Files)
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe.parse(self.settings)
+
+    @cached_property
+    def file(self) -> FileRows | None:
+        return self.data_files.rows(self.recipe.data) if self.recipe.data.file else None
+
+    def plan(self) -> Plan:
+        return Plan.build(self.name, self.seed, self.recipe, self.file)
+
+    def but(self, changes: Mapping[str, Any] | None = None, seed: int | None = None) -> "Cell":
+        """This run with other settings, such as {"precision": ...}, or another seed."""
+        settings = changed(self.settings, changes or {})
+        if seed is None:
+            return replace(self, settings=settings)
+        name = f"{self.name.rpartition('seed')[0]}seed{seed}"
+        return replace(self, name=name, seed=seed, settings=settings)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The file's rows travel with the cell, as a worker may not see the same disk."""
+        with suppress(InputError):
+            if isinstance(data := self.settings.get("data"), dict) and "file" in data:
+                _ = self.file
+        return dict(vars(self))
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    source: str
+    """Where it came from, for messages and replay commands: a path or a built-in name."""
+    given: dict[str, Any]
+    folder: Path
+    """What a relative data.file is relative to."""
+    heading: Heading
+    axes: tuple[Axis, ...]
+    changes: Mapping[str, Any]
+    """Settings that win over the axes' too."""
+    patterns: tuple[str, ...] = ()
+    """A run is kept if its name matches all of these."""
+    data_files: Files = field(default_factory=Files)
+
+    def cells(self) -> Iterator[Cell]:
+        """Every run, with the last axis and then the seed changing fastest."""
+        for choices, seeds in self._grid():
+            yield from (self._cell(choices, seed) for seed in seeds)
+
+    def cells_by_seed(self) -> Iterator[Cell]:
+        """Every run, in an order in which neighbours share their data and pre-training."""
+        grid = [(choices, set(seeds)) for choices, seeds in self._grid()]
+        for seed in self.heading.seeds:
+            yield from (self._cell(choices, seed) for choices, seeds in grid if seed in seeds)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [self._name(choices, seed) for choices, seeds in self._grid() for seed in seeds]
+
+    def select(self, pattern: str) -> "Study":
+        """Keep the run of this name, or the runs that match it, where * stands for any text."""
+        chosen = replace(self, patterns=(*self.patterns, pattern))
+        if not chosen.names:
+            raise InputError(f"{self.source}: {unknown('run', pattern, self._near(pattern))}")
+        return chosen
+
+    def cell(self, pattern: str | None = None) -> Cell:
+        """The one run that `pattern` names. Without it: DEFAULT_RUN, or else the first."""
+        if pattern is None:
+            pattern = DEFAULT_RUN if DEFAULT_RUN in self.names else self.names[0]
+        chosen = self.select(pattern)
+        if len(chosen.names) > 1:
+            raise InputError(
+                f"{self.source}: {pattern!r} matches {len(chosen.names)} runs, "
+                f"such as {chosen.names[0]!r}; name one"
+            )
+        return next(chosen.cells())
+
+    def whole(self) -> "Study":
+        """The study before any `select`."""
+        return replace(self, patterns=()) if self.patterns else self
+
+    def as_dict(self) -> dict[str, Any]:
+        """The keys of the study's file, changes included, as plain JSON."""
+        return {"version": VERSION, **_plain(self.given)}
+
+    def axis_values(self) -> dict[str, list[Scalar]]:
+        """For each axis, the values that some run takes."""
+        used = {id(choice) for choices, _ in self._grid() for choice in choices}
+        return {it.name: [c.value for c in it.choices if id(c) in used] for it in self.axes}
+
+    def samples(self) -> Iterator[Cell]:
+        """A few runs that between them take every value of every axis."""
+        seen: set[int] = set()
+        for choices, seeds in self._grid():
+            if not seen or not seen.issuperset(map(id, choices)):
+                seen.update(map(id, choices))
+                yield self._cell(choices, seeds[0])
+
+    def _grid(self) -> Iterator[tuple[tuple[Choice, ...], Sequence[int]]]:
+        for choices in product(*(axis.choices for axis in self.axes)):
+            values = {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
+            if any(_matches(rule, values) for rule in self.heading.skip):
+                continue
+            seeds: Sequence[int] = self.heading.seeds
+            for pattern in self.patterns:
+                seeds = [seed for seed in seeds if fnmatchcase(self._name(choices, seed), pattern)]
+            if seeds:
+                yield choices, seeds
+
+    def _name(self, choices: Sequence[Choice], seed: int) -> str:
+        stem = "-".join(choice.word for choice in choices) or safe_word(self.heading.name)
+        if len(stem.encode()) > _NAME_BYTES:
+            start = stem.encode()[: _NAME_BYTES - 13].decode(errors="ignore")
+            stem = f"{start}-{digest(stem)[:12]}"
+        return f"{stem}-seed{seed}"
+
+    def _cell(self, choices: Sequence[Choice], seed: int) -> Cell:
+        settings = {key: it for key, it in self.given.items() if key not in Heading.model_fields}
+        settings = changed(settings, *(choice.changes for choice in choices), self.changes)
+        data = settings.get("data")
+        if isinstance(data, dict) and isinstance(data.get("file"), str | os.PathLike):
+            path = self.folder / os.path.expanduser(data["file"])  # noqa: PTH111, as Path's may raise
+            settings["data"] = {**data, "file": str(path)}
+        values = {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
+        return Cell(self._name(choices, seed), seed, values, settings, self.data_files)
+
+    def _near(self, pattern: str) -> list[str]:
+        """A few of the names that share the most words with `pattern`."""
+        words = set(pattern.split("-"))
+        return sorted(self.names, key=lambda name: -len(words.intersection(name.split("-"))))[:5]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _plain(inner) for key, inner in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return list(map(_plain, value))
+    return value if value is None or is_plain(value) else label(value)
+
+
+def _matches(rule: Mapping[str, Any], values: Mapping[str, Scalar]) -> bool:
+    return all(values[axis] in _each(wanted) for axis, wanted in rule.items())
+
+
+def _each(wanted: Any) -> Sequence[Any]:
+    return wanted if isinstance(wanted, list | tuple) else [wanted]
+
+
+Source = str | os.PathLike[str] | Mapping[str, Any] | Study | None
+
+
+def load_study(
+    source: Source = None,
+    changes: Mapping[str, Any] | None = None,
+    data: str | os.PathLike[str] | None = None,
+) -> Study:
+    """Read and check a study.
+
+    Args:
+        source: a TOML file, a name in BUILT_IN, or the keys of such a file. None is "builtin".
+        changes: settings that replace the study's own, and any axis over the same key.
+        data: a file that replaces data.file.
+    """
+    changes = {**(changes or {}), **({"data.file": str(Path(data).absolute())} if data else {})}
+    if isinstance(source, Study):
+        if not changes:
+            return source
+        file = StudyFile(source.source, source.given, source.folder, source.patterns)
+        changes = {**source.changes, **changes}
+    elif isinstance(source, Mapping):
+        file = StudyFile("study", dict(source), Path.cwd())
+    else:
+        file = read_study_file(os.fspath(source or "builtin"))
+    try:
+        study = _study(file, changes)
+        _check(study)
+    except InputError as error:
+        raise InputError(f"{file.source}: {error}") from None
+    return study
+
+
+def _study(file: StudyFile, changes: Mapping[str, Any]) -> Study:
+    if (version := file.given.get("version", VERSION)) != VERSION:
+        raise InputError(f"has version {version!r}, but this fixloop reads only {VERSION}")
+    given = changed(file.given, changes)
+    known = [*Heading.model_fields, *Recipe.model_fields]
+    if strays := [key for key in given if key not in known]:
+        raise InputError(unknown("key", strays[0], known))
+    heading = Heading.parse({key: given[key] for key in Heading.model_fields if key in given})
+    axes = parse_axes(heading.sweep)
+    _check_skip(heading, axes)
+    # A changed key is no longer swept, and the change also wins over the named cases.
+    own = {
+        key: it for key, it in paths(changes).items() if key.split(".")[0] in Recipe.model_fields
+    }
+    axes = tuple(axis for axis in axes if not undoes(own, axis.name))
+    names = {axis.name for axis in axes}
+    skip = tuple(rule for rule in heading.skip if names.issuperset(rule))
+    heading = heading.model_copy(update={"skip": skip})
+    return Study(file.source, given, file.folder, heading, axes, own, file.patterns)
+
+
+def _check_skip(heading: Heading, axes: Sequence[Axis]) -> None:
+    values = {axis.name: [choice.value for choice in axis.choices] for axis in axes}
+    for axis, wanted in (item for rule in heading.skip for item in rule.items()):
+        if axis not in values:
+            raise InputError(f"skip: {unknown('axis', axis, values)}")
+        if strays := [value for value in _each(wanted) if value not in values[axis]]:
+            raise InputError(f"skip: {unknown(axis, strays[0], map(str, values[axis]))}")
+
+
+def _check(study: Study) -> None:
+    runs = math.prod(len(axis.choices) for axis in study.axes) * len(study.heading.seeds)
+    if runs > MAX_RUNS:
+        raise InputError(
+            f"{runs:,} runs are over the limit of {MAX_RUNS:,}; use fewer seeds or axis values"
+        )
+    if len(set(study.heading.seeds)) < len(study.heading.seeds):
+        raise InputError("seeds: holds a seed twice")
+    if not study.names:
+        raise InputError("skip: leaves no run")
+    if len({name.casefold() for name in study.names}) < len(study.names):
+        raise InputError("sweep: two runs would get the same name; rename a value that holds a -")
+    _check_runs(study)
+
+
+def _check_runs(study: Study) -> None:
+    """A fault names its run, unless every run has it."""
+    unreadable: dict[str, str] = {}
+    for cell in study.samples():
+        if fault := _fault(cell, unreadable):
+            common = all(_fault(other, unreadable) == fault for other in study.samples())
+            raise InputError(fault if common else f"{fault} (in {cell.name})")
+
+
+def _fault(cell: Cell, unreadable: dict[str, str]) -> str | None:
+    """`unreadable` keeps the faults of data files, so that a bad one is read only once."""
+    try:
+        data = repr(cell.recipe.data)
+        if data in unreadable:
+            return unreadable[data]
+        try:
+            file = cell.file
+        except InputError as error:
+            return unreadable.setdefault(data, str(error))
+        outline(cell.recipe, file)
+    except InputError as error:
+        return str(error)
+    return None

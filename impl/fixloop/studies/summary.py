@@ -1,0 +1,117 @@
+"""A run's row of the summary, and summary.csv."""
+
+import csv
+import io
+import math
+from collections.abc import Mapping, Sequence
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fixloop.reports.held import Held
+from fixloop.studies.axes import label
+from fixloop.studies.plan import Plan
+from fixloop.studies.results import Row
+from fixloop.studies.study import Cell
+from fixloop.studies.verdicts import Evidence
+
+COLUMNS = (
+    "verdict",
+    "final_error",
+    "error_at_drift",
+    "error_before",
+    "mild_drift",
+    "eta_lambda",
+    "alpha_median",
+    "cosine_median",
+    "cosine_least",
+    "held_alpha",
+    "held_share",
+    "overflows",
+    "lost_updates",
+    "batch_accumulator_binds",
+    "steps_done",
+    "stopped",
+    "target_variance",
+    "law",
+    "arithmetic",
+    "depth",
+    "dropped_rows",
+    "evidence",
+    "error",
+)
+"""The columns that follow the name, the axes and the seed. docs/studies.md describes them."""
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Aftermath(NamedTuple):
+    """What the summary tells of a run beyond the evidence for its verdict."""
+
+    log: Mapping[str, Any]
+    """The first steps from the onset of drift."""
+    eta_lambda: float | None
+    held: Held | None
+
+
+def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aftermath) -> Row:
+    alphas, cosines = (_known(after.log.get(name, ())) for name in ("alpha", "cosine"))
+    precision = plan.loop.precision
+    is_float = all(it.is_float for n in range(len(precision)) for it in precision[n].values())
+    return _blank_row(cell) | {
+        "verdict": seen.verdict,
+        "final_error": None if seen.stopped else _finite(seen.error / seen.variance),
+        "error_at_drift": _finite(seen.error_at_drift / seen.variance),
+        "error_before": _finite(seen.error_before / seen.variance),
+        "mild_drift": seen.mild_drift,
+        "eta_lambda": after.eta_lambda,
+        "alpha_median": median(alphas) if alphas else None,
+        "cosine_median": median(cosines) if cosines else None,
+        "cosine_least": min(cosines, default=None),
+        "held_alpha": after.held and after.held.value,
+        "held_share": after.held and after.held.share,
+        "overflows": sum(map(sum, learner.overflows.values())),
+        "lost_updates": learner.lost_updates,
+        "batch_accumulator_binds": seen.batch_accumulator_binds,
+        "steps_done": seen.steps,
+        "stopped": seen.stopped,
+        "target_variance": seen.variance,
+        "law": plan.loop.controller.name,
+        "arithmetic": "float" if is_float else "fixed",
+        "depth": len(plan.loop.layers) - 1,
+        "dropped_rows": cell.file.dropped if cell.file else None,
+        "evidence": seen.sentence(),
+    }
+
+
+def failed_row(cell: Cell, cause: str) -> Row:
+    """The row of a run that could not be made. It has no verdict."""
+    return _blank_row(cell) | {"error": cause}
+
+
+def _blank_row(cell: Cell) -> Row:
+    return {"name": cell.name, **cell.axes, "seed": cell.seed, **dict.fromkeys(COLUMNS)}
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _known(values: Any) -> list[float]:
+    values = np.asarray(values, float)
+    return list(values[~np.isnan(values)].tolist())
+
+
+def summary_csv(rows: Sequence[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell_text, rows[0]))
+    writer.writerows(map(_cell_text, row.values()) for row in rows)
+    return text.getvalue()
+
+
+def _cell_text(value: Any) -> Any:
+    """A spreadsheet would run text that begins like a formula; an apostrophe keeps it text."""
+    if isinstance(value, str) and value.lstrip(" \n").startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return label(value) if isinstance(value, bool) else value

@@ -1,0 +1,75 @@
+"""`fixloop.train`: one run on arrays."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from fixloop.engine.learner import Learner
+from fixloop.engine.loop import Loop
+from fixloop.engine.starting import starting_theta
+from fixloop.studies.run import Run
+
+
+def train(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    layers: Sequence[int],
+    theta: ArrayLike | None = None,
+    bias: bool = True,
+    loss: str = "mse",
+    learning_rate: float = 0.05,
+    batch: int = 1,
+    steps: int = 1000,
+    precision: Any = "float",
+    controller: Any = "none",
+    log: str = "full",
+    log_every: int = 1,
+    hessian_every: int = 0,
+    seed: int = 0,
+) -> Run:
+    """Train a dense ReLU network online, bit for bit as `ap_fixed` firmware would.
+
+    Args:
+        x, y: one row a sample. Step t takes the `batch` rows from t·batch on, going round.
+        layers: the sizes from input to output, such as [4, 8, 2].
+        theta: flat starting parameters: layer by layer, W (out × in) in row order and then b.
+            Without it they are drawn from `seed`.
+        loss: "mse" or "half_sse".
+        precision: "wide", "tight", "float", one format, or {role: format}.
+        controller: a name, {"name": ..., setting: ...}, or a `fixloop.Controller`.
+        log: "full", or "basic" for no percentiles and no rail pressure.
+        log_every: log the steps that are a multiple of this. Totals still count every step.
+        hessian_every: add Hessian figures this often; 0 for never.
+
+    Raises:
+        InputError: for bad settings, shapes or values. A run that meets a non-finite value does
+            not raise: it ends early, logs a warning and has `stopped` set.
+    """
+    loop = Loop.build(
+        layers=layers,
+        bias=bias,
+        loss=loss,
+        learning_rate=learning_rate,
+        batch=batch,
+        precision=precision,
+        controller=controller,
+    )
+    start = starting_theta(loop, seed) if theta is None else theta
+    learner = Learner(loop, start, log, log_every, hessian_every)
+    entries = learner.advance(x, y, steps)
+    if learner.stopped:
+        logging.getLogger("fixloop").warning(
+            "fixloop.train stopped at step %d on a non-finite value", learner.steps_done
+        )
+    return Run(
+        theta=learner.theta,
+        log=entries,
+        settings={**loop.as_dict(), "controller": learner.controller},
+        steps=learner.steps_done,
+        stopped=learner.stopped,
+        overflows=learner.overflows,
+        lost_updates=learner.lost_updates,
+    )

@@ -1,0 +1,1 @@
+"""Many runs: workers, stored results and resuming."""

@@ -1,0 +1,160 @@
+"""Runs and studies on disk.
+
+A run is a folder with run.json and steps.jsonl. A study is a folder with study.json and, for each
+run that was kept, a folder of that run's name.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fixloop.errors import InputError
+from fixloop.storage.claim import claim
+from fixloop.storage.digests import digest
+from fixloop.storage.reading import read_log, read_run
+from fixloop.storage.writing import Log, RecordWriter, open_record, write_record
+from fixloop.studies.results import Finding, Results
+from fixloop.studies.run import Run
+
+_RUN_FIELDS = [field.name for field in fields(Run) if field.name not in ("log", "theta")]
+
+
+def load(folder: str | Path) -> Run | Results:
+    """Read back a run's folder as a `Run`, or a study's folder as `Results`."""
+    folder = Path(folder)
+    if folder.name in ("run.json", "steps.jsonl", "study.json") and folder.is_file():
+        folder = folder.parent
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    if (folder / "study.json").exists():
+        return load_results(folder)
+    if (folder / "run.json").exists():
+        run = load_run(folder)
+        run.log = dict(run.log)
+        return run
+    finished = sorted(path.parent.name for path in folder.glob("[!.]*/run.json"))
+    if not finished:
+        raise InputError(f"{folder}: holds neither a run (run.json) nor a study (study.json)")
+    runs = stored_runs(folder, finished)
+    return Results(f"{folder.name} (unfinished)", {}, {}, [runs[n].summary for n in runs], (), runs)
+
+
+def save_run(run: Run, folder: Path) -> None:
+    with open_run(folder) as writer:
+        writer.append(run.log)
+        writer.finish(run)
+
+
+def save_alone(run: Run, folder: Path, overwrite: bool) -> None:
+    """Store a run that is part of no study. Its data are not known, so its end tells it apart."""
+    end = {"steps done": run.steps, "the digest of θ": digest(run.theta)[:12]}
+    run = replace(run, log=dict(run.log))  # a stored log may lie in the folder about to be emptied
+    with claim(folder, "ablation", run.settings | end, overwrite=overwrite):
+        save_run(run, folder)
+
+
+@contextmanager
+def open_run(folder: Path) -> Iterator["RunWriter"]:
+    """Yield a writer for a run too long to hold. Its folder appears when the block ends well."""
+    with open_record(folder, "ablation") as record:
+        yield RunWriter(record)
+
+
+class RunWriter:
+    def __init__(self, record: RecordWriter) -> None:
+        self._record = record
+
+    def append(self, log: Log) -> None:
+        self._record.append(log)
+
+    def finish(self, run: Run) -> None:
+        """Store all of `run` but its log, which is what was appended."""
+        stored = {name: getattr(run, name) for name in _RUN_FIELDS}
+        self._record.finish({**stored, "theta": run.theta})
+
+
+def load_run(folder: Path) -> Run:
+    """Read run.json now, and the log when it is first used."""
+    stored = read_run(folder, "ablation")
+    plain = {name: stored[name] for name in _RUN_FIELDS}
+    plain["drift_steps"] = tuple(plain["drift_steps"])
+    theta = np.array(stored["theta"], dtype=np.float64)
+    return Run(theta=theta, log=_StoredLog(folder.absolute(), stored), **plain)
+
+
+def some_fields(run: Run, names: Collection[str]) -> Log:
+    """These fields of a run's log. A stored log is read without holding its other fields."""
+    if isinstance(run.log, _StoredLog):
+        return run.log.only(names)
+    return {name: run.log[name] for name in names if name in run.log}
+
+
+def save_results(results: Results, folder: Path) -> None:
+    """Write study.json. The kept runs are in `folder` already."""
+    stored = {
+        "title": results.title,
+        "settings": results.settings,
+        "axes": results.axes,
+        "findings": [asdict(finding) for finding in results.findings],
+        "members": list(results.runs),
+        "rows": results.rows,
+    }
+    write_record(folder, "study", stored)
+
+
+def load_results(folder: Path) -> Results:
+    stored = read_run(folder, "study")
+    findings = [Finding(**finding) for finding in stored["findings"]]
+    runs = stored_runs(folder, stored["members"])
+    return Results(
+        stored["title"], stored["settings"], stored["axes"], stored["rows"], findings, runs
+    )
+
+
+def stored_runs(folder: Path, names: Iterable[str]) -> Mapping[str, Run]:
+    """The named runs of a study. Each is read when asked for, and none is held on to."""
+    return _StoredRuns({name: folder.absolute() / name for name in names})
+
+
+class _StoredRuns(Mapping[str, Run]):
+    def __init__(self, folders: dict[str, Path]) -> None:
+        self._folders = folders
+
+    def __getitem__(self, name: str) -> Run:
+        return load_run(self._folders[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._folders
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._folders)
+
+    def __len__(self) -> int:
+        return len(self._folders)
+
+
+class _StoredLog(Mapping[str, NDArray[Any]]):
+    def __init__(self, folder: Path, stored: dict[str, Any]) -> None:
+        self._folder, self._stored = folder, stored
+
+    def only(self, names: Collection[str]) -> dict[str, NDArray[Any]]:
+        return read_log(self._folder, self._stored, names)
+
+    @cached_property
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        return read_log(self._folder, self._stored)
+
+    def __getitem__(self, field: str) -> NDArray[Any]:
+        return self._arrays[field]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)

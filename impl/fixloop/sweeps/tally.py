@@ -1,0 +1,72 @@
+"""How the verdicts and errors of several runs are put together."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import sqrt
+from statistics import median
+
+from fixloop.studies.results import Row
+from fixloop.studies.verdicts import VERDICTS
+
+FAILED = "failed to run"
+_Z = 1.959964  # two-sided 95%
+
+
+def verdict_of(row: Row) -> str:
+    return row.get("verdict") or FAILED
+
+
+@dataclass(frozen=True)
+class Share:
+    hits: int
+    total: int
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's 95% score interval, which stays sensible for few seeds and at 0 and 1."""
+        spread = _Z * sqrt(self.hits * (self.total - self.hits) / self.total + _Z**2 / 4)
+        centre, weight = self.hits + _Z**2 / 2, self.total + _Z**2
+        return max((centre - spread) / weight, 0.0), min((centre + spread) / weight, 1.0)
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        return f"{self.hits}/{self.total} ({100 * low:.0f}–{100 * high:.0f}%)"
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Runs that share a place in a table or a map."""
+
+    rows: Sequence[Row]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """From the best verdict to the worst, without those that no run has."""
+        counted = Counter(map(verdict_of, self.rows))
+        return {it: counted[it] for it in (*VERDICTS, FAILED) if it in counted}
+
+    @property
+    def verdict(self) -> str:
+        """The commonest verdict; of several equally common, the worst."""
+        counts = self.counts
+        return max(reversed(counts), key=counts.__getitem__)
+
+    @property
+    def recovered(self) -> Share:
+        return Share(self.counts.get("recovered", 0), len(self.rows))
+
+    @property
+    def error(self) -> float | None:
+        """The median final error. A non-finite one is stored as null, and counts as infinite."""
+        errors = (row.get("final_error") for row in self.rows if row.get("verdict"))
+        return _median(float("inf") if error is None else error for error in errors)
+
+    def median_of(self, column: str) -> float | None:
+        """Over the runs that have a value in that column of the summary."""
+        return _median(row[column] for row in self.rows if row.get(column) is not None)
+
+
+def _median(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return median(listed) if listed else None

@@ -1,0 +1,21 @@
+"""Faults planted in the exported C++ are located, and explained where a setting can."""
+
+import pytest
+
+from firmware.faults import FAULTS, examine, is_explained
+
+IN_THE_DEFAULT_RUN = (1, 10, 17)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        pytest.param(fault, marks=() if number in IN_THE_DEFAULT_RUN else pytest.mark.nightly)
+        for number, fault in enumerate(FAULTS)
+    ],
+    ids=str,
+)
+def test_a_planted_fault(tmp_path, fault):
+    outcome = examine(fault, tmp_path)
+    assert (outcome.located, outcome.first[1]) == (True, fault.tensor)
+    assert is_explained(fault, outcome.causes) if fault.cause else outcome.causes == []

@@ -1,0 +1,43 @@
+"""Runs with made-up logs, for tests of storing and drawing that need no engine."""
+
+import numpy as np
+
+from fixloop.storage import fields
+from fixloop.studies.run import Run
+
+SECTIONS = fields.table("ablation").sections
+STEP_FIELDS = SECTIONS["steps"]
+SETTINGS = {
+    "layers": [4, 8, 2],
+    "bias": True,
+    "loss": "mse",
+    "learning_rate": 0.05,
+    "batch": 1,
+    "precision": {},
+    "controller": {"name": "none"},
+}
+
+
+def made_up_log(rows, layers=2, levels=("full", "hessian"), seed=0):
+    random = np.random.default_rng(seed)
+    log = {}
+    for name, field in STEP_FIELDS.items():
+        if field.level in (None, *levels):
+            shape = (rows, layers) if field.list else rows
+            log[name] = (
+                random.integers(0, 2, shape) if field.type == "integer" else random.random(shape)
+            )
+    return log | {"step": np.arange(rows)}
+
+
+def made_up_run(rows=5, layers=2, levels=("full", "hessian"), **changes):
+    given = {
+        "theta": np.array([0.1, -0.25, 3.0]),
+        "log": made_up_log(rows, layers, levels),
+        "settings": SETTINGS,
+        "steps": rows,
+        "stopped": False,
+        "overflows": {counter: [0] * layers for counter in SECTIONS["overflows"]},
+        "lost_updates": 0,
+    }
+    return Run(**given | changes)

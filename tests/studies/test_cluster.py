@@ -1,0 +1,76 @@
+"""The same sweep on a real Dask scheduler and two worker processes, all on loopback."""
+
+import socket
+
+import numpy as np
+import pytest
+
+import fixloop
+from fixloop.errors import InputError
+from fixloop.studies.study import load_study
+from fixloop.sweeps import workers
+
+distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
+
+STUDY = {
+    "layers": [2, 4, 1],
+    "precision": "wide",
+    "batch": 4,
+    "steps": 60,
+    "seeds": 10,
+    "pretraining": {"rows": 50, "steps": 100},
+    "sweep": {"controller": ["none", "dynamic_global_throttle", "clip_norm"]},
+}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    # Even without a dashboard the scheduler serves HTTP, by default on every interface.
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, scheduler_kwargs=quiet, **options
+    ) as running:
+        yield running
+
+
+def test_a_sweep_survives_a_killed_worker_with_the_same_bits(cluster, tmp_path):
+    rows = np.random.default_rng(1).normal(size=(200, 3))
+    np.save(tmp_path / "rows.npy", rows)
+    study = STUDY | {"data": {"file": tmp_path / "rows.npy", "inputs": [0, 1], "targets": [2]}}
+    victim = next(iter(cluster.workers.values())).process.process._process
+    killed_at = []
+
+    def kill_a_worker_midway(done, total):
+        if done >= total // 3 and not killed_at:
+            victim.kill()
+            killed_at.append(done)
+
+    address, out = cluster.scheduler_address, tmp_path / "out"
+    remote = fixloop.sweep(
+        study, scheduler=address, out=out, report=False, progress=kill_a_worker_midway
+    )
+    local = fixloop.sweep(study, workers=1)
+    assert killed_at[0] < 20
+    assert not victim.is_alive()
+    assert remote.rows == local.rows
+    assert len((out / "journal.jsonl").read_text().splitlines()) == len(remote) == 30
+    for there, here in zip(remote, local, strict=True):
+        np.testing.assert_equal((there.theta, dict(there.log)), (here.theta, dict(here.log)))
+
+
+def test_a_cell_carries_its_files_rows_to_the_worker(cluster, tmp_path):
+    path = tmp_path / "rows.npy"
+    np.save(path, np.random.default_rng(1).normal(size=(200, 3)))
+    cell = load_study(STUDY | {"data": {"file": path, "inputs": [0, 1], "targets": [2]}}).cell()
+    with workers.cluster(cluster.scheduler_address) as pool:
+        rows = pool.executor.submit(lambda cell: path.unlink() or len(cell.file.samples), cell)
+        assert rows.result() == 200
+
+
+def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
+    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as ours:  # bound, so that the port is nobody else's, but not listening
+        ours.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="no Dask scheduler answers"):
+            fixloop.sweep(STUDY, scheduler=f"tcp://127.0.0.1:{ours.getsockname()[1]}")

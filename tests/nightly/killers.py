@@ -43,11 +43,14 @@ _ONLY = {
 }
 
 
+def _folder(topic: str) -> str:
+    if topic in _UNIT_TESTS:
+        return "engine"
+    return f"fixloop_conformance/{'experiments' if topic.startswith('gate') else 'core'}"
+
+
 def _files(topics: list[str]) -> list[str]:
-    return [
-        f"tests/{'engine' if topic in _UNIT_TESTS else 'fixloop_conformance'}/test_{topic}.py"
-        for topic in dict.fromkeys(topics)
-    ]
+    return [f"tests/{_folder(topic)}/test_{topic}.py" for topic in dict.fromkeys(topics)]
 
 
 def killers(module: str) -> list[str]:

@@ -42,8 +42,8 @@ class Citation(NamedTuple):
 
 @cache
 def citations() -> tuple[Citation, ...]:
-    names = (found.name for found in pkgutil.iter_modules(fixloop_conformance.__path__))
-    modules = (import_module(f"fixloop_conformance.{n}") for n in names if n.startswith("test_"))
+    found = pkgutil.walk_packages(fixloop_conformance.__path__, "fixloop_conformance.")
+    modules = (import_module(it.name) for it in found if ".test_" in it.name)
     return tuple(
         citation
         for module in modules

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from fixloop.errors import InputError, unknown
 
+GROUPS = ("core", "studies", "experiments")
+
 _SECTION = re.compile(r"^## ", re.MULTILINE)
 _CLAUSE = re.compile(r"(?P<id>[A-Z]+-\d+) (?P<title>.+)\n\s*Origin: (?P<origin>(?:.+\n?)+)")
 
@@ -32,10 +34,10 @@ def parse_clauses(text: str, where: str) -> list[Clause]:
 
 @cache
 def clauses() -> tuple[Clause, ...]:
-    pages = (files("fixloop_spec") / "clauses").iterdir()
     found = [
         clause
-        for page in pages
+        for group in GROUPS
+        for page in (files("fixloop_spec") / "clauses" / group).iterdir()
         if page.name.endswith(".md")
         for clause in parse_clauses(page.read_text(encoding="utf-8"), page.name)
     ]

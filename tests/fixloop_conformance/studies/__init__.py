@@ -1,0 +1,1 @@
+"""Drift, verdicts and stored results."""

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import pytest
 
-from fixloop.diffing.mismatch import Mismatch
+from fixloop_compare.mismatch import Mismatch
 
 ONE_LOW = Mismatch(
     "BACKPASS-4",

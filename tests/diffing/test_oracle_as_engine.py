@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 import fixloop
 from fixloop.cli import main
-from fixloop.diffing.learner import OracleLearner
+from fixloop.diffing.oracle_engine import OracleLearner
 from fixloop.engine.learner import Learner
 from fixloop.storage.validation import validate
 

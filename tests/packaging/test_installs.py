@@ -17,6 +17,7 @@ import uv
 ROOT = Path(__file__).parents[2]
 PACKAGES = (
     "impl/fixloop",
+    "oracle/fixloop_compare",
     "oracle/fixloop_oracle",
     "spec/fixloop_spec",
     "tests/fixloop_conformance",

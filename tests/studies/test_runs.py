@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fixloop
-from fixloop.diffing.learner import OracleLearner, RealLearner
+from fixloop.diffing.oracle_engine import OracleLearner, RealLearner
 from fixloop.errors import InputError
 from fixloop.studies.runner import run_cell
 from fixloop.studies.study import load_study

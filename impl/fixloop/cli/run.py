@@ -106,7 +106,7 @@ def _engine(name: str) -> "Engine":
         from fixloop.engine.learner import Learner
 
         return Learner
-    from fixloop.diffing.learner import OracleLearner, RealLearner
+    from fixloop.diffing.oracle_engine import OracleLearner, RealLearner
 
     return OracleLearner if name == "oracle" else RealLearner
 

@@ -13,15 +13,16 @@ from typing import Any
 import numpy as np
 
 from fixloop.compiler.record import Floats
-from fixloop.diffing import compare, walking
-from fixloop.diffing.clauses import law_clause
-from fixloop.diffing.learner import OracleLearner
-from fixloop.diffing.mismatch import Mismatch
+from fixloop.diffing import advancing
+from fixloop.diffing.oracle_engine import OracleLearner
 from fixloop.diffing.sampling import Sample
-from fixloop.diffing.tensors import KINDS, Opened
 from fixloop.engine.learner import Learner
 from fixloop.studies.plan import Plan
 from fixloop.studies.runner import Engine
+from fixloop_compare.clauses import law_clause
+from fixloop_compare.comparison import Comparison, array_mismatch, void_mismatch
+from fixloop_compare.mismatch import Mismatch
+from fixloop_compare.table import Opened, StepTable
 
 # Enough to tell a rare fault from a constant one, without keeping the answer waiting.
 _STEPS_AFTER_MISMATCH = 64
@@ -82,15 +83,15 @@ class _Lockstep:
         self._plan, self._hessian_step, self._engine, self._tick = plan, hessian_step, engine, tick
         self._free = self._new_engine()
         self._oracle = OracleLearner(plan.loop, plan.theta)
-        self._loop = self._oracle.exact.loop
+        self._compare = Comparison.of(self._oracle.exact.loop)
         self.result = RunDiff(plan.name, plan.steps)
-        starts = compare.theta_mismatches(self._loop, self._oracle.exact.theta, self._free.theta)
+        starts = self._compare.thetas(self._oracle.exact.theta, self._free.theta)
         self._note_free(replace(mismatch, clause="DATAPATH-2", step=0) for mismatch in starts)
 
     def compare(self, stretch: range) -> None:
         if stretch.start > self._oracle.steps_done:
             stretch = self._skip_to(stretch)
-        for piece in walking.pieces(stretch):
+        for piece in advancing.pieces(stretch):
             self._compare_piece(piece)
             self.result.stopped = self._free.stopped or self._oracle.stopped
             if self.result.is_over:
@@ -98,11 +99,11 @@ class _Lockstep:
 
     def _skip_to(self, stretch: range) -> range:
         """A run that stops on the way is taken again, up to its void step."""
-        walking.run_to(self._free, self._plan, stretch.start)
+        advancing.run_to(self._free, self._plan, stretch.start)
         if self._free.stopped:
             stretch = range(self._free.steps_done, self._free.steps_done + 1)
             self._free = self._new_engine()
-            walking.run_to(self._free, self._plan, stretch.start)
+            advancing.run_to(self._free, self._plan, stretch.start)
         self._oracle.state = self._free.state
         return stretch
 
@@ -110,15 +111,15 @@ class _Lockstep:
         return self._engine(self._plan.loop, self._plan.theta, "full", 1, hessian_every)
 
     def _compare_piece(self, piece: range) -> None:
-        rows = iter(walking.logged_rows(self._free, self._plan, piece.stop))
+        rows = iter(advancing.logged_rows(self._free, self._plan, piece.stop))
         for step, x, y in self._plan.batches(piece.start, piece.stop):
             expected, limits = self._shared_step(step, x, y)
             row = next(rows, None)
             if expected is None or row is None:
                 if (expected is None) != (row is None):
-                    self._note_free(iter([compare.void_mismatch(expected is None, step)]))
+                    self._note_free(iter([void_mismatch(expected is None, step)]))
                 break
-            self._note_free(compare.log_mismatches(self._loop, expected["log"], row, limits))
+            self._note_free(self._compare.records(expected["log"], row, limits))
         self._note_free(self._state_mismatches(self._free))
 
     def _shared_step(
@@ -129,12 +130,12 @@ class _Lockstep:
         opened = self._new_engine(oracle.hessian_every)
         opened.state, theta = self._oracle.state, oracle.theta
         expected, found = oracle.step(x.tolist(), y.tolist()), opened.step(x, y)
-        limits = compare.figure_limits(self._loop, expected, theta) if expected else {}
-        mismatches = list(compare.step_mismatches(self._loop, expected, found, limits))
+        limits = self._compare.limits(expected, theta) if expected else {}
+        mismatches = list(self._compare.steps(expected, found, limits))
         mismatches = mismatches or list(self._state_mismatches(opened))
         result.shared = result.shared or [replace(it, step=step) for it in mismatches]
         result.differing_steps += bool(mismatches)
-        result.values += _size(expected)
+        result.values += _size(self._compare.table, expected)
         result.hessians += limits.get("lambda_max", math.inf) < math.inf
         result.cover(step)
         self._tick()
@@ -144,7 +145,7 @@ class _Lockstep:
         """What the last step handed on, which no log shows in full."""
         expected, found = self._oracle.state, engine.state
         step = max(expected["step"] - 1, 0)
-        for mismatch in compare.theta_mismatches(self._loop, expected["theta"], found["theta"]):
+        for mismatch in self._compare.thetas(expected["theta"], found["theta"]):
             yield replace(mismatch, step=step)
         if engine.stopped:  # DATAPATH-9 keeps θ, and promises no more of the state
             return
@@ -153,16 +154,16 @@ class _Lockstep:
             clauses |= dict.fromkeys(("previous_theta", "previous_gradient"), "CURVATURE-1")
         for key, clause in clauses.items():
             where = Mismatch(clause, f"{key}_state", None, None, step=step)
-            yield from compare.array_mismatch(where, expected[key], found[key])
+            yield from array_mismatch(where, expected[key], found[key])
 
     def _note_free(self, mismatches: Iterator[Mismatch]) -> None:
         self.result.free = self.result.free or next(mismatches, None)
 
 
-def _size(opened: Opened | None) -> int:
+def _size(table: StepTable, opened: Opened | None) -> int:
     """How many values a step holds."""
     if opened is None:
         return 0
-    parts = [part for name in KINDS for part in opened[name]]
-    parts += [opened["input_gradient"], *opened["log"].values()]
+    parts = [entry.value_in(opened) for entry in table if entry.name in opened]
+    parts += opened["log"].values()
     return sum(np.asarray(part, object).size for part in parts if part is not None)

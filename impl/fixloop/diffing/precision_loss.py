@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 
 from fixloop.compiler.record import Floats
-from fixloop.diffing import tensors, walking
-from fixloop.diffing.learner import RealLearner
+from fixloop.diffing import advancing
+from fixloop.diffing.oracle_engine import RealLearner, table_of
 from fixloop.diffing.sampling import Sample
-from fixloop.diffing.tensors import KINDS, Opened
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.formats.fixed import Format
 from fixloop.studies.plan import Plan
+from fixloop_compare.table import Entry, Opened
 from fixloop_oracle.arithmetic import REAL, REALS, Vector, exact
 from fixloop_oracle.precision import NETWORK_ROLES, ROLES
 
@@ -29,7 +29,6 @@ REAL_SLOWDOWN = 5
 """How much more a measured step costs than a compared one."""
 
 Place = tuple[str, int | None]  # a tensor or a role, and its layer
-ALPHA: Place = ("alpha", None)
 
 
 @dataclass
@@ -128,7 +127,7 @@ class _Meter:
     def measure(self, stretch: range, tick: Callable[[], None]) -> None:
         """C needs each learner's own last gradient, so the step before is taken unmeasured."""
         engine = self._engine
-        walking.run_to(engine, self._plan, max(stretch.start - 1, engine.steps_done))
+        advancing.run_to(engine, self._plan, max(stretch.start - 1, engine.steps_done))
         for step, x, y in self._plan.batches(engine.steps_done, stretch.stop):
             state, found = engine.state, engine.step(x, y)
             if found is None or (real := _step_from(state, self._real, x, y)) is None:
@@ -143,13 +142,13 @@ class _Meter:
 
     def _add_tensors(self, theta: Floats, real: Opened, found: Opened) -> None:
         loop = self._plan.loop
-        depth = len(loop.layers) - 1
-        for place in (*tensors.before_controller(depth), ALPHA, *tensors.after_controller(depth)):
-            name, layer = place
-            if values := _values(loop, real, place, theta):
-                format = loop.precision[layer or 0]["rate" if layer is None else KINDS[name].role]
-                errors = self.loss.tensors.setdefault(place, Errors(format))
-                errors.add(values, _values(loop, found, place, theta))
+        for entry in table_of(loop):
+            is_cast = entry.layer is not None or entry.name == "alpha"
+            if is_cast and (values := _values(loop, real, entry, theta)):
+                errors = self.loss.tensors.setdefault(
+                    (entry.name, entry.layer), Errors(entry.format)
+                )
+                errors.add(values, _values(loop, found, entry, theta))
 
     def _add_formats(self, theta: Floats) -> None:
         real = _change(theta, self._real.theta)
@@ -186,13 +185,10 @@ def _change(before: Any, after: Any) -> Vector:
     return [exact(new) - exact(old) for old, new in pairs]
 
 
-def _values(loop: Loop, opened: Opened, place: Place, theta: Floats) -> Vector:
+def _values(loop: Loop, opened: Opened, entry: Entry, theta: Floats) -> Vector:
     """For `weight` and `bias` the change, as an error in θ matters next to the step it takes."""
-    name, layer = place
-    if layer is None:
-        return [exact(opened["log"][name])]
-    if opened[name][layer] is None:
+    if (values := entry.value_in(opened)) is None:
         return []
-    if name in ("weight", "bias"):
-        return _change(loop.unpack(theta)[layer][name == "bias"], opened[name][layer])
-    return list(map(exact, np.ravel(opened[name][layer])))
+    if entry.name in ("weight", "bias") and entry.layer is not None:
+        return _change(loop.unpack(theta)[entry.layer][entry.name == "bias"], values)
+    return list(map(exact, np.ravel(values)))

@@ -7,13 +7,13 @@ from itertools import count
 from typing import Any
 
 from fixloop.diffing.lockstep import RunDiff, diff_run
-from fixloop.diffing.mismatch import Mismatch
 from fixloop.diffing.sampling import Sample
 from fixloop.engine.learner import Learner
 from fixloop.errors import InputError
 from fixloop.progress import Progress, silent
 from fixloop.studies.runner import Engine
 from fixloop.studies.study import Study
+from fixloop_compare.mismatch import Mismatch
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from fixloop.diffing.tensors import Opened
 from fixloop.errors import InputError
 from fixloop.firmware.changes import Change
 from fixloop.firmware.job import Job
 from fixloop.firmware.replay import Replay
 from fixloop.firmware.trace import Trace
+from fixloop_compare.table import Opened
 
 FACTORS = (2, 1 / 2, 4, 1 / 4, 10, 1 / 10)
 _MOST_DIGITS = 8

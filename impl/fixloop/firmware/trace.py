@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple, TextIO
 import numpy as np
 
 from fixloop.compiler.record import Floats
-from fixloop.diffing.tensors import KINDS, after_controller, before_controller
+from fixloop.diffing.oracle_engine import table_of
 from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import FLOAT, Format
 from fixloop.readers.text import decoded
+from fixloop_compare.table import entry_at
 
 MAX_VALUES = 100_000_000
 SCALARS = ("loss", "curvature", "instability", "alpha")
@@ -32,7 +33,8 @@ class Place(NamedTuple):
 
     def format(self, loop: Loop) -> Format:
         if self.layer is not None:
-            return loop.precision[self.layer][KINDS[self.tensor].role]
+            format: Format = entry_at(table_of(loop), *self).format
+            return format
         return loop.precision[0]["rate"] if self.tensor == "alpha" else FLOAT
 
     def shape(self, loop: Loop) -> tuple[int, ...]:
@@ -52,12 +54,8 @@ SAMPLE_LOSS = Place("sample_loss")
 
 def places(loop: Loop) -> list[Place]:
     """All that a step computes, with causes before their effects."""
-    count = len(loop.precision)
-    ordered = (
-        *(Place(*place) for place in before_controller(count)),
-        *map(Place, SCALARS),
-        *(Place(*place) for place in after_controller(count)),
-    )
+    entries = (it for it in table_of(loop) if it.layer is not None or it.name in SCALARS)
+    ordered = (Place(entry.name, entry.layer) for entry in entries)
     return [place for place in ordered if loop.bias or "bias" not in place.tensor]
 
 

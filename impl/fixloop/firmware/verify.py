@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.diffing.clauses import field_clause, tensor_clause
-from fixloop.diffing.compare import void_mismatch
-from fixloop.diffing.learner import OracleLearner
-from fixloop.diffing.mismatch import Mismatch
+from fixloop.diffing.oracle_engine import OracleLearner, table_of
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.firmware.explain import Explanation, explain
 from fixloop.firmware.job import Job
 from fixloop.firmware.replay import Difference, Replay
-from fixloop.firmware.trace import Place, Trace
+from fixloop.firmware.trace import SAMPLE_LOSS, Place, Trace
 from fixloop.formats.fixed import parse_format
 from fixloop.progress import Progress, silent
+from fixloop_compare.comparison import void_mismatch
+from fixloop_compare.mismatch import Mismatch
+from fixloop_compare.table import entry_at
 
 REFERENCES: dict[str, Callable[..., Any]] = {"engine": Learner, "oracle": OracleLearner}
 CAUSES_SHOWN = 8
@@ -143,6 +143,5 @@ def _sign_hint(mismatch: Mismatch) -> Iterator[str]:
 
 
 def _clause(loop: Loop, place: Place) -> str:
-    if place.layer is None:
-        return field_clause(loop.controller.name, place.tensor)
-    return tensor_clause(loop.controller.name, place.tensor, place.layer, len(loop.precision))
+    listed = Place("loss") if place == SAMPLE_LOSS else place
+    return entry_at(table_of(loop), *listed).clause

@@ -1,11 +1,9 @@
 """Casts and training. Keywords are those of `fixloop.train`, and bad input raises ValueError."""
 
-from types import SimpleNamespace
-
 import numpy as np
 
 import fixloop
-from fixloop.diffing.learner import OracleLearner
+from fixloop_compare.learner import ArrayLearner
 from fixloop_oracle import formats, hessian
 from fixloop_oracle.arithmetic import Refusal, exact
 from fixloop_oracle.loop import Loop
@@ -79,7 +77,7 @@ def _engine_learner(theta, log="full", log_every=1, hessian_every=0, **loop):
 
 
 def _oracle_learner(theta, log="full", log_every=1, hessian_every=0, **loop):
-    return OracleLearner(SimpleNamespace(as_dict=loop.copy), theta, log, log_every, hessian_every)
+    return ArrayLearner(loop, theta, log, log_every, hessian_every)
 
 
 def _result(run, log):

@@ -81,7 +81,7 @@ def oracle_held_out(study):
 
 def oracle_evidence(study):
     """VERDICT-1, from the oracle's own run of every step."""
-    from fixloop.diffing.learner import OracleLearner
+    from fixloop.diffing.oracle_engine import OracleLearner
 
     plan, drifts, _ = _in_oracle_terms(study)
     learner = OracleLearner(plan.loop, plan.theta, "basic")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fixloop.diffing.bounds import gamma
+from fixloop_compare.bounds import gamma
 from fixloop_conformance.harness import clause, for_all, premise
 from fixloop_conformance.harness.agreement import (
     THETA,

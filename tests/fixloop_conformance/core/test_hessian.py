@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from fixloop.diffing.bounds import gamma, hessian_roundings
+from fixloop_compare.bounds import gamma, hessian_roundings
 from fixloop_conformance.harness import clause, for_all, premise, share
 from fixloop_conformance.harness.agreement import check_run
 from fixloop_conformance.harness.calls import Call, call, calls

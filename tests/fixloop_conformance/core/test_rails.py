@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fixloop.diffing.bounds import gain_roundings, gamma
+from fixloop_compare.bounds import gain_roundings, gamma
 from fixloop_conformance.harness import clause, example, for_all, share, within
 from fixloop_conformance.harness.agreement import THETA, check_run, trained
 from fixloop_conformance.harness.calls import call, calls

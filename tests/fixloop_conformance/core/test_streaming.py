@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from fixloop.diffing.bounds import gamma
+from fixloop_compare.bounds import gamma
 from fixloop_conformance.harness import clause, for_all, share, within
 from fixloop_conformance.harness.agreement import THETA, check_run, trained
 from fixloop_conformance.harness.calls import call, calls

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fixloop.diffing import bounds, compare
-from fixloop.diffing.mismatch import Mismatch
+from fixloop_compare.comparison import Comparison, figures, void_mismatch
+from fixloop_compare.mismatch import Mismatch
 from fixloop_conformance.harness.calls import Call
 from fixloop_conformance.harness.reference import Expected, expect
 from fixloop_conformance.harness.tally import Declined, Vacuous, within
@@ -68,7 +68,7 @@ def check_run(subject, call: Call, *fields: str) -> Expected:
     rows = zip(*columns.values(), strict=True)
     found = [{"log": dict(zip(columns, row, strict=True))} for row in rows]
     mismatches = list(_step_mismatches(expected, found, fields)) if columns else []
-    mismatches += compare.theta_mismatches(learner.loop, learner.theta, run["theta"].tolist())
+    mismatches += Comparison.of(learner.loop).thetas(learner.theta, run["theta"].tolist())
     _fail_on_any_of(fields, mismatches)
     for name in set(fields) & set(_TOTALS):
         _check_total(_TOTALS[name], learner, run)
@@ -102,25 +102,23 @@ def _expect_or_refusal(capability, call: Call) -> Expected:
 
 
 def _step_mismatches(expected: Expected, found: list, names: Iterable[str]) -> Iterator[Mismatch]:
-    loop = expected.learner.loop
+    compare = Comparison.of(expected.learner.loop)
     for step, got, theta in zip(expected.steps, found, expected.thetas, strict=False):
-        limits = compare.figure_limits(loop, step, theta)
-        mismatches = list(compare.step_mismatches(loop, step, got, limits))
+        limits = compare.limits(step, theta)
+        mismatches = list(compare.steps(step, got, limits))
         yield from mismatches
         if not mismatches:
-            _note_errors(loop, step["log"], got.get("log", {}), names, limits)
+            _note_errors(compare, step["log"], got.get("log", {}), names, limits)
     if len(found) != len(expected.steps):
         early = len(found) < len(expected.steps)
-        yield compare.void_mismatch(not early, min(len(found), len(expected.steps)))
+        yield void_mismatch(not early, min(len(found), len(expected.steps)))
 
 
-def _note_errors(loop, record: Mapping, found: Mapping, names: Iterable[str], limits) -> None:
+def _note_errors(compare, record: Mapping, found: Mapping, names: Iterable[str], limits) -> None:
     """Keep, for figures that need not be exact, how much of their bound they used."""
     for name in (name for name in names if name in record and name in found):
-        layers = range(len(loop.precision)) if isinstance(record[name], list) else [None]
-        for layer in layers:
-            want, got = (r[name] if layer is None else r[name][layer] for r in (record, found))
-            bound = limits.get(name) or bounds.figure_bound(loop, record, name, layer)
+        for layer, want, got in figures(record[name], found[name]):
+            bound = compare.bound(record, name, layer, limits)
             if want is not None and 0 < bound < np.inf:
                 within(abs(got - want), bound, name)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fixloop.diffing.bounds import SQUARES_SAFELY, gain_roundings, gamma
+from fixloop_compare.bounds import SQUARES_SAFELY, gain_roundings, gamma
 from fixloop_conformance.harness import radii
 from fixloop_conformance.harness.tally import share, within
 from fixloop_oracle.loop import Loop

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fixloop.diffing.bounds import ROUNDOFF, gamma
+from fixloop_compare.bounds import ROUNDOFF, gamma
 from fixloop_oracle.backpass import loss_factor
 from fixloop_oracle.formats import Fixed, Format
 from fixloop_oracle.loop import Loop

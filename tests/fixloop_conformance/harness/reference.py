@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fixloop.diffing.bounds import gamma
+from fixloop_compare.bounds import gamma
 from fixloop_conformance.harness.calls import Call
 from fixloop_oracle import backpass, datapath
 from fixloop_oracle.arithmetic import Refusal

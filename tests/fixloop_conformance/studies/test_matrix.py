@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import fixloop
-from fixloop.diffing.bounds import gamma, hessian_roundings
 from fixloop.studies.study import load_study
+from fixloop_compare.bounds import gamma, hessian_roundings
 from fixloop_conformance.harness import clause, count, invariants
 from fixloop_conformance.harness.laws import WITH_A_RAIL
 from fixloop_conformance.harness.reference import loop_of

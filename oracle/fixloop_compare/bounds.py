@@ -5,14 +5,15 @@ meets the same bound as the subject's, hence the two lie within twice that bound
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
-from fixloop.diffing.tensors import KINDS, Opened
+from fixloop_compare.clauses import COUNTER_CLAUSES
+from fixloop_compare.table import Opened
 from fixloop_oracle import hessian
 from fixloop_oracle.arithmetic import Matrix, Vector, exact
 from fixloop_oracle.datapath import each
@@ -28,12 +29,18 @@ def gamma(roundings: int) -> float:
     return roundings * ROUNDOFF / (1 - roundings * ROUNDOFF)
 
 
-def squares_safely(opened: Opened) -> bool:
+def squares_safely(tensors: Iterable[Any]) -> bool:
     """The premise of BOUND-1."""
-    parts = [part for name in KINDS for part in opened[name] if part is not None]
-    sizes = np.abs(np.concatenate([np.asarray(part, float).ravel() for part in parts]))
+    parts = [np.asarray(tensor, float).ravel() for tensor in tensors if tensor is not None]
+    sizes = np.abs(np.concatenate(parts))
     least, greatest = SQUARES_SAFELY
     return bool(np.all((sizes == 0) | ((sizes > least) & (sizes < greatest))))
+
+
+def sums_squares(field: str) -> bool:
+    """Whether the field's bound rests on that premise."""
+    is_counter = field.startswith(tuple(COUNTER_CLAUSES))
+    return not is_counter and field.endswith(("norm", "cosine", "gain", "output_error"))
 
 
 def gain_roundings(loop: Loop) -> int:
@@ -47,6 +54,8 @@ def figure_bound(loop: Loop, record: Mapping[str, Any], field: str, layer: int |
     """BOUND-1 for one figure of the oracle's `record`; 0 for a field defined in every bit."""
     value = record[field] if layer is None else record[field][layer]
     size, count = abs(float(value or 0)), loop.parameter_count
+    if field.startswith(tuple(COUNTER_CLAUSES)):
+        return 2 * gamma(2) * size if field.startswith("rail_") else 0.0
     tensor, _, ending = field.rpartition("_")
     if ending in ("p05", "p50", "p95") and layer is not None:
         inputs, outputs = loop.layers[layer : layer + 2]
@@ -63,7 +72,7 @@ def figure_bound(loop: Loop, record: Mapping[str, Any], field: str, layer: int |
         return 2 * gamma(count) * size
     if field == "gain":
         return 2 * gamma(gain_roundings(loop)) * size
-    return 2 * gamma(2) * size if field.startswith("rail_") else 0.0
+    return 0.0
 
 
 def is_near_a_kink(loop: Loop, theta: Vector, x: Matrix, error_share: float) -> bool:

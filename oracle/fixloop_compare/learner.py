@@ -1,38 +1,18 @@
 """The oracle behind the interface of the engine's Learner: NumPy in, NumPy out."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any, ClassVar, Protocol
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fixloop.diffing.tensors import KINDS, Opened
-from fixloop.errors import InputError
-from fixloop_oracle.arithmetic import NonFinite, Refusal
+from fixloop_compare.table import Opened
+from fixloop_oracle.arithmetic import NonFinite
 from fixloop_oracle.learner import Learner
 from fixloop_oracle.loop import Loop
 
 Array = NDArray[Any]
-
-
-class Described(Protocol):
-    """The engine's Loop, as far as the oracle needs it."""
-
-    def as_dict(self) -> dict[str, Any]: ...
-
-
-@contextmanager
-def refusals_as_input_errors() -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        raise InputError(f"oracle: {refusal}") from None
-
-
-def oracle_loop(loop: Described, real: bool = False) -> Loop:
-    with refusals_as_input_errors():
-        return Loop.build(**loop.as_dict(), real=real)
 
 
 def _floats(values: Any) -> Array:
@@ -52,8 +32,8 @@ def _plain(setting: Any) -> Any:
     return setting if isinstance(setting, str | int) else float(setting)
 
 
-class OracleLearner:
-    """Bit-exact at any word length.
+class ArrayLearner:
+    """`settings` are the keywords of the oracle's `Loop.build`.
 
     The run keeps every bit. Only what is handed out is rounded to float64; `exact` is the
     oracle's own Learner, whose values are Fractions.
@@ -63,16 +43,14 @@ class OracleLearner:
 
     def __init__(
         self,
-        loop: Described,
+        settings: Mapping[str, Any],
         theta: ArrayLike,
         log: str = "full",
         log_every: int = 1,
         hessian_every: int = 0,
     ) -> None:
-        self.loop = loop
-        with refusals_as_input_errors():
-            start = _floats(theta).tolist()
-            self.exact = Learner(oracle_loop(loop, self.real), start, log, log_every, hessian_every)
+        loop = Loop.build(**settings, real=self.real)
+        self.exact = Learner(loop, _floats(theta).tolist(), log, log_every, hessian_every)
 
     @property
     def log_every(self) -> int:
@@ -120,21 +98,18 @@ class OracleLearner:
         self, x: ArrayLike, y: ArrayLike, steps: int, first_row: int | None = None
     ) -> dict[str, Array]:
         rows: Any = _floats(x), _floats(y)
-        with refusals_as_input_errors():
-            log = self.exact.advance(rows[0], rows[1], steps, first_row)
+        log = self.exact.advance(rows[0], rows[1], steps, first_row)
         return {field: _column(values) for field, values in log.items()} or self._empty_log()
 
     def step(self, x: ArrayLike, y: ArrayLike) -> Opened | None:
-        with refusals_as_input_errors():
-            opened = self.exact.step(_floats(x).tolist(), _floats(y).tolist())
+        opened = self.exact.step(_floats(x).tolist(), _floats(y).tolist())
         if opened is None:
             return None
-        return {
-            name: [None if part is None else _floats(part) for part in opened[name]]
-            for name in KINDS
-        } | {
-            "input_gradient": _floats(opened["input_gradient"]),
-            "log": {field: _column([value])[0] for field, value in opened["log"].items()},
+        log = {field: _column([value])[0] for field, value in opened.pop("log").items()}
+        whole = {"input_gradient": _floats(opened.pop("input_gradient")), "log": log}
+        return whole | {
+            name: [None if part is None else _floats(part) for part in by_layer]
+            for name, by_layer in opened.items()
         }
 
     def predict(self, x: ArrayLike) -> Array:
@@ -152,9 +127,3 @@ class OracleLearner:
         learner = Learner(tiny, [0] * (depth - 1), self.exact.log, 1, self.exact.hessian_every)
         log = learner.advance([[0]], [[0]], 1)
         return {field: _column(values)[:0] for field, values in log.items()}
-
-
-class RealLearner(OracleLearner):
-    """Real-valued: no casts, and 60 digits."""
-
-    real = True

@@ -1,0 +1,43 @@
+"""The clauses of controllers, and of the log fields that no table lists."""
+
+from fixloop_oracle import hessian
+
+# A counter may have any name, so these beginnings decide before the rest of a field's name does.
+COUNTER_CLAUSES = {"overflow_": "LOG-1", "rail_": "LOG-3"}
+
+# Any other field answers to LOG-4.
+FIELD_CLAUSES = {
+    "infeasible": "MARGIN-2",
+    "budget_cosine": "COSINE-2",
+    "cosine": "COSINE-1",
+    "gain": "RAIL-1",
+    "lost_updates": "LOG-2",
+    "layer_lost_updates": "LOG-2",
+    "active_gradients": "LOG-2",
+    "step": "LOG-5",
+} | dict.fromkeys(hessian.FIELDS, "HESSIAN-2")
+
+# Any other law answers to CONTROL-1.
+LAW_CLAUSES = {
+    "dynamic_global_throttle": "THROTTLE-1",
+    "loose_kappa_plus_throttle": "THROTTLE-1",
+    "clip_norm": "CLIP-1",
+    "clip_value": "CLIP-2",
+    "margin_throttle": "MARGIN-1",
+    "streaming_throttle": "STREAMING-1",
+    "observer_gate": "GATE-7",
+}
+RAIL_CLAUSES = {
+    "global_static_kappa_scale": "RAIL-2",
+    "loose_kappa_plus_throttle": "RAIL-3",
+    "legacy_row_col_projection": "RAIL-4",
+}
+
+
+def law_clause(law: str) -> str:
+    return LAW_CLAUSES.get(law, "CONTROL-1")
+
+
+def field_clause(field: str) -> str:
+    counted = (clause for start, clause in COUNTER_CLAUSES.items() if field.startswith(start))
+    return next(counted, FIELD_CLAUSES.get(field, "LOG-4"))

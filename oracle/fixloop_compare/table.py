@@ -1,0 +1,77 @@
+"""The table of a step: what it computes, in which order, in which format and by which clause."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from fixloop_compare.clauses import RAIL_CLAUSES, law_clause
+
+Opened = dict[str, Any]  # what `Learner.step` returns
+
+
+class Entry(NamedTuple):
+    """A tensor of one layer, or with no layer a value of the whole step."""
+
+    name: str
+    layer: int | None
+    format: Any  # its text, or an object that prints as its text
+    clause: str
+
+    def value_in(self, opened: Opened) -> Any:
+        """None for a tensor that this run lacks, such as a bias."""
+        if self.layer is not None:
+            return opened[self.name][self.layer]
+        return opened[self.name] if self.name in opened else opened["log"][self.name]
+
+
+StepTable = Sequence[Entry]
+"""In the order of computing, so that the first entry that differs is the cause."""
+
+
+def entry_at(table: StepTable, name: str, layer: int | None) -> Entry:
+    return {(entry.name, entry.layer): entry for entry in table}[name, layer]
+
+
+def default_table(precision: Sequence[Mapping[str, Any]], law: str) -> StepTable:
+    """The step of datapath.md, for each layer's format by role and a controller's name."""
+    return (
+        *_forward_and_back(precision),
+        *_parameters(precision, "{}_gradient", "gradient", "BACKPASS-4"),
+        *_parameters(precision, "raw_{}_update", "update", "DATAPATH-6"),
+        *_steering(precision[0]["rate"], law),
+        *_parameters(precision, "{}_update", "update", "DATAPATH-7"),
+        *_parameters(precision, "{}", None, _new_theta_clause(law)),
+        Entry("input_gradient", None, precision[0]["gradient"], "BACKPASS-3"),
+    )
+
+
+def _forward_and_back(precision: Sequence[Mapping[str, Any]]) -> Iterator[Entry]:
+    last = len(precision) - 1
+    yield Entry("input", 0, precision[0]["input"], "DATAPATH-2")
+    yield Entry("target", last, precision[last]["target"], "DATAPATH-2")
+    for layer, roles in enumerate(precision):
+        yield Entry("accumulator", layer, roles["accumulator"], "DATAPATH-3")
+        yield Entry("activation", layer, roles["activation"], "DATAPATH-4")
+    yield Entry("delta", last, precision[last]["gradient"], "BACKPASS-1")
+    for layer in reversed(range(last)):
+        yield Entry("delta", layer, precision[layer]["gradient"], "BACKPASS-2")
+
+
+def _parameters(
+    precision: Sequence[Mapping[str, Any]], pattern: str, role: str | None, clause: str
+) -> Iterator[Entry]:
+    """Tensors shaped like θ. With no `role`, weights and biases each keep their own."""
+    for part in ("weight", "bias"):
+        for layer, roles in enumerate(precision):
+            yield Entry(pattern.format(part), layer, roles[role or part], clause)
+
+
+def _steering(rate: Any, law: str) -> Iterator[Entry]:
+    yield Entry("loss", None, "float", "DATAPATH-5")
+    yield Entry("curvature", None, "float", "CURVATURE-1")
+    yield Entry("instability", None, "float", "CURVATURE-2")
+    for name in ("alpha_least", "alpha_greatest", "alpha"):
+        yield Entry(name, None, rate, law_clause(law))
+
+
+def _new_theta_clause(law: str) -> str:
+    return f"DATAPATH-8 or {RAIL_CLAUSES[law]}" if law in RAIL_CLAUSES else "DATAPATH-8"

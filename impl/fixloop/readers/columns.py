@@ -24,16 +24,23 @@ def folded(name: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
-def column_of(name: Name, labels: Sequence[str]) -> int:
-    """The column that `name` stands for. An exact match beats one in another letter case."""
-    if isinstance(name, int):
-        if not 0 <= name < len(labels):
-            raise InputError(f"has no column {name}; they run from 0 to {len(labels) - 1}")
-        return name
-    exact = [at for at, label in enumerate(labels) if label.strip() == name]
-    places = exact or [at for at, label in enumerate(labels) if folded(label) == folded(name)]
+def places_of(names: Sequence[Name], labels: Sequence[str]) -> dict[Name, int]:
+    """The column that each name stands for. An exact match beats one in another letter case."""
+    exact: dict[Name, list[int]] = {at: [at] for at in range(len(labels))}
+    loose: dict[Name, list[int]] = {}
+    for at, label in enumerate(labels):
+        exact.setdefault(label.strip(), []).append(at)
+        loose.setdefault(folded(label), []).append(at)
+    return {it: _only(it, exact.get(it) or loose.get(folded(it), []), labels) for it in names}
+
+
+def _only(name: Name, places: list[int], labels: Sequence[str]) -> int:
+    if isinstance(name, int) and not 0 <= name < len(labels):
+        raise InputError(f"has no column {name}; they run from 0 to {len(labels) - 1}")
     if len(places) > 1:
         raise InputError(f"has {len(places)} columns named {name!r}; rename all but one")
+    if not places and not str(name).isascii() and "\ufffd" in "".join(labels):
+        raise InputError(f"is not UTF-8, so {name!r} cannot be found; save it as CSV UTF-8")
     if not places:
         raise InputError(unknown("column", name, [it[:40] for it in labels[:100] if it.strip()]))
     return places[0]

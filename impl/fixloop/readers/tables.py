@@ -1,6 +1,8 @@
 """Numeric columns from a user's table: delimited text, or NumPy's .npy and .npz."""
 
+import gzip
 import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
-from fixloop.readers.columns import MAX_BYTES, FixableError, Name, check_size, column_of, folded
+from fixloop.readers.columns import MAX_BYTES, FixableError, Name, check_size, folded, places_of
 from fixloop.readers.delimited import text_columns
 
 
@@ -19,8 +21,12 @@ from fixloop.readers.delimited import text_columns
 class Table:
     columns: dict[Name, Floats]
     """For each name asked for, a row a sample. An array of an .npz file may be several columns."""
-    dropped: int
-    """Rows left out because a value that was asked for is missing. Empty rows do not count."""
+    kept: NDArray[np.bool_]
+    """For each row of the file that is not empty, whether it has every value asked for."""
+
+    @property
+    def dropped(self) -> int:
+        return int((~self.kept).sum())
 
 
 def read_table(
@@ -31,7 +37,7 @@ def read_table(
     *,
     suggest_keys: bool = True,
 ) -> Table:
-    """Read the named columns. Letter case does not matter, and a number names a column from 0.
+    """Read the named columns, or all if none is named. A number names a column, from 0.
 
     With `suggest_keys`, a message names the key of the study's [data] that would mend the fault.
     """
@@ -41,7 +47,7 @@ def read_table(
         if path.suffix.lower() in (".npy", ".npz"):
             columns = _numpy_columns(path, names, missing)
         else:
-            columns = text_columns(path, names, missing, decimal)
+            columns = text_columns(_unpacked(path), names, missing, decimal)
         return _full_rows(columns, [mark for mark in missing if not isinstance(mark, str)])
     except FixableError as error:
         raise InputError(f"{path}: {error if suggest_keys else error.cause}") from None
@@ -51,13 +57,30 @@ def read_table(
         raise InputError(f"{path}: {error.strerror or error}") from None
 
 
+def _unpacked(path: Path) -> bytes:
+    content = path.read_bytes()
+    if content.startswith(b"\x1f\x8b"):
+        try:
+            with gzip.open(path) as file:
+                content = file.read(MAX_BYTES + 1)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise InputError("is a gzip file that is cut short or damaged") from None
+        _check_unpacked_size(len(content))
+    return content
+
+
+def _check_unpacked_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"unpacks to over the limit of {MAX_BYTES >> 30} GB")
+
+
 def _full_rows(columns: dict[Name, Floats], marks: Sequence[float]) -> Table:
     gaps = [(np.isnan(it) | np.isin(it, marks)).any(axis=1) for it in columns.values()]
     full = ~np.any(gaps, axis=0)
     if not full.any():
         emptiest = list(columns)[int(np.argmax(np.sum(gaps, axis=1)))]
         raise InputError(f"no row has a value in every column; {emptiest!r} lacks the most")
-    return Table({name: it[full] for name, it in columns.items()}, int((~full).sum()))
+    return Table({name: it[full] for name, it in columns.items()}, full)
 
 
 def _numpy_columns(
@@ -74,7 +97,7 @@ def _numpy_columns(
             raise InputError(
                 f"{name!r} is {array.dtype} of shape {array.shape}, not rows of numbers"
             )
-    if len(lengths := {len(array) for array in arrays.values()}) > 1:
+    if len(lengths := {len(array) for array in arrays.values()}) != 1:
         raise InputError(f"its arrays differ in length: {sorted(lengths)}")
     check_size(max(lengths), sum(array[0].size for array in arrays.values()))
     return {name: _checked(name, array, missing) for name, array in arrays.items()}
@@ -84,17 +107,18 @@ def _numpy_arrays(path: Path, names: Sequence[Name]) -> dict[Name, NDArray[Any]]
     stored = np.load(path, mmap_mode="r", allow_pickle=False)
     if not isinstance(stored, np.ndarray):
         with stored:
-            if sum(member.file_size for member in stored.zip.infolist()) > MAX_BYTES:
-                raise InputError(f"unpacks to over the limit of {MAX_BYTES >> 30} GB")
-            found = {name: stored.files[column_of(name, stored.files)] for name in names}
-            return {name: np.asarray(stored[key]) for name, key in found.items()}
+            _check_unpacked_size(sum(member.file_size for member in stored.zip.infolist()))
+            places = places_of(names or stored.files, stored.files)
+            return {name: np.asarray(stored[stored.files[at]]) for name, at in places.items()}
     if labels := stored.dtype.names:
-        return {name: stored[labels[column_of(name, labels)]] for name in names}
-    if stored.ndim != 2:
+        return {name: stored[labels[at]] for name, at in places_of(names or labels, labels).items()}
+    if stored.ndim not in (1, 2):
         raise InputError(f"has shape {stored.shape}, but a table has rows and columns")
     if named := [name for name in names if isinstance(name, str)]:
         raise InputError(f"has no column names, so no {named[0]!r}; give numbers, from 0")
-    return {name: stored[:, column_of(name, [""] * stored.shape[1])] for name in names}
+    columns = np.atleast_2d(stored.T)
+    places = places_of(names or range(len(columns)), [""] * len(columns))
+    return {name: columns[at] for name, at in places.items()}
 
 
 def _checked(name: Name, array: NDArray[Any], missing: Sequence[str | float]) -> Floats:

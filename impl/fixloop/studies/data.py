@@ -4,15 +4,13 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
-from fixloop.readers.tables import read_table
-from fixloop.storage.digests import digest
+from fixloop.studies.data_files import FileRows
 from fixloop.studies.drift import Samples
 from fixloop.studies.recipe import DataSettings
 from fixloop.studies.teacher import Teacher
@@ -40,15 +38,6 @@ def generator(seed: int, stream: Stream, *more: int) -> np.random.Generator:
     return np.random.default_rng([seed, stream, *more] if stream else seed)
 
 
-@dataclass(frozen=True)
-class FileRows:
-    """The full rows of a data file. Two are equal if their values are."""
-
-    digest: str
-    samples: Samples = field(compare=False)
-    dropped: int = field(compare=False)
-
-
 @dataclass(frozen=True, eq=False)
 class Data:
     source: Samples
@@ -72,34 +61,6 @@ class Data:
                 self._shared.clear()
             found = self._shared[key] = make()
         return found
-
-
-class Files:
-    """Reads each data file once, so that all of a study's runs see it as it was then."""
-
-    def __init__(self) -> None:
-        self._read: dict[Hashable, FileRows] = {}
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Files, ()  # a cell takes along only its own rows
-
-    def rows(self, settings: DataSettings) -> FileRows:
-        key = settings.file, settings.inputs, settings.targets, settings.missing, settings.decimal
-        if key not in self._read:
-            self._read[key] = _read_file(Path(settings.file or ""), settings)
-        return self._read[key]
-
-
-def _read_file(path: Path, settings: DataSettings) -> FileRows:
-    if not path.exists():
-        raise InputError(f"{path}: no such file; set data.file, or pass --data FILE")
-    names = [*settings.inputs, *settings.targets]
-    table = read_table(path, names, settings.missing, settings.decimal)
-    x, y = (
-        np.hstack([table.columns[name] for name in group])
-        for group in (settings.inputs, settings.targets)
-    )
-    return FileRows(f"{x.shape[1]}-{y.shape[1]}-{digest(x, y)}", Samples(x, y), table.dropped)
 
 
 @lru_cache(maxsize=4)

@@ -14,7 +14,8 @@ from fixloop.engine.inputs import as_theta
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.studies import data as sources
-from fixloop.studies.data import Data, FileRows, Stream, generator
+from fixloop.studies.data import Data, Stream, generator
+from fixloop.studies.data_files import FileRows
 from fixloop.studies.drift import Drift, Drifting, Samples
 from fixloop.studies.pretraining import pretrained_theta, pretraining_key
 from fixloop.studies.recipe import Recipe

@@ -27,7 +27,7 @@ from fixloop.studies.teacher import TeacherLayers, sizes_of
 MAX_STEPS = 1_000_000_000
 MAX_DRIFTS = 100
 MAX_TEACHER_PARAMETERS = 2_000_000
-_FILE_KEYS = {"inputs", "targets", "missing", "decimal", "scaling"}
+_FILE_KEYS = {"targets_file", "inputs", "targets", "missing", "decimal", "scaling"}
 _GENERATED_KEYS = {"teacher", "teacher_layers", "range", "noise", "float32", "order"}
 
 
@@ -78,6 +78,7 @@ class DataSettings(Settings):
     order: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None = None
     # Data from a file
     file: str | None = None
+    targets_file: str | None = None
     inputs: _Columns = ()
     targets: _Columns = ()
     missing: Annotated[tuple[StrictStr | float, ...], BeforeValidator(_listed)] = ()
@@ -89,8 +90,6 @@ class DataSettings(Settings):
         if strays := self.model_fields_set & self._unused_keys:
             source = "with" if self.file else "without"
             raise InputError(f"{min(strays)} means nothing {source} a `file`")
-        if self.file and not (self.inputs and self.targets):
-            raise InputError("a file needs `inputs` and `targets`, the names of their columns")
         if self.teacher and self.teacher_layers:
             raise InputError("give teacher or teacher_layers, not both")
         if not 0 < self.range[1] - self.range[0] < 1e300:

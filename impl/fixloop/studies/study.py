@@ -28,7 +28,7 @@ from fixloop.studies.axes import (
     safe_word,
     undoes,
 )
-from fixloop.studies.data import FileRows, Files
+from fixloop.studies.data_files import FileRows, Files, located
 from fixloop.studies.plan import Plan, outline
 from fixloop.studies.recipe import Recipe
 from fixloop.studies.study_file import VERSION, Heading, StudyFile, read_study_file
@@ -166,10 +166,8 @@ class Study:
     def _cell(self, choices: Sequence[Choice], seed: int) -> Cell:
         settings = {key: it for key, it in self.given.items() if key not in Heading.model_fields}
         settings = changed(settings, *(choice.changes for choice in choices), self.changes)
-        data = settings.get("data")
-        if isinstance(data, dict) and isinstance(data.get("file"), str | os.PathLike):
-            path = self.folder / os.path.expanduser(data["file"])  # noqa: PTH111, as Path's may raise
-            settings["data"] = {**data, "file": str(path)}
+        if isinstance(data := settings.get("data"), dict):
+            settings["data"] = located(data, self.folder, self.changes)
         values = {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
         return Cell(self._name(choices, seed), seed, values, settings, self.data_files)
 

@@ -1,5 +1,10 @@
 """Tables as people save them give the same numbers, or a message that names the cause."""
 
+import gzip
+import io
+import pickle
+import time
+
 import numpy as np
 import pytest
 
@@ -10,11 +15,26 @@ from fixloop.readers.tables import read_table
 CLEAN = "Time,Temp °C,Flow\nt1,1.5,-20\nt2,2.25,30\nt3,-0.125,4e2\n"
 EXPECTED = {"Temp °C": [1.5, 2.25, -0.125], "Flow": [-20, 30, 400]}
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+ALIGNED = """Plant 7
+Time          Temp °C   Flow
+-----------   -------   ----
+Monday 9:00       1.5    -20
+Monday 10:00     2.25     30
+Monday 11:00   -0.125    4e2
+"""
 SAVED = {
     "clean": CLEAN.encode(),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "windows-1252": EUROPEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode("utf-16")),
+    "old mac": CLEAN.replace("\n", "\r").encode(),
+    "bars": CLEAN.replace(",", " | ").encode(),
+    "aligned": ALIGNED.encode(),
+    "aligned decimal commas": ALIGNED.replace(".", ",").encode(),
+    "spaces and quotes": CLEAN.replace("Temp °C", '"Temp °C"').replace(",", " ").encode(),
+    "header as a comment": "# Temp °C,Flow\n1.5,-20\n2.25,30\n-.125,400\n".encode(),
+    "note of two lines": CLEAN.replace("t2", '"pump 2 off,\nthen ""on"" again"').encode(),
+    "inch mark": CLEAN.replace("t2", '2" pipe').encode(),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "tabs": CLEAN.replace(",", "\t").encode(),
     "decimal commas": EUROPEAN.encode(),
@@ -25,16 +45,6 @@ SAVED = {
     "empty rows and columns": (CLEAN.replace("\n", ",,\n\n") + ",,,,\n").encode(),
     "letter case and spaces": CLEAN.replace("Flow", " FLOW ").replace(",3", ", 3").encode(),
 }
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, names=("a", "b"), name="my data #1.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, names, **options)
-
-    return read
 
 
 def values(table):
@@ -56,6 +66,41 @@ def test_rows_with_a_gap_are_dropped_and_counted(read):
 @pytest.mark.parametrize("header", ["", "a,b,c\n"])
 def test_columns_by_number(read, header):
     assert values(read(f"{header}1,2,3\n4,5,6\n", [2, 0])) == {2: [3, 6], 0: [1, 4]}
+
+
+@pytest.mark.parametrize("delimiter", [" ", "\t", ",", ", ", ";", "   "])
+@pytest.mark.parametrize("header", ["", "a{0}b{0}c", "Run 7 of 2026\na{0}b{0}c"])
+@pytest.mark.parametrize("style", ["%.18e", "%9.3f", "%g"])
+def test_what_numpy_writes(read, delimiter, header, style):
+    matrix, text = np.array([[1.5, -20, 300], [100, 200, 0.125]]), io.StringIO()
+    np.savetxt(text, matrix, style, delimiter, header=header.format(delimiter))
+    for names in [[], [0, 1, 2], *([["a", "b", "c"]] if header else [])]:
+        assert list(values(read(text.getvalue(), names)).values()) == matrix.T.tolist()
+
+
+@pytest.mark.parametrize(
+    "text", ["1,5;2\n3;4\n", "1,5 2\n3 4\n", "Run 7 today\n\t1.5 \t2\n\t3 4\n", "1.5,2,\n3,4,\n"]
+)
+def test_the_numbers_tell_the_separator(read, text):
+    assert values(read(text, [])) == {0: [1.5, 3], 1: [2, 4]}
+
+
+def test_another_code_page_spoils_only_its_own_letters(read):
+    content = EUROPEAN.encode("cp1252")
+    assert list(values(read(content, [1, "Flow"])).values()) == list(EXPECTED.values())
+    with pytest.raises(InputError, match="is not UTF-8, so 'Temp °C' cannot be found"):
+        read(content, list(EXPECTED))
+
+
+def test_time_grows_linearly_with_named_columns(read):
+    def seconds(count):
+        names = [f"Weight_{at}" for at in range(count)]
+        text = ",".join(names).lower() + "\n" + ",".join(map(str, range(count))) + "\n"
+        start = time.process_time()
+        assert values(read(text, names))[names[-1]] == [count - 1]
+        return time.process_time() - start
+
+    assert seconds(8000) < 24 * seconds(1000)  # 8 if linear, and 64 if quadratic
 
 
 def test_an_exact_name_beats_another_letter_case(read):
@@ -94,10 +139,16 @@ def test_a_fault_far_down_the_file_is_found(read, late, cause):
         ("a;b\n1.137;243\n541;15\n", "'1.137' may hold thousands or decimals"),
         ("a;b\n1.242,5;2\n", 'set data.decimal = ","'),
         ("a;b\n°C;hPa\n1;2\n", "holds units"),
-        ("c;a;b\nx;1;2\nSumme;1;2\n", "row 3 sums up"),
-        ("c,a,b\nx,1,2\nTotal,1,2\n", "row 3 sums up"),
-        (b"PK\x03\x04rest", "save it as CSV"),
-        pytest.param(b"a,b\n" + b"1,2\n" * 40_000 + b"\xe9,3\n", "'é' is not a", id="late latin-1"),
+        ("a b c\n1 2 3\n4   6\n", "row 3 has 2 cells, but the table has 3"),
+        ("a,b\n1\x002,3\n", "a binary file"),
+        (b"PK\x03\x04rest", "xlsx workbook"),
+        (b"\x89HDF\r\n\x1a\n", "HDF5"),
+        (b"MATLAB 5.0 MAT-file, Platform: GLNXA64", "MATLAB .mat"),
+        (pickle.dumps([1.5]), "pickle"),
+        (np.linspace(1, 2, 50, dtype=np.float32).tobytes(), "a binary file"),
+        (gzip.compress(b"PAR1\x15\x04", mtime=0), "Parquet"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-9], "gzip file that is cut short"),
+        pytest.param(b"a,b\n" + b"1,2\n" * 40_000 + b"\xe9,3\n", "row 40002", id="late latin-1"),
     ],
 )
 def test_a_bad_table_is_refused_in_one_line(read, content, cause):
@@ -111,6 +162,9 @@ def test_limits(read, monkeypatch):
     monkeypatch.setattr(columns, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="keep fewer rows"):
         read("a,b\n1,2\n3,4\n5,6\n")
+    monkeypatch.setattr(tables, "MAX_BYTES", 100)
+    with pytest.raises(InputError, match="unpacks to over the limit"):
+        read(gzip.compress(b"1,2\n" * 1000))
     monkeypatch.setattr(tables, "MAX_BYTES", 4)
     with pytest.raises(InputError, match="over the limit"):
         read("a,b\n1,2\n")

@@ -19,7 +19,7 @@ from fixloop.readers.totals import summary_row
 _ROWS_AT_ONCE = 2048
 _CELLS_AT_ONCE = 1_000_000
 _RADIX = "Radix - "  # begins the row under the header of a Vivado ILA capture
-_BINARY_FILES = {
+_BINARY_FILES: dict[bytes | tuple[bytes, ...], str] = {
     b"PK\x03\x04": "an .xlsx workbook or another zip archive",
     b"\xd0\xcf\x11\xe0": "an .xls workbook",
     b"\x93NUMPY": "a NumPy file whose name does not end in .npy",

@@ -95,10 +95,15 @@ class ArrayLearner:
         self.exact.state = {key: np.asarray(value).tolist() for key, value in given.items()}
 
     def advance(
-        self, x: ArrayLike, y: ArrayLike, steps: int, first_row: int | None = None
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        steps: int,
+        first_row: int | None = None,
+        outputs: Array | None = None,
     ) -> dict[str, Array]:
         rows: Any = _floats(x), _floats(y)
-        log = self.exact.advance(rows[0], rows[1], steps, first_row)
+        log = self.exact.advance(rows[0], rows[1], steps, first_row, outputs)
         return {field: _column(values) for field, values in log.items()} or self._empty_log()
 
     def step(self, x: ArrayLike, y: ArrayLike) -> Opened | None:

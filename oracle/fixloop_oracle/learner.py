@@ -72,9 +72,12 @@ class Learner:
         return stepping.tensors(step) | extras
 
     def advance(
-        self, x: Rows, y: Rows, steps: int, first_row: int | None = None
+        self, x: Rows, y: Rows, steps: int, first_row: int | None = None, outputs: Any = None
     ) -> dict[str, list[Any]]:
-        """Take steps, and return each field as a list over the logged ones among them."""
+        """Take steps, and return each field as a list over the logged ones among them.
+
+        `outputs[k]` is set to the ŷ of the kth step taken, before its update.
+        """
         batch = self.loop.batch
         first_row = self.steps_done * batch if first_row is None else first_row
         log: dict[str, list[Any]] = {}
@@ -83,6 +86,8 @@ class Learner:
             step = self._take([x[row] for row in rows], [y[row] for row in rows])
             if step is None:
                 break
+            if outputs is not None:
+                outputs[taken] = step.proposal.passes[-1].activation
             if logs.is_logged(step.seen.step, self.log_every):
                 for name, value in self._record(step).items():
                     log.setdefault(name, []).append(value)

@@ -51,6 +51,14 @@ def as_data(loop: Loop, x: ArrayLike, y: ArrayLike) -> Data:
     return Data(inputs.reshape(-1), targets.reshape(-1), len(inputs))
 
 
+def as_outputs(loop: Loop, outputs: Floats, steps: int) -> Floats:
+    """A flat view of the array that is to receive each step's ŷ."""
+    shape = (steps, loop.batch, loop.layers[-1])
+    if outputs.shape != shape or outputs.dtype != float or not outputs.flags.carray:
+        raise InputError(f"outputs must be a writable C-contiguous float64 array of shape {shape}")
+    return outputs.reshape(-1)
+
+
 def as_theta(loop: Loop, theta: ArrayLike) -> Floats:
     values = as_floats("theta", theta)
     if values.shape != (loop.parameter_count,):

@@ -128,10 +128,23 @@ class Learner:
         else:
             machine.control.state[:] = state["controller"]
 
-    def advance(self, x: ArrayLike, y: ArrayLike, steps: int, first_row: int | None = None) -> Log:
-        """Take `steps` more steps, or fewer if the run stops, and return their log."""
+    def advance(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        steps: int,
+        first_row: int | None = None,
+        outputs: Floats | None = None,
+    ) -> Log:
+        """Take `steps` more steps, or fewer if the run stops, and return their log.
+
+        `outputs`, of shape (steps, batch, m), receives the ŷ of each step taken, before its update.
+        """
         request = _Advance.parse({"steps": steps, "first_row": first_row})
         data = inputs.as_data(self.loop, x, y)
+        if outputs is not None:
+            flat = inputs.as_outputs(self.loop, outputs, request.steps)
+            data = data._replace(outputs=flat, first_step=self.steps_done)
         row = self.steps_done * self.loop.batch if request.first_row is None else request.first_row
         self._status["row"] = row % data.rows
         return self._run(data, request.steps, self.log_every, _STEP)

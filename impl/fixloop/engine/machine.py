@@ -48,6 +48,8 @@ class Data(NamedTuple):
     x: Floats
     y: Floats
     rows: int
+    outputs: Floats = np.empty(0)  # if not empty, takes each step's ŷ
+    first_step: int = 0  # the step whose ŷ comes first in `outputs`
 
 
 def observe(machine: Machine) -> Observation:

@@ -157,6 +157,10 @@ def _close_step(machine: Machine, data: Data, logbook: Logbook) -> None:
                 if logged:
                     logbook.overflows[entry, layer, tensor.counter] += tensor.overflows
                 tensor.overflows = 0
+    if len(data.outputs):
+        output = machine.network.layers[len(machine.network.layers) - 1].activation
+        start = (status.step - data.first_step) * output.length
+        _copy(machine.network.memory[output.start :][: output.length], data.outputs[start:])
     status.step += 1
     status.row = (status.row + machine.network.batch) % data.rows
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fixloop.diffing.learner import OracleLearner
+from fixloop.diffing.oracle_engine import OracleLearner
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError

@@ -53,15 +53,15 @@ def command(
 
     from fixloop.feedback.capture import DEMO, GATE, CaptureSettings, capture, load_images
     from fixloop.feedback.record import KIND, describe, write_results
-    from fixloop.storage.claim import claim
+    from fixloop.storage.output import output_folder
 
     settings = CaptureSettings.parse(chosen)
     protocol = DEMO if demo else GATE
     training, test = load_images(protocol, data)
     folder = out or Path("results", f"feedback-{'demo-' if demo else ''}{settings.name}")
     images = {"training": training.digest(), "test": test.digest()}
-    claimed = {"demo": demo, **settings.model_dump(), "images": images}
-    with claim(folder, KIND, claimed, overwrite=overwrite):
+    identity = {"demo": demo, **settings.model_dump(), "images": images}
+    with output_folder(folder, KIND, identity, overwrite=overwrite):
         with progress("Events") as report:
             run = capture(settings, protocol, training, test, progress=report)
         described = describe(run)

@@ -28,7 +28,7 @@ def together(*options: Decorator) -> Decorator:
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 workers_option = click.option("--workers", type=int, help="Runs at once.  [default: one a core]")
 overwrite_option = click.option(
-    "--overwrite", is_flag=True, help="Replace other results in the folder."
+    "--overwrite", is_flag=True, help="Replace the folder's results. Your own files stay."
 )
 study_options = together(
     click.option("--data", type=PATH, metavar="FILE", help="Replaces the study's data.file."),

@@ -14,9 +14,9 @@ from fixloop.firmware.job import Job, Phase, theta_parts
 from fixloop.firmware.source import cpp_sources, obstacle
 from fixloop.firmware.trace import MAX_VALUES, places
 from fixloop.formats.fixed import Format
-from fixloop.storage.claim import claim
 from fixloop.storage.digests import digest
 from fixloop.storage.files import to_json, write_file
+from fixloop.storage.output import output_folder
 from fixloop.storage.reading import read_run
 from fixloop.storage.writing import open_record
 
@@ -39,7 +39,7 @@ def export(job: Job, folder: Path, *, every: int = 1, overwrite: bool = False) -
     record = {"name": job.name, **run, "digest": mark}
     identity = {**record, "the digest of its files": digest(*files.values())}
     with (
-        claim(folder, KIND, identity, overwrite=overwrite),
+        output_folder(folder, KIND, identity, overwrite=overwrite),
         open_record(folder, KIND) as writer,
     ):
         for name, text in files.items():

@@ -11,7 +11,7 @@ from fixloop.gate.corpus import load_corpus
 from fixloop.gate.recipe import Recipe, given
 from fixloop.gate.trainer import History
 from fixloop.progress import Progress, silent
-from fixloop.storage.claim import claim
+from fixloop.storage.output import output_folder
 from fixloop.storage.writing import write_record
 
 
@@ -46,16 +46,16 @@ def compare(
     settings = recipe.described(corpus)
     job = {**settings, **gate.model_dump(exclude={"arm"})}
     folder = store.folder_for(out, "ab", job)
-    with claim(folder, "gate_ab", job, overwrite=overwrite):
+    with output_folder(folder, "gate_ab", job, overwrite=overwrite):
         warm_up = Recipe(seed=recipe.seed)
         start = warmed_up(warm_up.task(corpus)).state
         header = checkpoint.Header(
             text=corpus.name, text_sha256=corpus.digest, recipe=recipe, gate=gate
         )
-        checkpoint.save(folder / checkpoint.FILE, checkpoint.Checkpoint(header, start))
         arms = run_arms(
             recipe.task(corpus), start, recipe.steps, drift_eps=gate.drift_eps, progress=progress
         )
+        checkpoint.save(folder / checkpoint.FILE, checkpoint.Checkpoint(header, start))
         for arm, history in arms.items():
             store.write_run(folder / arm, history, settings, choose(arm, drift_eps, {}))
         result = Comparison(arms, recipe.steps, folder)

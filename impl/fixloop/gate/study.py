@@ -13,7 +13,7 @@ from fixloop.gate.recipe import Seed, given
 from fixloop.gate.settling import CASES, Outcome, run_case
 from fixloop.progress import Progress, part_of, silent
 from fixloop.settings import Settings
-from fixloop.storage.claim import claim
+from fixloop.storage.output import output_folder
 from fixloop.storage.writing import write_record
 
 
@@ -48,7 +48,7 @@ def settle(
     names = [name for name in CASES if name in cases or not cases]
     job = {**plan.model_dump(), "cases": names}
     folder = store.folder_for(out, "settle", job)
-    with claim(folder, "gate_settling", job, overwrite=overwrite):
+    with output_folder(folder, "gate_settling", job, overwrite=overwrite):
         study = Study(_run(names, plan, progress), folder)
         write_record(folder, "gate_settling", {"settings": job, **study.as_dict()})
         report.write_settling(folder, study.outcomes, job)

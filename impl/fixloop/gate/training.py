@@ -13,8 +13,8 @@ from fixloop.gate.corpus import Corpus, load_corpus
 from fixloop.gate.recipe import Recipe, given
 from fixloop.gate.trainer import History, Trainer
 from fixloop.progress import Progress, silent
-from fixloop.storage.claim import claim
 from fixloop.storage.digests import digest
+from fixloop.storage.output import output_folder
 
 CHECKPOINT_EVERY = 1000
 
@@ -65,7 +65,7 @@ def train(
     header = Header(
         text=corpus.name, text_sha256=corpus.digest, recipe=recipe, gate=choice.settings
     )
-    with claim(folder, "gate", job, overwrite=overwrite):
+    with output_folder(folder, "gate", job, overwrite=overwrite):
         try:
             _run(trainer, header, folder / checkpoint.FILE, progress)
         finally:  # an interrupted run keeps its log

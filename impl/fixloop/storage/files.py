@@ -2,8 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from secrets import token_hex
 from typing import Any, BinaryIO
@@ -12,8 +13,9 @@ import orjson
 
 PARTIAL = ".fixloop-partial-"
 """Begins the name of whatever is still being written. Readers pass over it."""
-LEDGER = ".fixloop-ledger"
-"""While a command holds a folder, this file in it lists the entries that the command writes."""
+
+Watcher = Callable[[Sequence[Path]], None]
+_watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("watchers", default=())
 
 
 def to_json(value: Any, *, indent: bool = False) -> bytes:
@@ -46,46 +48,60 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        note_written(path)
+        announce([path])
         draft.replace(path)
 
 
 @contextmanager
 def whole_folder(path: Path, together: Sequence[str] = ()) -> Iterator[Path]:
-    """Yield an empty folder whose entries appear in `path` once the block has ended well.
+    """Yield an empty folder whose files appear in `path` once the block has ended well.
 
-    A new folder appears in one step. In an existing one, each entry replaces its namesake and all
+    A new folder appears in one step. In an existing one, each file replaces its namesake and all
     others stay. `together` names files that must never be a mix of old and new.
     """
-    exists = path.is_dir()
-    with _draft_of(path, inside=exists) as draft:
+    with _draft_of(path, inside=path.is_dir()) as draft:
         draft.mkdir()
         yield draft
-        if exists:
-            _merge(draft, path, together)
-        else:
-            note_written(path)
-            draft.rename(path)
+        move_folder(draft, path, together)
 
 
-def _merge(draft: Path, folder: Path, together: Sequence[str]) -> None:
+def move_folder(draft: Path, folder: Path, together: Sequence[str] = ()) -> None:
     """The first of `together` goes first and arrives last, so it vouches for all the rest."""
+    files = sorted(draft.iterdir(), key=lambda file: file.name in together[:1])
+    announce([folder / name for name in {*together, *(file.name for file in files)}])
+    if not folder.is_dir():
+        draft.rename(folder)
+        return
     if len(together) > 1:
         for name in together:
-            remove(folder / name)
-    for entry in sorted(draft.iterdir(), key=lambda entry: entry.name in together[:1]):
-        if entry.is_dir():
-            remove(folder / entry.name)
-        note_written(folder / entry.name)
-        entry.replace(folder / entry.name)
+            (folder / name).unlink(missing_ok=True)
+    for file in files:
+        file.replace(folder / file.name)
+    draft.rmdir()
 
 
-def note_written(path: Path) -> None:
-    """Tell a claim on the folder of `path` that the entry is fixloop's. Any process may."""
-    with suppress(FileNotFoundError):  # no claim, or none on this folder
-        ledger = os.open(path.parent / LEDGER, os.O_WRONLY | os.O_APPEND)
-        with os.fdopen(ledger, "wb") as file:
-            file.write(os.fsencode(path.name) + b"\0")
+@contextmanager
+def scratch_folder(home: Path) -> Iterator[Path]:
+    """Yield a hidden folder in `home`, which is gone after the block."""
+    with _draft_of(home, inside=True) as draft:
+        draft.mkdir()
+        yield draft
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    """Within the block, `watcher` hears of each file just before it is put in place."""
+    token = _watchers.set((*_watchers.get(), watcher))
+    try:
+        yield
+    finally:
+        _watchers.reset(token)
+
+
+def announce(paths: Sequence[Path]) -> None:
+    """Tell the watchers that these files are about to be written. One may refuse, by raising."""
+    for watcher in _watchers.get():
+        watcher(paths)
 
 
 @contextmanager

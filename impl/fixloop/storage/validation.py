@@ -8,8 +8,8 @@ from pathlib import Path
 from fixloop.errors import InputError
 from fixloop.progress import Progress, silent
 from fixloop.storage.checking import Problem, Row, checked_rows, checked_run
-from fixloop.storage.claim import claimed_kind
 from fixloop.storage.files import PARTIAL
+from fixloop.storage.inventory import recorded_kind
 from fixloop.storage.schemas import STEPS_FILE, file_name, versions
 
 PROBLEMS_KEPT = 100
@@ -66,7 +66,7 @@ def _result_files(place: Path, unfinished: list[str]) -> Iterator[Path]:
     wanted = set(_result_names())
     for folder, subfolders, names in os.walk(place, onerror=_raise):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(PARTIAL))
-        if file_name("study") not in names and claimed_kind(Path(folder)) == "study":
+        if file_name("study") not in names and recorded_kind(Path(folder)) == "study":
             unfinished.append(folder)
         found = wanted.intersection(names) | ({"run.json"} if STEPS_FILE in names else set())
         yield from (Path(folder, name) for name in sorted(found))

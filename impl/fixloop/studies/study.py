@@ -15,6 +15,7 @@ import numpy as np
 
 from fixloop.errors import InputError, unknown
 from fixloop.storage.digests import digest
+from fixloop.storage.paths import without_folders
 from fixloop.studies.axes import (
     MAX_RUNS,
     Axis,
@@ -129,8 +130,8 @@ class Study:
         return replace(self, patterns=()) if self.patterns else self
 
     def as_dict(self) -> dict[str, Any]:
-        """The keys of the study's file, changes included, as plain JSON."""
-        return {"version": VERSION, **_plain(self.given)}
+        """The keys of the study's file, changes included, as plain JSON with no absolute path."""
+        return {"version": VERSION, **without_folders(_plain(self.given))}
 
     def axis_values(self) -> dict[str, list[Scalar]]:
         """For each axis, the values that some run takes."""
@@ -182,6 +183,8 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(inner) for key, inner in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if isinstance(value, list | tuple | range):
         return list(map(_plain, value))
     return value if value is None or is_plain(value) else label(value)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from fixloop.studies.run import Run
 from fixloop.studies.runner import Engine, run_cell
 from fixloop.studies.study import Cell
 from fixloop.studies.summary import failed_row
+from fixloop.sweeps.identity import code_digest
 from fixloop.sweeps.store import open_run
 from fixloop.sweeps.workers import Workers
 
@@ -23,16 +24,21 @@ _BATCH_SECONDS = 0.1
 _MOST_CELLS = 64
 
 
-class Outcome(NamedTuple):
+class Order(NamedTuple):
+    cell: Cell
+    logs: bool
+
+
+class FinishedRun(NamedTuple):
     row: Row
-    run: Run | None = None
-    """The run with its log, if that is kept and not yet on disk."""
+    run: Run | Path | None = None
+    """If its log is kept: the run itself, or the folder that a local worker wrote it in."""
 
 
 class _Batch(NamedTuple):
-    outcomes: list[Outcome]
+    finished: list[FinishedRun]
     seconds: float
-    left_over: Sequence[Cell] = ()
+    left_over: Sequence[Order] = ()
 
 
 @dataclass(frozen=True)
@@ -40,47 +46,58 @@ class Job:
     """How to run each cell."""
 
     engine: Engine
-    logs: bool
-    folder: Path | None = None
-    """Where a worker writes the logs as they come."""
+    code: str
+    """The digest of the code that the results must come from."""
+    scratch: Path | None = None
+    """A folder in the study's, where a worker writes the logs as they come."""
     tick: Progress | None = None
 
-    def __call__(self, cells: Sequence[Cell]) -> _Batch:
+    def __call__(self, orders: Sequence[Order]) -> _Batch:
         """Run cells until they end or time is up: a slow run must not hold back a finished one."""
-        start, outcomes = time.monotonic(), []
-        for cell in cells:
-            outcomes.append(self._outcome(cell))
+        if code_digest() != self.code:
+            raise InputError(
+                "a worker has other code of fixloop; install the same on every machine"
+            )
+        start, finished = time.monotonic(), []
+        for order in orders:
+            finished.append(self._attempt(order))
             if time.monotonic() - start > 3 * _BATCH_SECONDS:
                 break
-        return _Batch(outcomes, time.monotonic() - start, cells[len(outcomes) :])
+        return _Batch(finished, time.monotonic() - start, orders[len(finished) :])
 
-    def _outcome(self, cell: Cell) -> Outcome:
+    def _attempt(self, order: Order) -> FinishedRun:
         try:
-            return self._run(cell)
+            return self._run(*order)
         except OSError:
             raise  # a full disk is no fault of this run, and the next would fare no better
         except Exception as error:
-            return Outcome(failed_row(cell, _cause(error)))
+            return _failed(order.cell, error)
 
-    def _run(self, cell: Cell) -> Outcome:
-        if not (self.logs and self.folder):
-            run = run_cell(cell, logs=self.logs, engine=self.engine, tick=self.tick)
-            return Outcome(run.summary, run if self.logs else None)
-        with open_run(self.folder / cell.name) as writer:
+    def _run(self, cell: Cell, logs: bool) -> FinishedRun:
+        if not (logs and self.scratch):
+            run = run_cell(cell, logs=logs, engine=self.engine, tick=self.tick)
+            return FinishedRun(run.summary, run if logs else None)
+        draft = self.scratch / cell.name
+        with open_run(draft, destination=self.scratch.parent / cell.name) as writer:
             run = run_cell(cell, engine=self.engine, sink=writer.append, tick=self.tick)
             writer.finish(run)
-        return Outcome(run.summary)
+        return FinishedRun(run.summary, draft)
 
 
-def _cause(error: BaseException) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+def _failed(cell: Cell, error: BaseException) -> FinishedRun:
+    """The row is stored, so it names the data file without its folder."""
+    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    data = cell.settings.get("data")
+    if isinstance(data, dict) and isinstance(file := data.get("file"), str):
+        cause = cause.replace(file, Path(file).name)
+    return FinishedRun(failed_row(cell, cause))
 
 
-def dispatch(job: Job, cells: Iterable[Cell], workers: Workers) -> Iterator[list[Outcome]]:
-    """Yield the outcomes of each batch as it ends. Only a few batches exist at a time."""
-    waiting, size = iter(cells), 1
-    returned: list[Cell] = []
-    running: dict[Future[_Batch], list[Cell]] = {}
+def dispatch(job: Job, orders: Iterable[Order], workers: Workers) -> Iterator[list[FinishedRun]]:
+    """Yield the runs of each batch as it ends. Only a few batches exist at a time."""
+    waiting, size = iter(orders), 1
+    returned: list[Order] = []
+    running: dict[Future[_Batch], list[Order]] = {}
     while True:
         room = workers.room()
         while len(running) < room:
@@ -90,22 +107,22 @@ def dispatch(job: Job, cells: Iterable[Cell], workers: Workers) -> Iterator[list
             running[workers.executor.submit(job, batch)] = batch
         if not running:
             return
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        for future in wait(running, workers.patience, FIRST_COMPLETED).done:
             done = _result(future, running.pop(future))
             returned += done.left_over
-            size = 1 if job.logs else _next_size(done)
-            yield done.outcomes
+            size = 1 if any(it.run for it in done.finished) else _next_size(done)
+            yield done.finished
 
 
-def _result(future: "Future[_Batch]", cells: Sequence[Cell]) -> _Batch:
+def _result(future: "Future[_Batch]", orders: Sequence[Order]) -> _Batch:
     try:
         return future.result()
-    except (OSError, BrokenExecutor):
+    except (OSError, BrokenExecutor, CancelledError, InputError):
         raise
     except Exception as error:  # a cluster gave up on this batch, which kept killing its workers
-        return _Batch([Outcome(failed_row(cell, _cause(error))) for cell in cells], _BATCH_SECONDS)
+        return _Batch([_failed(order.cell, error) for order in orders], _BATCH_SECONDS)
 
 
 def _next_size(done: _Batch) -> int:
-    fitting = int(_BATCH_SECONDS * len(done.outcomes) / max(done.seconds, 1e-6))
-    return max(1, min(fitting, 2 * len(done.outcomes), _MOST_CELLS))
+    fitting = int(_BATCH_SECONDS * len(done.finished) / max(done.seconds, 1e-6))
+    return max(1, min(fitting, 2 * len(done.finished), _MOST_CELLS))

@@ -8,23 +8,19 @@ from pathlib import Path
 import orjson
 
 from fixloop.errors import InputError
-from fixloop.storage.files import note_written, to_json
+from fixloop.storage.files import announce, to_json
 from fixloop.studies.results import Row
-from fixloop.sweeps.store import load_run
+from fixloop.sweeps.store import load_run, runs_with_logs
 
 JOURNAL = "journal.jsonl"
 
 
-def finished_rows(folder: Path, names: Iterable[str]) -> dict[str, Row]:
-    """The rows of the named runs that have finished in `folder`."""
-    noted, entries = _noted_rows(folder / JOURNAL), {entry.name for entry in folder.iterdir()}
-    rows = {}
-    for name in names:
-        if name in noted:
-            rows[name] = noted[name]
-        elif name in entries:  # stopped between writing the run's folder and noting it
-            with suppress(InputError):
-                rows[name] = load_run(folder / name).summary
+def finished_rows(folder: Path) -> dict[str, Row]:
+    """The rows of the runs that have finished in `folder`."""
+    rows = _noted_rows(folder / JOURNAL)
+    for name in runs_with_logs(folder) - rows.keys():  # stopped before the run was noted
+        with suppress(InputError):
+            rows[name] = load_run(folder / name).summary
     return rows
 
 
@@ -32,8 +28,9 @@ def note(folder: Path, rows: Iterable[Row]) -> None:
     """Add finished runs. A write that fails is taken back, so that the journal stays whole."""
     path = folder / JOURNAL
     lines = b"".join(to_json(row) + b"\n" for row in rows)
-    if not path.exists():
-        note_written(path)
+    if not lines:
+        return
+    announce([path])
     with path.open("ab", buffering=0) as journal:
         length = journal.tell()
         try:

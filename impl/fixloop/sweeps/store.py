@@ -6,7 +6,7 @@ run that was kept, a folder of that run's name.
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fixloop.errors import InputError
-from fixloop.storage.claim import claim
 from fixloop.storage.digests import digest
+from fixloop.storage.files import move_folder
+from fixloop.storage.inventory import Inventory
+from fixloop.storage.output import output_folder
+from fixloop.storage.paths import found_from_folder, relative_to_folder, without_folders
 from fixloop.storage.reading import read_log, read_run
+from fixloop.storage.schemas import STEPS_FILE
 from fixloop.storage.writing import Log, RecordWriter, open_record, write_record
 from fixloop.studies.results import Finding, Results
 from fixloop.studies.run import Run
@@ -54,21 +58,46 @@ def save_run(run: Run, folder: Path) -> None:
 def save_alone(run: Run, folder: Path, overwrite: bool) -> None:
     """Store a run that is part of no study. Its data are not known, so its end tells it apart."""
     end = {"steps done": run.steps, "the digest of θ": digest(run.theta)[:12]}
-    run = replace(run, log=dict(run.log))  # a stored log may lie in the folder about to be emptied
-    with claim(folder, "ablation", run.settings | end, overwrite=overwrite):
+    identity = without_folders(run.settings) | end
+    with output_folder(folder, "ablation", identity, overwrite=overwrite) as output:
+        if output.has_results and output.earlier_kind == "study":
+            _refuse_other_runs(folder, run.name)
         save_run(run, folder)
 
 
+def _refuse_other_runs(folder: Path, name: str) -> None:
+    study = load(folder)
+    if isinstance(study, Results) and any(row["name"] != name for row in study.rows):
+        raise InputError(
+            f"{folder}: holds a study, whose other runs this one would not replace; "
+            "choose another folder"
+        )
+
+
 @contextmanager
-def open_run(folder: Path) -> Iterator["RunWriter"]:
-    """Yield a writer for a run too long to hold. Its folder appears when the block ends well."""
+def open_run(folder: Path, destination: Path | None = None) -> Iterator["RunWriter"]:
+    """Yield a writer for a run too long to hold. Its folder appears when the block ends well.
+
+    `destination` is where `move_run` will take that folder.
+    """
     with open_record(folder, "ablation") as record:
-        yield RunWriter(record)
+        yield RunWriter(record, destination or folder)
+
+
+def move_run(draft: Path, folder: Path) -> None:
+    move_folder(draft, folder, together=("run.json", STEPS_FILE))
+
+
+def runs_with_logs(folder: Path) -> set[str]:
+    """The runs of the study in `folder` that have a folder there, and not any that a user added."""
+    inventory = Inventory.read(folder)
+    files = map(Path, inventory.written if inventory else ())
+    return {file.parent.name for file in files if file.match("*/run.json")}
 
 
 class RunWriter:
-    def __init__(self, record: RecordWriter) -> None:
-        self._record = record
+    def __init__(self, record: RecordWriter, folder: Path) -> None:
+        self._record, self._folder = record, folder
 
     def append(self, log: Log) -> None:
         self._record.append(log)
@@ -76,7 +105,8 @@ class RunWriter:
     def finish(self, run: Run) -> None:
         """Store all of `run` but its log, which is what was appended."""
         stored = {name: getattr(run, name) for name in _RUN_FIELDS}
-        self._record.finish({**stored, "theta": run.theta})
+        settings = relative_to_folder(run.settings, self._folder)
+        self._record.finish({**stored, "settings": settings, "theta": run.theta})
 
 
 def load_run(folder: Path) -> Run:
@@ -84,6 +114,7 @@ def load_run(folder: Path) -> Run:
     stored = read_run(folder, "ablation")
     plain = {name: stored[name] for name in _RUN_FIELDS}
     plain["drift_steps"] = tuple(plain["drift_steps"])
+    plain["settings"] = found_from_folder(plain["settings"], folder)
     theta = np.array(stored["theta"], dtype=np.float64)
     return Run(theta=theta, log=_StoredLog(folder.absolute(), stored), **plain)
 

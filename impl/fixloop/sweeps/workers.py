@@ -35,7 +35,8 @@ class Workers:
     """How many tasks to have under way, so that no worker waits. A cluster may grow."""
     tick: Progress | None = None
     """For runs to call as they go. It raises once they should end."""
-    share_disk: bool = True
+    patience: float | None = None
+    """The seconds after which to ask for `room` again, though no task has ended."""
 
 
 def available_cores() -> int:
@@ -130,4 +131,4 @@ def cluster(address: str) -> Iterator[Workers]:
         raise InputError(f"no Dask scheduler answers at {address!r}: {error}") from None
     with client:
         executor = client.get_executor(pure=False)
-        yield Workers(executor, lambda: 2 + 2 * sum(client.nthreads().values()), share_disk=False)
+        yield Workers(executor, lambda: 2 + 2 * sum(client.nthreads().values()), patience=1)

@@ -1,0 +1,51 @@
+"""Paths in stored settings. Results are passed on, so they do not tell a machine's layout."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+Settings = dict[str, Any]
+
+_PATH_KEYS = ("file", "data.file")
+
+
+def without_folders(settings: Settings) -> Settings:
+    """With each absolute path cut to the file's name."""
+    return _with_paths(settings, lambda path: Path(path).name if Path(path).is_absolute() else path)
+
+
+def relative_to_folder(settings: Settings, folder: Path) -> Settings:
+    """With each absolute path as the way from `folder`, or as a name if the file is far away."""
+    return _with_paths(settings, lambda path: _way_to(path, folder))
+
+
+def found_from_folder(settings: Settings, folder: Path) -> Settings:
+    """Undo `relative_to_folder`, from where the folder is now."""
+
+    def found(path: str) -> str:
+        is_a_way = path.startswith(("./", "../"))
+        return os.path.normpath(folder.resolve() / path) if is_a_way else path
+
+    return _with_paths(settings, found)
+
+
+def _way_to(path: str, folder: Path) -> str:
+    if not Path(path).is_absolute():
+        return path
+    file, folder = Path(path).parent.resolve() / Path(path).name, folder.resolve()
+    shared = next((it for it in (folder, *folder.parents) if file.is_relative_to(it)), None)
+    # A way through the root, or through the folder of all homes, would spell out the whole path.
+    if shared is None or shared == shared.parent or shared in Path.home().parents:
+        return file.name
+    way = Path(os.path.relpath(file, folder)).as_posix()
+    return way if way.startswith("../") else f"./{way}"
+
+
+def _with_paths(settings: Settings, change: Callable[[str], str]) -> Settings:
+    def changed(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return _with_paths(value, change)
+        return change(value) if key in _PATH_KEYS and isinstance(value, str) else value
+
+    return {key: changed(key, value) for key, value in settings.items()}

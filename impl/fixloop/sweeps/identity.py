@@ -1,0 +1,57 @@
+"""What a sweep's results depend on. A folder is resumed only if none of it has changed."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fixloop.storage.digests import digest
+from fixloop.studies.axes import is_python_controller
+from fixloop.studies.runner import Engine
+from fixloop.studies.study import Study
+
+# The oracle counts, because it can be the engine.
+_DISTRIBUTION = ("fixloop", "fixloop_oracle")
+# Strings are matched first, so that a # inside one is not taken for a comment.
+_STRING_OR_COMMENT = re.compile(
+    r"""(?P<string>(?P<quote>\"\"\"|'''|"|')(?:\\.|[^\\])*?(?P=quote))"""
+    r"|(?:\n[ \t]*(?:#[^\n]*)?)+(?=\n)"
+    r"|[ \t]*#[^\n]*",
+    re.DOTALL,
+)
+
+
+def identity(study: Study, engine: Engine) -> dict[str, Any]:
+    data = dict.fromkeys(cell.file.digest for cell in study.whole().samples() if cell.file)
+    return {
+        **study.as_dict(),
+        "the keys changed": sorted(study.changes),
+        "the order of the axes": [axis.name for axis in study.axes],
+        "the data's digest": list(data),
+        "the engine": getattr(engine, "__name__", type(engine).__name__),
+        "the digest of fixloop's code": code_digest(),
+        "NumPy's version": np.__version__,  # its random streams may change between releases
+    }
+
+
+def runs_users_code(study: Study, engine: Engine) -> bool:
+    """Such code may have been edited since an earlier sweep, and no digest would show it."""
+    own_engine = engine.__module__.partition(".")[0] in _DISTRIBUTION
+    controllers = (cell.recipe.controller for cell in study.whole().samples())
+    return not own_engine or any(map(is_python_controller, controllers))
+
+
+@cache
+def code_digest() -> str:
+    """A fingerprint of every module of fixloop, wherever it is installed."""
+    return digest(*(package_digest(Path(str(files(name)))) for name in _DISTRIBUTION))[:16]
+
+
+def package_digest(folder: Path) -> str:
+    """Comments and empty lines do not count."""
+    modules = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*.py"))
+    sources = (f"\n{(folder / name).read_text('utf-8')}\n" for name in modules)
+    return digest(*modules, *(_STRING_OR_COMMENT.sub(r"\g<string>", text) for text in sources))

@@ -1,0 +1,101 @@
+"""Doing a sweep's runs, and keeping each result as it arrives."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from fixloop.engine.learner import Learner
+from fixloop.engine.loop import Loop
+from fixloop.engine.starting import starting_theta
+from fixloop.progress import Progress, silent
+from fixloop.storage.files import scratch_folder
+from fixloop.studies.results import Row
+from fixloop.studies.run import Run
+from fixloop.studies.runner import Engine
+from fixloop.studies.study import Study
+from fixloop.sweeps import journal
+from fixloop.sweeps import workers as pools
+from fixloop.sweeps.dispatch import FinishedRun, Job, Order, dispatch
+from fixloop.sweeps.identity import code_digest, runs_users_code
+from fixloop.sweeps.store import move_run, save_run
+
+
+@dataclass
+class Work:
+    study: Study
+    engine: Engine
+    workers: int
+    scheduler: str | None
+    progress: Progress
+    folder: Path | None = None
+    rows: dict[str, Row] = field(default_factory=dict)
+    runs: dict[str, Run] = field(default_factory=dict)
+    """The runs with logs, if there is no folder for them."""
+
+    def run(self, pending: dict[str, bool], full_logs: Sequence[str] = (), done: int = 0) -> None:
+        """Do the `pending` runs, each named with whether its log is kept."""
+        if not pending:
+            return
+        total = done + len(pending)
+        # One BLAS thread: the workers fill the cores, and sums then always run in one order.
+        with (
+            threadpool_limits(1),
+            self._scratch() as scratch,
+            self._pool(len(pending), total) as pool,
+        ):
+            job = Job(self.engine, code_digest(), scratch, pool.tick)
+            # A study of one run shows its steps instead.
+            report = self.progress if total > 1 or self.scheduler else silent
+            report(done, total)
+            for finished in dispatch(job, self._orders(pending, set(full_logs)), pool):
+                self._keep(finished)
+                done += len(finished)
+                report(done, total)
+
+    def _orders(self, pending: dict[str, bool], full_logs: set[str]) -> Iterator[Order]:
+        study = self.study if pending.keys() <= set(self.study.names) else self.study.whole()
+        for cell in study.cells_by_seed():
+            if cell.name in pending:
+                logged = cell.but({"log.level": "full"}) if cell.name in full_logs else cell
+                yield Order(logged, pending[cell.name])
+
+    def _scratch(self) -> AbstractContextManager[Path | None]:
+        """Local workers write their logs here, so that only this process changes the results."""
+        return scratch_folder(self.folder) if self.folder and not self.scheduler else nullcontext()
+
+    def _pool(self, pending: int, total: int) -> AbstractContextManager[pools.Workers]:
+        if self.scheduler:
+            return pools.cluster(self.scheduler)
+        _load_engine()
+        count = min(self.workers, pending)
+        if count == 1:
+            return pools.inline(self.progress if total == 1 else None)
+        # A user's code may not survive pickling.
+        if pools.can_fork() and not runs_users_code(self.study, self.engine):
+            return pools.processes(count)
+        return pools.threads(count)
+
+    def _keep(self, finished: list[FinishedRun]) -> None:
+        for row, run in finished:
+            self.rows[row["name"]] = row
+            if run is not None:
+                self._keep_log(row["name"], run)
+        if self.folder:  # a run that failed is tried again on resuming
+            journal.note(self.folder, [row for row, _ in finished if row["verdict"]])
+
+    def _keep_log(self, name: str, run: Run | Path) -> None:
+        if isinstance(run, Path):
+            move_run(run, run.parents[1] / name)
+        elif self.folder:
+            save_run(run, self.folder / name)
+        else:
+            self.runs[name] = run
+
+
+def _load_engine() -> None:
+    """Compile or load the engine once, rather than in every worker."""
+    loop = Loop.build(layers=[1, 1])
+    Learner(loop, starting_theta(loop, 0)).advance([[0.0]], [[0.0]], 1)

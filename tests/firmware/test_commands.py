@@ -1,6 +1,7 @@
 """`fixloop export` and `fixloop verify`, as users call them."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -159,7 +160,49 @@ def test_edited_sources_and_other_exports_are_not_overwritten(study, traced):
     assert "config.h" in refusal("export", study, "--out", traced)
     assert (traced / "config.h").read_text() == "// mine"
     fixloop("export", study, "--out", traced, "--overwrite")
+    assert (traced / "config.h.edited").read_text() == "// mine"
     fixloop("verify", traced)
+
+
+def set_times(folder, *names):
+    """Make these files the newest, the last of them most of all."""
+    newest = max(path.stat().st_mtime for path in folder.rglob("*"))
+    for later, name in enumerate(names, 1):
+        os.utime(folder / name, (newest + later, newest + later))
+
+
+@pytest.mark.parametrize("name", ["training.h", "mine.cpp", "inputs.txt"])
+def test_a_trace_older_than_an_edit_is_refused(study, traced, name):
+    with (traced / name).open("a") as source:
+        source.write("\n")
+    set_times(traced, name)
+    for arguments in ([traced], [study, "--trace", traced / "trace" / "trace.txt"]):
+        assert f"older than the edited {traced / name}" in refusal("verify", *arguments)
+    set_times(traced, "trace/trace.txt")
+    fixloop("verify", traced)
+
+
+def test_a_new_trace_from_a_program_built_before_the_edit_is_refused(traced):
+    (traced / "sim").touch(0o755)
+    (traced / "training.h").write_text("// edited")
+    set_times(traced, "sim", "training.h", "trace/trace.txt")
+    assert "sim: is older than the edited" in refusal("verify", traced)
+    set_times(traced, "sim", "trace/trace.txt")
+    fixloop("verify", traced)
+
+
+def test_sources_that_were_only_copied_or_exported_again_are_no_edit(traced):
+    set_times(traced, "training.h", "config.h", "inputs.txt")
+    fixloop("verify", traced)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("trace/rtl.txt", "unchecked, in rtl.txt"), ("trace.txt", "two traces")]
+)
+def test_a_folder_with_a_second_trace_passes_only_by_naming_one(traced, name, message):
+    shutil.copy(traced / "trace" / "trace.txt", traced / name)
+    assert message in refusal("verify", traced)
+    fixloop("verify", traced, "--trace", traced / name)
 
 
 def test_a_name_stays_inside_its_comment(tmp_path):

@@ -1,6 +1,8 @@
 """The traces of ENABOL's hls4ml fork, and the published run that ships as an example."""
 
 import json
+import os
+import re
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
@@ -226,3 +228,79 @@ def test_the_published_losses_reveal_the_default_input_type(float32):
     ((cause,),) = check(VITIS / "training", origin).explained().explanation.causes
     assert cause.startswith("input: hls4ml's default ap_fixed<16,6>")
     assert cause.endswith("in place of ap_fixed<16,8,AP_RND,AP_SAT>)")
+
+
+def flatten(folder):
+    """Put all layers in one weights.dat, as the fork's earlier bench does."""
+    rows = [[] for _ in range(EPOCHS + 1)]
+    for layer in LAYER_NAMES:
+        for file, tensor in (("weights.dat", "weight"), ("biases.dat", "bias")):
+            header, *lines = (folder / layer / file).read_text().splitlines()[7:]
+            cells = [line.split(",") for line in (header, *lines)]
+            cells[0][4:] = [f"{layer}_{tensor}_{k}" for k in range(len(cells[0]) - 4)]
+            rows = [(row or new[:4]) + new[4:] for row, new in zip(rows, cells, strict=True)]
+            (folder / layer / file).unlink()
+    (folder / "weights.dat").write_text("".join(",".join(row) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_flat_file_of_weights_is_checked_like_the_folders_of_layers(folder, way):
+    by_layer = check(folder, origin_of()).outcome()
+    flatten(folder)
+    (folder / "weights.dat").write_bytes(SAVED[way]((folder / "weights.dat").read_text()))
+    assert check(folder, origin_of()).outcome() == by_layer
+
+
+def test_a_flat_file_that_ends_in_nines_fails_at_the_weights():
+    example = Path(__file__).parent / "enabol_flat"
+    found = check(example / "training", origin_of(example / "study.toml")).mismatch
+    assert (found.step, found.tensor, found.found) == (511, "weight", 9)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("biases.dat", ""),
+        ("dense9/gradients.dat", "1 2 3"),
+        ("old/dense9/weights.dat.gz", ""),
+        ("alpha.csv", "epoch,sample,global_step,sample_index,alpha"),
+        ("rtl.txt", "fixloop-trace 1"),
+    ],
+)
+def test_traced_values_that_would_go_unchecked_are_refused(folder, name, text):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(text)
+    with pytest.raises(InputError, match=f"would go unchecked, in {re.escape(name)};"):
+        check(folder, origin_of())
+
+
+def test_a_column_that_would_go_unchecked_is_refused(folder):
+    rewrite(
+        folder / "loss.dat",
+        lambda lines: (
+            [it.replace("\n", ",alpha\n") for it in lines[:8]]
+            + [it.replace("\n", ",9\n") for it in lines[8:]]
+        ),
+    )
+    with pytest.raises(InputError, match="the column 'alpha' would go unchecked"):
+        check(folder, origin_of())
+
+
+def test_a_pass_names_the_files_that_it_does_not_cover(folder):
+    for name in ("controller.dat", "loss.png", "._loss.dat"):
+        (folder / name).write_bytes(b"\x89\0\xff")
+    result = check(folder, origin_of())
+    assert result.passed
+    assert result.outcome().endswith("Not compared: controller.dat, loss.png.")
+
+
+def test_a_trace_older_than_the_projects_sources_is_refused(tmp_path, folder):
+    source = tmp_path / "firmware" / "defines.h"
+    source.parent.mkdir()
+    source.touch()
+    written = (folder / "loss.dat").stat().st_mtime
+    os.utime(source, (written, written))
+    assert check(folder, origin_of()).passed
+    os.utime(source, (written + 60, written + 60))
+    with pytest.raises(InputError, match=r"is older than the edited .*defines\.h"):
+        check(folder, origin_of())

@@ -51,8 +51,8 @@ def command(
 
     Give a DIR that `fixloop export` wrote and whose bench has run, or a STUDY and --trace. A trace
     is in fixloop's format, or is the tb_data/training folder of ENABOL's hls4ml fork. Exits with 1
-    if a value differs, and with 2 if the trace is empty, cut short, out of order or from
-    another export.
+    if a value differs, and with 2 if the trace is empty, cut short, out of order, older than
+    its edited sources or from another export, or if part of it would go unchecked.
     """
     from fixloop.firmware.loading import load_trace
     from fixloop.firmware.verify import verify

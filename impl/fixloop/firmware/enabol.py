@@ -6,13 +6,12 @@ The files have no end marker, so each must reach the end of the epochs that they
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
-from fixloop.firmware.enabol_files import Counts, TraceFile, read_files
+from fixloop.firmware.enabol_files import Counts, TraceFile
 from fixloop.firmware.job import Job
 from fixloop.firmware.origin import MAX_DATA_VALUES, Origin
 from fixloop.firmware.trace import SAMPLE_LOSS, Series, Trace, printing_error
@@ -40,11 +39,10 @@ class _Schedule:
 
 
 def read_enabol(
-    folder: Path, origin: Origin, loss_format: Format | None = None
+    files: list[TraceFile], origin: Origin, loss_format: Format | None = None
 ) -> tuple[Job, Trace]:
     """The run that the firmware made, in its order of rows, and what it printed."""
     loop = origin.job.loop
-    files = read_files(folder, loop)
     by_sample = [file for file in files if file.place.layer is None]
     by_epoch = [file for file in files if file.place.layer is not None]
     schedule = _schedule(by_sample, by_epoch, origin)

@@ -48,7 +48,7 @@ def command(
     """Run the conformance suite through pytest, and give each clause a status.
 
     A clause that the subject does not cover is reported as not tested, never as passed. The exit
-    status is 1 if a clause failed.
+    status is 1 if a clause failed, or if none passed.
     """
     from fixloop.conformance.report import PAGE, build_report, previous_report, write_report
     from fixloop.conformance.session import Request, run_suite

@@ -47,12 +47,8 @@ def build_report(
 ) -> Report:
     statuses = {entry["status"] for entry in (*session.clauses, *session.other_tests)}
     problems = list(session.problems)
-    if (
-        not problems
-        and "failed" not in statuses
-        and not any(it["examples"] for it in session.clauses)
-    ):
-        problems.append("no example could be checked on this subject")
+    if not problems and "failed" not in statuses:
+        problems += _nothing_passed(session.clauses)
     return {
         **request._asdict(),
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -63,6 +59,15 @@ def build_report(
         "other_tests": session.other_tests,
         "mutation": mutation,
     }
+
+
+def _nothing_passed(clauses: list[dict[str, Any]]) -> list[str]:
+    """A subject that declines whatever it would fail must not pass."""
+    if any(clause["status"] == "passed" for clause in clauses):
+        return []
+    if not any(clause["examples"] for clause in clauses):
+        return ["no clause passed: no example could be checked on this subject"]
+    return ["no clause passed: the subject declined or lacks part of every clause that was tried"]
 
 
 def _since(previous: Report, clauses: list[dict[str, Any]]) -> dict[str, Any]:

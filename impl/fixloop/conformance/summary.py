@@ -30,8 +30,8 @@ def summary_lines(report: Report, chosen: Sequence[str] = ()) -> Iterator[str]:
         replaced = f"Replaced the report on {previous['subject']} of {previous['date']}"
         yield f"{replaced}; clauses whose status changed: {len(previous['changes'])}."
     examples = sum(clause["examples"] for clause in clauses)
-    tally = f"{'chosen ' * bool(chosen)}clauses {counts(clauses)}{' in full' * bool(partly)}"
-    yield f"Subject {report['subject']}: {tally}; {examples:,} examples."
+    totals = f"{'chosen ' * bool(chosen)}clauses {counts(clauses)}{' in full' * bool(partly)}"
+    yield f"Subject {report['subject']}: {totals}; {examples:,} examples."
     if not report["passed"]:
         yield f"Replay: {replay_command(report, chosen)}"
 

@@ -53,6 +53,19 @@ def binary64_ratio(numerator: int, denominator: int) -> float:
         return math.inf if numerator > 0 else -math.inf
 
 
+def binary32_ratio(numerator: int, denominator: int) -> float:
+    """The nearest number with 24 bits and no step finer than 2^−149, ties to even."""
+    value = Fraction(numerator, denominator)
+    exponent = value.numerator.bit_length() - value.denominator.bit_length()
+    if abs(value) < Fraction(2) ** exponent:
+        exponent -= 1
+    step = Fraction(2) ** max(exponent - 23, -149)
+    nearest = round(value / step) * step
+    if abs(nearest) >= 2**128:
+        return math.inf if nearest > 0 else -math.inf
+    return float(nearest)
+
+
 @dataclass(frozen=True)
 class Arithmetic:
     name: str

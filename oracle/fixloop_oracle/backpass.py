@@ -18,8 +18,8 @@ def loss_factor(loop: Loop) -> Fraction:
 def output_delta(k: Fraction, delta: Quantizer, output: Fraction, target: Fraction) -> Fraction:
     """BACKPASS-1."""
     error = output - target
-    if delta.format is formats.FLOAT:
-        error = formats.cast(error, formats.FLOAT)
+    if delta.format in (formats.FLOAT, formats.FLOAT32):
+        error = formats.cast(error, delta.format)
     return delta(k * error)
 
 

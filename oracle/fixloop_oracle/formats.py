@@ -1,12 +1,14 @@
 """FORMAT-1 to FORMAT-9: formats, their spellings, and the cast."""
 
+import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import TypeAlias
 
-from fixloop_oracle.arithmetic import BINARY64, REAL, Arithmetic, Refusal, Scalar, exact
+from fixloop_oracle.arithmetic import BINARY64, REAL, Refusal, Scalar, binary32_ratio, exact
 
 ROUNDINGS = (
     "AP_TRN",
@@ -16,8 +18,20 @@ ROUNDINGS = (
     "AP_RND_INF",
     "AP_RND_MIN_INF",
     "AP_RND_CONV",
+    "AP_RND_CONV_ODD",
 )
 OVERFLOWS = ("AP_WRAP", "AP_SAT", "AP_SAT_SYM", "AP_SAT_ZERO")
+
+# FORMAT-8: the modes that a compiler prints as 0, 1, 2, …
+NUMBERED_MODES = {
+    "AP_Q_MODE": ["RND", "RND_ZERO", "RND_MIN_INF", "RND_INF", "RND_CONV", "TRN", "TRN_ZERO"],
+    "AP_O_MODE": ["SAT", "SAT_ZERO", "SAT_SYM", "WRAP", "WRAP_SM"],
+    "AC_Q_MODE": [
+        *("TRN", "RND", "TRN_ZERO", "RND_ZERO"),
+        *("RND_INF", "RND_MIN_INF", "RND_CONV", "RND_CONV_ODD"),
+    ],
+    "AC_O_MODE": ["WRAP", "SAT", "SAT_ZERO", "SAT_SYM"],
+}
 
 
 @dataclass(frozen=True)
@@ -51,17 +65,19 @@ class Fixed:
 
 @dataclass(frozen=True)
 class Floating:
-    """A format without rails, whose cast rounds to the nearest number of an arithmetic."""
+    """A format without rails, whose cast rounds a ratio to the nearest of its numbers."""
 
-    arithmetic: Arithmetic
+    name: str
+    nearest: Callable[[int, int], Scalar]
 
     def __str__(self) -> str:
-        return self.arithmetic.name
+        return self.name
 
 
 Format: TypeAlias = Fixed | Floating
-FLOAT = Floating(BINARY64)
-UNCAST = Floating(REAL)
+FLOAT = Floating("float", BINARY64.ratio)
+FLOAT32 = Floating("float32", binary32_ratio)
+UNCAST = Floating("real", REAL.ratio)
 
 
 def code_range(format: Fixed) -> tuple[int, int]:
@@ -84,6 +100,8 @@ def tie_goes_up(floor: int, rounding: str) -> bool:
             return floor >= 0
         case "AP_RND_CONV":
             return floor % 2 == 1
+        case "AP_RND_CONV_ODD":
+            return floor % 2 == 0
     return False
 
 
@@ -128,12 +146,15 @@ class Quantizer:
     def encode(self, numerator: int, denominator: int) -> Scalar:
         """The code of Q(numerator / denominator): round first, then handle overflow."""
         if isinstance(self.format, Floating):
-            return self.format.arithmetic.ratio(numerator, denominator)
+            return self.format.nearest(numerator, denominator)
         in_lsbs = numerator * self.lsb_denominator, denominator * self.lsb_numerator
         return self.fit(round_ratio(*in_lsbs, self.format.rounding))
 
     def fit(self, code: Scalar) -> Scalar:
         format = self.format
+        if format is FLOAT32 and math.isfinite(code):
+            # The sum was made in binary64. With 53 ≥ 2·24 + 2 bits, rounding twice does no harm.
+            return binary32_ratio(*code.as_integer_ratio())
         if isinstance(format, Floating) or format.codes[0] <= code <= format.codes[1]:
             return code
         self.overflows += 1
@@ -160,36 +181,74 @@ def parse_format(text: Format | str) -> Format:
     """FORMAT-8 and FORMAT-9."""
     if not isinstance(text, str):
         return text
-    squeezed = "".join(text.split()).upper()
-    if squeezed == "FLOAT":
-        return FLOAT
-    match = re.fullmatch(r"(\w+)<(.*)>", squeezed)
     try:
-        if match is None:
-            raise ValueError("not a format")
-        return fixed_from_fields(match[1], match[2].split(","))
+        return format_from_name(bare_type(text.upper()))
     except ValueError as error:
         raise Refusal(f"{text!r}: {error}") from None
 
 
-def fixed_from_fields(family: str, fields: list[str]) -> Fixed:
-    match family, fields:
-        case (("AP_INT" | "AP_UINT"), [width]):
-            return checked_fixed(width, width, family == "AP_INT", ["AP_TRN_ZERO"])
-        case "AC_FIXED", [width, integer]:
-            return checked_fixed(width, integer, True, [])
-        case "AC_FIXED", [width, integer, ("TRUE" | "FALSE") as signed, *modes] if len(modes) < 3:
-            modes = [re.sub("^AC_", "AP_", mode) for mode in modes]
-            return checked_fixed(width, integer, signed == "TRUE", modes)
-        case (("AP_FIXED" | "AP_UFIXED" | "FIXED" | "UFIXED"), [width, integer, *rest]):
-            if rest[2:] not in ([], ["0"]):
-                raise ValueError("saturation bits are not supported")
-            modes = ["AP_" + mode.removeprefix("AP_") for mode in rest[:2]]
-            return checked_fixed(width, integer, "U" not in family, modes)
+def bare_type(text: str) -> str:
+    """The type without spaces, or the C++ around it. In C++, `float` is binary32."""
+    plain = bare = re.sub(r"(?s)(//|/\*).*", "", text).strip().rstrip(";").strip()
+    for wrapping in (
+        r"TYPEDEF\s(.*[\s>])\w+",
+        r"USING\s+\w+\s*=(.*)",
+        r"NNET::ARRAY\s*<(.*),[^,<>]*>",
+    ):
+        if match := re.fullmatch(wrapping, bare, re.DOTALL):
+            bare = match[1].strip()
+    return "FLOAT32" if bare == "FLOAT" != plain else "".join(bare.split())
+
+
+def format_from_name(name: str) -> Format:
+    if name in ("FLOAT", "DOUBLE"):
+        return FLOAT
+    if name in ("FLOAT32", "SINGLE"):
+        return FLOAT32
+    if match := re.fullmatch(r"([SU])FIX(\d+)(?:_E(N?\d+))?", name):
+        exponent = int((match[3] or "0").replace("N", "-"))
+        return checked_fixed(match[2], int(match[2]) + exponent, match[1] == "S", [])
+    if match := re.fullmatch(r"FIXDT\((\w+),(\d+),([-+]?\d+)\)", name):
+        return checked_fixed(match[2], int(match[2]) - int(match[3]), is_true(match[1]), [])
+    if match := re.fullmatch(r"(\w+)<(.*)>", name):
+        return fixed_from_fields(match[1], match[2].split(","))
     raise ValueError("not a format")
 
 
-def checked_fixed(width: str, integer: str, signed: bool, modes: list[str]) -> Fixed:
+def fixed_from_fields(family: str, fields: list[str]) -> Fixed:
+    match family, fields:
+        case (("AP_INT" | "AP_UINT" | "INT" | "UINT"), [width]):
+            return checked_fixed(width, width, "U" not in family, ["AP_TRN_ZERO"])
+        case "AC_INT", [width, *flag] if len(flag) < 2:
+            return checked_fixed(width, width, all(map(is_true, flag)), [])
+        case "AC_FIXED", [width, integer]:
+            return checked_fixed(width, integer, True, [])
+        case "AC_FIXED", [width, integer, flag_text, *modes] if len(modes) < 3:
+            return checked_fixed(width, integer, is_true(flag_text), mode_names("AC", modes))
+        case (("AP_FIXED" | "AP_UFIXED" | "FIXED" | "UFIXED"), [width, integer, *rest]):
+            if rest[2:] not in ([], ["0"]):
+                raise ValueError("saturation bits are not supported")
+            return checked_fixed(width, integer, "U" not in family, mode_names("AP", rest[:2]))
+    raise ValueError("not a format")
+
+
+def is_true(flag: str) -> bool:
+    if flag not in ("TRUE", "1", "FALSE", "0"):
+        raise ValueError(f"{flag} is neither true nor false")
+    return flag in ("TRUE", "1")
+
+
+def mode_names(vendor: str, fields: list[str]) -> list[str]:
+    """The rounding mode and then the overflow mode, each given by name or by number."""
+    names = []
+    for kind, field in zip((f"{vendor}_Q_MODE", f"{vendor}_O_MODE"), fields, strict=False):
+        mode = field.removeprefix(f"({kind})").removeprefix(f"{kind}::")
+        by_number = {str(number): name for number, name in enumerate(NUMBERED_MODES[kind])}
+        names.append("AP_" + re.sub("^A[PC]_", "", by_number.get(mode, mode)))
+    return names
+
+
+def checked_fixed(width: str, integer: str | int, signed: bool, modes: list[str]) -> Fixed:
     format = Fixed(int(width), int(integer), signed, *modes)
     if format.width < 1:
         raise ValueError("the width must be at least 1")

@@ -7,6 +7,7 @@ from typing import Any
 
 from fixloop.errors import InputError, unknown
 from fixloop.formats.fixed import FLOAT, Format, parse_format
+from fixloop.formats.spellings import FLOATS, misspelt
 
 ROLES = (
     "input",
@@ -103,7 +104,7 @@ class Precision:
 
 @functools.lru_cache(maxsize=256)
 def _from_name(name: str | Format, layer_count: int) -> Precision:
-    if isinstance(name, str) and "<" not in name and name.strip().lower() != "float":
+    if isinstance(name, str) and name.strip().isalpha() and name.strip().lower() not in FLOATS:
         return _from_mapping({"preset": name}, layer_count)
     return _from_mapping({role: parse_format(name) for role in ROLES[:-1]}, layer_count)
 
@@ -121,7 +122,7 @@ def _read_preset(name: object) -> Formats:
     if name is None:
         return {}
     if str(name).strip().lower() not in known:
-        raise InputError(unknown("preset", name, known))
+        raise InputError(misspelt("preset", str(name), known))
     return known[str(name).strip().lower()]
 
 

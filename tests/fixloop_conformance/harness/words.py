@@ -5,8 +5,10 @@ from random import Random
 
 from hypothesis import strategies as st
 
-from fixloop_oracle.formats import OVERFLOWS, ROUNDINGS
+from fixloop_oracle.formats import OVERFLOWS
+from fixloop_oracle.formats import ROUNDINGS as ALL_ROUNDINGS
 
+ROUNDINGS = tuple(mode for mode in ALL_ROUNDINGS if mode != "AP_RND_CONV_ODD")  # AMD's own
 MODE_PAIRS = tuple(product(ROUNDINGS, OVERFLOWS))
 WIDEST = 48
 HAIR_BITS = 40

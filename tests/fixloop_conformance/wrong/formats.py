@@ -76,6 +76,17 @@ def ap_int_rounds_down(right, text):
     return replace(right(text), rounding="AP_TRN") if "int<" in str(text) else right(text)
 
 
+@wrong("formats:fixed_from_fields", caught_by="FORMAT-8")
+def ac_int_truncates_like_ap_int(right, family, fields):
+    format = right(family, fields)
+    return replace(format, rounding="AP_TRN_ZERO") if family == "AC_INT" else format
+
+
+@wrong("formats:mode_names", caught_by="FORMAT-8")
+def siemens_modes_are_numbered_as_amds(right, vendor, fields):
+    return right("AP", [field.replace("(AC_", "(AP_") for field in fields])
+
+
 @wrong("formats:parse_format", caught_by="FORMAT-9")
 def ap_wrap_sm_is_taken_for_ap_wrap(right, text):
     return right(text.replace("_SM", "") if isinstance(text, str) else text)

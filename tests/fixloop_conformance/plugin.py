@@ -12,17 +12,17 @@ from pathlib import Path
 
 import pytest
 
-from fixloop.errors import InputError
-from fixloop_conformance.harness import profiles, tally
-from fixloop_conformance.harness.clauses import chosen_clauses
+from fixloop_conformance.harness import coverage, profiles
+from fixloop_conformance.harness.clauses import GROUPS, chosen_clauses, groups_holding
 from fixloop_conformance.harness.ledger import Ledger
-from fixloop_conformance.harness.outcomes import Outcome
 from fixloop_conformance.harness.properties import without_source_constants
+from fixloop_conformance.harness.statuses import ResultOfTest
 from fixloop_conformance.harness.subjects import Subject, load_subject
 
 _SUBJECT = pytest.StashKey[Subject]()
 _CHOSEN = pytest.StashKey[set[str]]()
-_TALLY = pytest.StashKey[tally.Tally]()
+_GROUPS = pytest.StashKey[tuple[str, ...]]()
+_COVERAGE = pytest.StashKey[coverage.Coverage]()
 
 
 def pytest_addoption(parser):
@@ -31,6 +31,7 @@ def pytest_addoption(parser):
     add("--conform-profile", default="default", choices=list(profiles.PROFILES), help="depth")
     add("--conform-seed", default=0, type=int, help="seed of every property")
     add("--clause", action="append", default=[], metavar="ID", help="only this clause or topic")
+    add("--conform-group", action="append", default=[], choices=GROUPS, help="only this group")
     add("--conform-outcomes", type=Path, metavar="FILE", help="save each clause's outcome as JSON")
 
 
@@ -40,18 +41,30 @@ def pytest_configure(config):
     option = config.option
     if ":" in option.impl:
         sys.path.insert(0, os.fspath(config.invocation_params.dir))
-    try:
-        config.stash[_CHOSEN] = chosen_clauses(option.clause)
-        config.stash[_SUBJECT] = load_subject(option.impl)
-    except InputError as error:
-        raise pytest.UsageError(str(error)) from None
+    config.stash[_CHOSEN] = chosen_clauses(option.clause)
+    config.stash[_SUBJECT] = load_subject(option.impl)
+    config.stash[_GROUPS] = _groups(config)
     profile = profiles.PROFILES[option.conform_profile]._replace(seed=option.conform_seed)
     session = ExitStack()
     session.enter_context(profiles.using(profile))
     session.enter_context(without_source_constants())
     config.add_cleanup(session.close)
     if not hasattr(config, "workerinput"):  # xdist's workers send their reports to this process
-        config.pluginmanager.register(Ledger(_describe(config), option.conform_outcomes))
+        ledger = Ledger(_describe(config), config.stash[_GROUPS], option.conform_outcomes)
+        config.pluginmanager.register(ledger)
+
+
+def _groups(config) -> tuple[str, ...]:
+    """The groups asked for, or else those that the subject serves; and those of chosen clauses."""
+    wanted = set(config.option.conform_group) or config.stash[_SUBJECT].groups()
+    wanted |= groups_holding(config.stash[_CHOSEN])
+    return tuple(group for group in GROUPS if group in wanted)
+
+
+def pytest_ignore_collect(collection_path, config):
+    left_out = set(GROUPS) - set(config.stash[_GROUPS])
+    is_a_group = collection_path.parent.resolve() == Path(__file__).parent.resolve()
+    return (is_a_group and collection_path.name in left_out) or None
 
 
 def pytest_report_header(config):
@@ -84,7 +97,7 @@ def pytest_runtest_call(item):
     __tracebackhide__ = True
     if not _cited(item):
         return (yield)
-    with tally.judged(item.stash.setdefault(_TALLY, tally.Tally())):
+    with coverage.judged(item.stash.setdefault(_COVERAGE, coverage.Coverage())):
         return (yield)
 
 
@@ -93,13 +106,13 @@ def pytest_runtest_makereport(item, call):
     report = yield
     if _cited(item) and (call.when == "call" or not report.passed):
         # Plain attributes of a report travel with it from an xdist worker.
-        report.conformance = Outcome(
+        report.conformance = ResultOfTest(
             test=f"{item.path.name}::{item.name}",
             status=report.outcome,
             message=_message(call.excinfo.value) if call.excinfo else "",
             clauses=_cited(item),
             nightly=item.get_closest_marker("nightly") is not None,
-            tally=asdict(item.stash.get(_TALLY, tally.Tally())),
+            coverage=asdict(item.stash.get(_COVERAGE, coverage.Coverage())),
         )._asdict()
     return report
 

@@ -41,6 +41,10 @@ class OnlyRounds:
             raise NotImplementedError(format)
         return fixloop.quantize(values, format)
 
+class CastsAndGate(Casts):
+    def gate(self, *arguments, **keywords):
+        raise NotImplementedError
+
 def nothing():
     return object()
 """
@@ -94,6 +98,21 @@ def test_a_partial_subject_passes_its_part_and_a_later_fault_shows_as_a_change()
     page = Path("out/invariants.html").read_text()
     assert "ap_fixed&lt;" in page
     assert "seed 0" in page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "topics"),
+    [
+        (["--impl", "mine:Casts"], {"FORMAT"}),
+        (["--impl", "mine:CastsAndGate"], {"FORMAT", "GATE"}),
+        (["--impl", "mine:Casts", "--clause", "DRIFT-1"], {"FORMAT", "DRIFT"}),
+        (["--group", "core"], {"FORMAT"}),
+    ],
+)
+def test_a_subject_meets_only_the_groups_that_it_serves_or_is_asked_for(arguments, topics):
+    report = json.loads(conform(*arguments, "--clause", "FORMAT-9", "--json").stdout)
+    met = {name.partition("-")[0] for name in statuses(report)}
+    assert met & {"FORMAT", "DRIFT", "GATE"} == topics
 
 
 def test_a_crash_still_writes_a_failing_report():

@@ -7,29 +7,28 @@ import pytest
 from hypothesis import strategies as st
 
 from fixloop.controllers.registry import CONTROLLERS
-from fixloop.errors import InputError
 from fixloop_conformance.harness import for_all, premise, profiles, share, within
 from fixloop_conformance.harness.agreement import check_run
 from fixloop_conformance.harness.calls import call, calls
 from fixloop_conformance.harness.clauses import Clause, chosen_clauses, parse_clauses
+from fixloop_conformance.harness.coverage import Coverage, Declined, judged
 from fixloop_conformance.harness.invariants import all_within
-from fixloop_conformance.harness.laws import NAMES, defaults
-from fixloop_conformance.harness.outcomes import Outcome, judge_clause
+from fixloop_conformance.harness.laws import GATE, NAMES, defaults
+from fixloop_conformance.harness.statuses import ResultOfTest, judge_clause
 from fixloop_conformance.harness.subjects import Subject, builtin
-from fixloop_conformance.harness.tally import Declined, Tally, judged
 
 CLAUSE = Clause("TOPIC-1", "Title", "decision.")
 
 
-def run(test, seed=0) -> Tally:
-    tally = Tally()
-    with profiles.using(profiles.Profile(scale=1, seed=seed)), judged(tally):
+def run(test, seed=0) -> Coverage:
+    coverage = Coverage()
+    with profiles.using(profiles.Profile(scale=1, seed=seed)), judged(coverage):
         test()
-    return tally
+    return coverage
 
 
 def outcome(test, status, nightly=False):
-    return Outcome(test, status, "why", [CLAUSE.id], nightly, asdict(Tally(examples=2)))
+    return ResultOfTest(test, status, "why", [CLAUSE.id], nightly, asdict(Coverage(examples=2)))
 
 
 def test_a_clause_is_read_with_its_origin():
@@ -47,7 +46,7 @@ def test_a_malformed_clause_cannot_drop_out(text):
 
 def test_clauses_are_chosen_by_id_or_topic():
     assert chosen_clauses(["clip", "FORMAT-1"]) == {"CLIP-1", "CLIP-2", "FORMAT-1"}
-    with pytest.raises(InputError, match="did you mean 'FORMAT'"):
+    with pytest.raises(pytest.UsageError, match="did you mean 'FORMAT'"):
         chosen_clauses(["FORMATS"])
 
 
@@ -67,14 +66,14 @@ def test_a_clause_passes_only_when_both_its_tests_did(outcomes, status):
     assert judge_clause(CLAUSE, outcomes, owed=2)["status"] == status
 
 
-def test_the_tally_counts_examples_and_the_worst_share():
+def test_the_coverage_counts_examples_and_the_worst_share():
     @for_all(st.integers(0, 9), examples=100)
     def test(n):
         premise(n < 7)
         within(n, 8)
 
-    tally = run(test)
-    assert (tally.examples, tally.vacuous, tally.worst_share) == (7, 3, 0.75)
+    coverage = run(test)
+    assert (coverage.examples, coverage.vacuous, coverage.worst_share) == (7, 3, 0.75)
 
 
 def test_a_hardly_exercised_property_fails():
@@ -102,10 +101,10 @@ def test_the_counterexample_is_the_shrunk_one():
     def test(n):
         assert n < 1234
 
-    tally = Tally()
-    with pytest.raises(AssertionError), profiles.using(profiles.Profile(1)), judged(tally):
+    coverage = Coverage()
+    with pytest.raises(AssertionError), profiles.using(profiles.Profile(1)), judged(coverage):
         test()
-    assert tally.counterexample == "1234"
+    assert coverage.counterexample == "1234"
 
 
 def test_one_declined_example_is_no_pass_and_hides_no_failure():
@@ -156,6 +155,6 @@ def test_the_built_in_subject_may_lack_nothing():
 
 
 def test_the_battery_knows_every_controller_and_setting():
-    assert set(NAMES) == set(CONTROLLERS)
+    assert {*NAMES, GATE} == set(CONTROLLERS)
     for name, law in CONTROLLERS.items():
         assert {"name", *defaults(name)} == set(law.settings.model_fields), name

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from fixloop.conformance.session import Session
-from fixloop_conformance.harness.outcomes import judge_clauses
+from fixloop_conformance.harness.statuses import judge_clauses
 from nightly import __main__ as nightly
 from nightly.killers import EVERY_KILLER
 

@@ -41,9 +41,22 @@ from fixloop.cli.options import (
     metavar="ID",
     help="Test only this clause (FORMAT-2) or topic (FORMAT). May be repeated.",
 )
+@click.option(
+    "--group",
+    "groups",
+    multiple=True,
+    type=click.Choice(["core", "studies", "experiments"]),
+    help="Test only this group. May be repeated.  [default: those that the subject serves]",
+)
 @json_option
 def command(
-    impl: str, folder: Path | None, profile: str, seed: int, clauses: tuple[str, ...], as_json: bool
+    impl: str,
+    folder: Path | None,
+    profile: str,
+    seed: int,
+    clauses: tuple[str, ...],
+    groups: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Run the conformance suite through pytest, and give each clause a status.
 
@@ -56,7 +69,8 @@ def command(
 
     request = Request(impl, profile, seed)
     previous = previous_report(folder) if folder else None
-    session = run_suite(request, [f"--clause={name}" for name in clauses])
+    chosen = [f"--clause={name}" for name in clauses]
+    session = run_suite(request, [*chosen, *(f"--conform-group={name}" for name in groups)])
     report = build_report(request, session, previous)
     if folder:
         write_report(folder, report)

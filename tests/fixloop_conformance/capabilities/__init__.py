@@ -1,5 +1,5 @@
 """The protocol. A capability is an optional method of a subject, with plain data in and out.
 
-Each module here holds some capabilities twice: class `Builtin` answers with fixloop, and class
-`Oracle` with the oracle. They are found by name, so a new module needs no registration.
+The modules of `builtin` describe the capabilities, and answer with fixloop. Those here answer with
+the oracle, in classes called `Oracle`. Both are found by name, and need no registration.
 """

@@ -1,36 +1,10 @@
-"""Drift and verdicts. A drift is a mapping with the keys of drift.md, and a teacher is a list of
-{"weight", "bias"}. A study is a mapping with the keys of a study file that has one run.
-"""
+"""Drift and verdicts, on the oracle."""
 
 import numpy as np
 
+from fixloop_compare.learner import ArrayLearner
+from fixloop_conformance.capabilities.builtin.studies import plan_of
 from fixloop_oracle import drift, verdicts
-
-
-class Builtin:
-    def drifted_batches(self, study):
-        """The (x, y) that each step of the study's run takes, before any cast."""
-        return [(x, y) for _, x, y in plan_of(study).batches()]
-
-    def drifted_held_out(self, study):
-        """The (x, y) of the drifted held-out data."""
-        held_out = plan_of(study).held_out
-        return held_out.x, held_out.y
-
-    def judge(self, evidence):
-        """{"verdict", "mild_drift", "batch_accumulator_binds"} for the figures of VERDICT-1."""
-        from fixloop.studies.verdicts import Evidence
-
-        return _judgement(Evidence(**evidence))
-
-    def study_run(self, study):
-        """The study's run: {"evidence": the figures of VERDICT-1} and the keys of `judge`."""
-        from fixloop.engine.learner import Learner
-        from fixloop.studies.runner import Trial
-
-        trial = Trial(plan_of(study), Learner, None)
-        trial.learn(None)
-        return {"evidence": vars(trial.evidence()), **_judgement(trial.evidence())}
 
 
 class Oracle:
@@ -46,20 +20,6 @@ class Oracle:
     def study_run(self, study):
         evidence = oracle_evidence(study)
         return {"evidence": evidence, **self.judge(evidence)}
-
-
-def plan_of(study):
-    """fixloop's plan. The oracle takes only the undrifted rows and the first θ from it."""
-    from fixloop.studies.study import load_study
-
-    return load_study(study).cell().plan()
-
-
-def _judgement(seen):
-    return {name: getattr(seen, name) for name in ("verdict", *_REMARKS)}
-
-
-_REMARKS = ("mild_drift", "batch_accumulator_binds")
 
 
 def oracle_batches(study):
@@ -81,10 +41,8 @@ def oracle_held_out(study):
 
 def oracle_evidence(study):
     """VERDICT-1, from the oracle's own run of every step."""
-    from fixloop.diffing.oracle_engine import OracleLearner
-
     plan, drifts, _ = _in_oracle_terms(study)
-    learner = OracleLearner(plan.loop, plan.theta, "basic")
+    learner = ArrayLearner(plan.loop.as_dict(), plan.theta, "basic")
     held_out, before = oracle_held_out(study), (plan.data.before.x, plan.data.before.y)
     onset = min((it["step"] for it in drifts), default=0)
     window = verdicts.window_length(plan.steps, onset)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from fixloop_conformance.harness import clause, for_all, premise, share, within, words
 from fixloop_conformance.harness.agreement import Offered, check_run, trained
 from fixloop_conformance.harness.calls import Call, call, calls
+from fixloop_conformance.harness.cast_errors import gradient_noise, step_errors, update_errors
 from fixloop_conformance.harness.invariants import all_within
-from fixloop_conformance.harness.radii import gradient_noise, step_errors, update_errors
 from fixloop_conformance.harness.reference import expect, largest_eigenvalue, learner_of, loop_of
 from fixloop_oracle.arithmetic import REAL, REALS
 from fixloop_oracle.backpass import loss_factor

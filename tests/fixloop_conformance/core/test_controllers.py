@@ -1,4 +1,4 @@
-"""controllers.md: the battery that every law in the oracle's table faces."""
+"""controllers.md: the battery that every law faces."""
 
 import numpy as np
 import pytest

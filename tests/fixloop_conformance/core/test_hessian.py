@@ -7,9 +7,9 @@ from fixloop_compare.bounds import gamma, hessian_roundings
 from fixloop_conformance.harness import clause, for_all, premise, share
 from fixloop_conformance.harness.agreement import check_run
 from fixloop_conformance.harness.calls import Call, call, calls
+from fixloop_conformance.harness.cast_errors import step_errors
 from fixloop_conformance.harness.invariants import all_within
 from fixloop_conformance.harness.laws import THROTTLE, controllers
-from fixloop_conformance.harness.radii import step_errors
 from fixloop_conformance.harness.reference import expect, loop_of
 from fixloop_oracle.hessian import FIELDS, hessian
 

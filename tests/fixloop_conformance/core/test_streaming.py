@@ -7,8 +7,8 @@ from fixloop_compare.bounds import gamma
 from fixloop_conformance.harness import clause, for_all, share, within
 from fixloop_conformance.harness.agreement import THETA, check_run, trained
 from fixloop_conformance.harness.calls import call, calls
+from fixloop_conformance.harness.cast_errors import gradient_noise, update_errors
 from fixloop_conformance.harness.laws import controllers
-from fixloop_conformance.harness.radii import gradient_noise, update_errors
 from fixloop_conformance.harness.reference import largest_eigenvalue, learner_of, loop_of
 from fixloop_conformance.harness.words import EVERY, ROLES, word
 

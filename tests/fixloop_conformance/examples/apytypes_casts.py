@@ -4,13 +4,13 @@
 
 APyTypes does all the rounding, wrapping and saturating. It has only signed words, and no
 counterpart of AP_SAT_SYM or AP_SAT_ZERO, so the adapter builds those from its casts. It reads no
-format text either, so fixloop's parser does that.
+format text either, so the oracle's parser does that.
 """
 
 import numpy as np
 from apytypes import APyFixed, OverflowMode, QuantizationMode
 
-from fixloop.formats.fixed import Format, parse_format
+from fixloop_oracle.formats import Fixed, parse_format
 
 ROUNDINGS = {
     "AP_TRN": QuantizationMode.TRN,
@@ -26,7 +26,7 @@ ROUNDINGS = {
 class APyTypesCasts:
     def quantize(self, values, format):
         target = parse_format(format)
-        if target.is_float:
+        if not isinstance(target, Fixed):
             return np.array(values, dtype=float)
         if not np.isfinite(values).all():
             raise ValueError(f"{format} holds no NaN or infinity")
@@ -37,7 +37,7 @@ def factory():
     return APyTypesCasts()
 
 
-def _cast(value: float, target: Format) -> int:
+def _cast(value: float, target: Fixed) -> int:
     """The code of Q(value)."""
     fraction = target.width - target.integer
     # `from_float` always rounds ties away from zero, so the value goes in with all of its bits.
@@ -62,7 +62,7 @@ def _code(number: APyFixed) -> int:
     return bits - 2**number.bits if bits >> (number.bits - 1) else bits
 
 
-def _as_float(code: int, target: Format) -> float:
+def _as_float(code: int, target: Fixed) -> float:
     if float(code) != code:
         raise ValueError(f"a value of {target} does not fit binary64")
-    return code * target.lsb
+    return float(code * target.lsb)

@@ -4,9 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
+from fixloop_conformance.core import test_controllers as battery
 from fixloop_conformance.harness import clause, for_all, premise, share, within
+from fixloop_conformance.harness.laws import GATE
 from fixloop_oracle.learner import Learner
 from fixloop_oracle.loop import Loop
 
@@ -94,3 +97,18 @@ def test_unequal_scales_turn_the_update_no_further_than_kantorovich_allows(subje
         if not math.isnan(cosine):
             within(floor - cosine, (2 * len(call["theta"]) + 16) * 2.0**-53, "lost cosine")
         share("turned updates", cosine < 0.999, at_least=0.03)
+
+
+@clause("GATE-7")
+@pytest.mark.parametrize(
+    ("test", "options"),
+    [
+        (battery.test_a_law_follows_its_formula, {}),
+        (battery.test_scales_are_rates_between_zero_and_one, {}),
+        (battery.test_a_law_stands_still_when_there_is_nothing_to_learn, {"precision": "float"}),
+        (battery.test_a_law_stands_still_when_there_is_nothing_to_learn, {"precision": "wide"}),
+        (battery.test_cutting_a_run_into_chunks_changes_nothing, {}),
+    ],
+)
+def test_the_gate_faces_the_battery_of_every_controller(subject, test, options):
+    test(subject=subject, name=GATE, **options)

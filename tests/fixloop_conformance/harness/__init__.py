@@ -2,9 +2,9 @@
 
 import pytest
 
+from fixloop_conformance.harness.coverage import count, example, premise, share, within
 from fixloop_conformance.harness.profiles import scaled, seed
 from fixloop_conformance.harness.properties import for_all
-from fixloop_conformance.harness.tally import count, example, premise, share, within
 
 clause = pytest.mark.clause
 

@@ -9,8 +9,8 @@ import pytest
 from fixloop_compare.comparison import Comparison, figures, void_mismatch
 from fixloop_compare.mismatch import Mismatch
 from fixloop_conformance.harness.calls import Call
+from fixloop_conformance.harness.coverage import Declined, Vacuous, within
 from fixloop_conformance.harness.reference import Expected, expect
-from fixloop_conformance.harness.tally import Declined, Vacuous, within
 from fixloop_oracle.arithmetic import Refusal
 
 THETA = ("weight", "bias")

@@ -11,7 +11,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from fixloop_conformance.harness import words
-from fixloop_conformance.harness.tally import share
+from fixloop_conformance.harness.coverage import share
 
 # Compiled code works on several values at once, so sizes fall on both sides of 8 and 16.
 LANE_SIZES = (7, 8, 9, 15, 16, 17)

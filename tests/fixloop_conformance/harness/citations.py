@@ -6,12 +6,13 @@ import pkgutil
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import pytest
 
-import fixloop_conformance
-from fixloop_conformance.harness import tally
+from fixloop_conformance.harness import coverage
+from fixloop_conformance.harness.clauses import GROUPS
 
 _PARAMETER_SET = type(pytest.param())
 
@@ -36,14 +37,13 @@ class Citation(NamedTuple):
 
     def run(self, subject: object) -> None:
         """Run the test here and now, without pytest."""
-        with tally.judged(tally.Tally()):
+        with coverage.judged(coverage.Coverage()):
             self.function(subject=subject, **self.parameters)
 
 
 @cache
-def citations() -> tuple[Citation, ...]:
-    found = pkgutil.walk_packages(fixloop_conformance.__path__, "fixloop_conformance.")
-    modules = (import_module(it.name) for it in found if ".test_" in it.name)
+def citations(groups: tuple[str, ...] = GROUPS) -> tuple[Citation, ...]:
+    modules = (module for group in groups for module in _test_modules(group))
     return tuple(
         citation
         for module in modules
@@ -51,6 +51,13 @@ def citations() -> tuple[Citation, ...]:
         if name.startswith("test") and callable(function)
         for citation in _expand(function, _marks(module) + _marks(function))
     )
+
+
+def _test_modules(group: str) -> Iterator[ModuleType]:
+    package = import_module(f"fixloop_conformance.{group}")
+    for found in pkgutil.iter_modules(package.__path__):
+        if found.name.startswith("test_"):
+            yield import_module(f"{package.__name__}.{found.name}")
 
 
 def _marks(owner: object) -> list:

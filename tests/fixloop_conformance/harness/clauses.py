@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
+from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from fixloop.errors import InputError, unknown
+import pytest
 
 GROUPS = ("core", "studies", "experiments")
 
@@ -33,10 +34,10 @@ def parse_clauses(text: str, where: str) -> list[Clause]:
 
 
 @cache
-def clauses() -> tuple[Clause, ...]:
+def clauses(groups: tuple[str, ...] = GROUPS) -> tuple[Clause, ...]:
     found = [
         clause
-        for group in GROUPS
+        for group in groups
         for page in (files("fixloop_spec") / "clauses" / group).iterdir()
         if page.name.endswith(".md")
         for clause in parse_clauses(page.read_text(encoding="utf-8"), page.name)
@@ -52,8 +53,13 @@ def chosen_clauses(names: list[str]) -> set[str]:
             members[name].add(clause.id)
     for name in names:
         if name.upper() not in members:
-            raise InputError(f"--clause: {unknown('clause', name, members)}")
+            (nearest,) = get_close_matches(name.upper(), members, n=1, cutoff=0)
+            raise pytest.UsageError(f"--clause: unknown clause {name!r}; did you mean {nearest!r}?")
     return {id_ for name in names for id_ in members[name.upper()]}
+
+
+def groups_holding(ids: set[str]) -> set[str]:
+    return {group for group in GROUPS if any(clause.id in ids for clause in clauses((group,)))}
 
 
 def _topic_and_number(clause: Clause) -> tuple[str, int]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fixloop_compare.bounds import SQUARES_SAFELY, gain_roundings, gamma
-from fixloop_conformance.harness import radii
-from fixloop_conformance.harness.tally import share, within
+from fixloop_conformance.harness import cast_errors
+from fixloop_conformance.harness.coverage import share, within
 from fixloop_oracle.loop import Loop
 
 UPDATE_COUNTERS = ("update", "weight", "bias")
@@ -44,7 +44,7 @@ class CosineBound(NamedTuple):
 def cosine_bounds(loop: Loop, log) -> dict[str, CosineBound]:
     """COSINE-3 for both cosines, whether or not the step meets its other premises."""
     alpha, count = log["alpha"], loop.parameter_count
-    errors = radii.update_errors(loop, alpha, log["gradient_norm"], log["weight_norm"])
+    errors = cast_errors.update_errors(loop, alpha, log["gradient_norm"], log["weight_norm"])
     slack = 1 + gamma(count + 4)  # of a logged norm
     step = float(loop.rate) * log["gradient_norm"] / slack
     sines = {
@@ -86,7 +86,9 @@ def check_curvature(loop: Loop, log, epsilon, lambda_max, at_least: float = 0.0)
     __tracebackhide__ = True
     slack = 1 + gamma(loop.parameter_count + loop.batch * loop.layers[-1] + 4)  # of logged norms
     theta_norm, moved = log["weight_norm"][:-1] * slack, log["update_norm"][1:-1]
-    noise = radii.gradient_noise(loop, lambda_max, theta_norm, log["output_error"][1:] * slack)
+    noise = cast_errors.gradient_noise(
+        loop, lambda_max, theta_norm, log["output_error"][1:] * slack
+    )
     bound = (lambda_max * moved + noise[1:] + noise[:-1]) / (moved + epsilon)
     bound *= 1 + gamma(3 * loop.parameter_count + 14)
     clean = without_overflow(log, GRADIENT_COUNTERS)
@@ -105,6 +107,6 @@ def check_gain(loop: Loop, gain, norms, k_max: float, steps=None) -> None:
     for layer, (inputs, outputs) in enumerate(shapes):
         spread = np.sqrt(inputs * outputs) if spectral else inputs
         others = np.delete(norms, layer, axis=1).prod(axis=1)
-        slack += spread * radii.radius(loop.precision[layer]["weight"]) * others
+        slack += spread * cast_errors.largest_error(loop.precision[layer]["weight"]) * others
     roundings = 2 * gain_roundings(loop) + sum(min(shape) + 3 for shape in shapes) + 746
     all_within(gain - k_max, slack + (k_max + slack) * gamma(roundings), "gain − k_max", steps)

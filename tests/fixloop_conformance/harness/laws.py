@@ -6,7 +6,8 @@ from fixloop_conformance.harness.calls import call
 from fixloop_conformance.harness.reference import learner_of
 from fixloop_oracle.controllers import laws
 
-NAMES = tuple(laws())
+GATE = "observer_gate"  # an experiment, which a core implementation need not have
+NAMES = tuple(name for name in laws() if name != GATE)
 WITH_A_RAIL = tuple(name for name, law in laws().items() if law.rail)
 THROTTLE = "dynamic_global_throttle"
 

@@ -4,13 +4,13 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from fixloop_conformance.harness.outcomes import Outcome, judge_clauses
+from fixloop_conformance.harness.statuses import ResultOfTest, judge_clauses
 
 
 class Ledger:
-    def __init__(self, description: str, file: Path | None):
-        self._description, self._file = description, file
-        self._outcomes: list[Outcome] = []
+    def __init__(self, description: str, groups: tuple[str, ...], file: Path | None):
+        self._description, self._groups, self._file = description, groups, file
+        self._outcomes: list[ResultOfTest] = []
         self._other_tests: list[dict] = []
         self._problems: list[str] = []
 
@@ -23,7 +23,7 @@ class Ledger:
 
     def pytest_runtest_logreport(self, report):
         if hasattr(report, "conformance"):
-            self._outcomes.append(Outcome(**report.conformance))
+            self._outcomes.append(ResultOfTest(**report.conformance))
         elif report.when == "call" or not report.passed:
             status = "not_tested" if report.skipped else report.outcome
             self._other_tests.append(
@@ -36,7 +36,7 @@ class Ledger:
     def pytest_terminal_summary(self, terminalreporter):
         if not self._outcomes or self._file:  # whoever asked for the file sums up from it
             return
-        judged = judge_clauses(self._outcomes)
+        judged = judge_clauses(self._outcomes, self._groups)
         terminalreporter.section(f"conformance: {self._description}")
         for entry in judged:
             if entry["status"] == "failed":
@@ -51,7 +51,7 @@ class Ledger:
         if self._file:
             found = {
                 "finished": finished,
-                "clauses": judge_clauses(self._outcomes),
+                "clauses": judge_clauses(self._outcomes, self._groups),
                 "other_tests": self._other_tests,
                 "problems": self._problems,
             }

@@ -1,4 +1,4 @@
-"""Hypothesis properties that follow the active profile and keep a tally."""
+"""Hypothesis properties that follow the active profile and keep a coverage."""
 
 import inspect
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, Phase
 from hypothesis.internal.conjecture import providers
 from hypothesis.strategies import SearchStrategy
 
-from fixloop_conformance.harness import profiles, tally
+from fixloop_conformance.harness import coverage, profiles
 
 
 def for_all(
@@ -42,9 +42,9 @@ def for_all(
                 examples,
                 name=f"{test.__name__} {[v for v in parameters.values() if isinstance(v, str)]}",
             )
-            seen = tally.current()
+            seen = coverage.current()
             total = seen.examples + seen.vacuous
-            tally.share("premise met", seen.examples, total, at_least=exercised)
+            coverage.share("premise met", seen.examples, total, at_least=exercised)
 
         search.__signature__ = inspect.Signature(others)
         return search
@@ -62,14 +62,14 @@ def _search(check, strategy, examples, name):
     def run(case):
         __tracebackhide__ = True
         try:
-            with tally.example():
+            with coverage.example():
                 check(case)
         except hypothesis.errors.UnsatisfiedAssumption:
-            tally.current().vacuous += 1
+            coverage.current().vacuous += 1
             raise
         except (Exception, pytest.fail.Exception):
             # Hypothesis ends by replaying the smallest failure, so the last one kept is shrunk.
-            tally.current().counterexample = repr(case)
+            coverage.current().counterexample = repr(case)
             raise
 
     run()

@@ -6,15 +6,18 @@ from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from functools import partial
 from importlib import import_module
+from types import ModuleType
 
 import numpy as np
 import pytest
 
-from fixloop.errors import InputError
-from fixloop.studies.run import Run
-from fixloop_conformance import capabilities
-from fixloop_conformance.harness.tally import Declined
+from fixloop_conformance.harness.clauses import GROUPS
+from fixloop_conformance.harness.coverage import Declined
 
+_ADAPTERS = {
+    "Builtin": "fixloop_conformance.capabilities.builtin",
+    "Oracle": "fixloop_conformance.capabilities",
+}
 _TRAINING = ("train", "train_in_chunks")
 _RUN_KEYS = ("theta", "log", "stopped", "overflows", "lost_updates")
 
@@ -34,6 +37,11 @@ class Subject:
 
     def __repr__(self) -> str:
         return self._name
+
+    def groups(self) -> set[str]:
+        """The groups of clauses for which it has some capability."""
+        offers = partial(hasattr, self._implementation)
+        return {group for group in GROUPS if any(map(offers, capability_names(group)))}
 
     def __getattr__(self, capability: str) -> Callable:
         __tracebackhide__ = True
@@ -62,8 +70,8 @@ class Subject:
 
 def _as_mapping(capability: str, result: object) -> Mapping:
     __tracebackhide__ = True
-    if isinstance(result, Run):
-        return {key: getattr(result, key) for key in _RUN_KEYS}
+    if hasattr(result, "theta"):
+        return {key: getattr(result, key) for key in _RUN_KEYS if hasattr(result, key)}
     wanted = f"{capability}() must return a fixloop.Run or a mapping with the key 'theta'"
     if not isinstance(result, Mapping):
         raise AssertionError(f"{wanted}, not {type(result).__name__}")
@@ -85,18 +93,19 @@ class Shipped:
 
     def __getattr__(self, capability: str) -> Callable:
         if not capability.startswith("_"):
-            for adapter in _adapters(self._kind):
+            for adapter in (getattr(module, self._kind) for module in adapters(self._kind)):
                 if hasattr(adapter, capability):
                     setattr(self, capability, getattr(adapter(), capability))
                     return getattr(self, capability)
         raise AttributeError(capability)
 
 
-def _adapters(kind: str) -> Iterator[type]:
-    for found in pkgutil.iter_modules(capabilities.__path__):
-        module = import_module(f"{capabilities.__name__}.{found.name}")
-        if hasattr(module, kind):
-            yield getattr(module, kind)
+def adapters(kind: str) -> Iterator[ModuleType]:
+    """The modules that hold a class called `kind`."""
+    package = import_module(_ADAPTERS[kind])
+    for found in pkgutil.iter_modules(package.__path__):
+        if not found.ispkg:
+            yield import_module(f"{package.__name__}.{found.name}")
 
 
 def builtin() -> Shipped:
@@ -107,8 +116,9 @@ def oracle() -> Shipped:
     return Shipped("Oracle")
 
 
-def capability_names() -> list[str]:
-    names = (name for adapter in _adapters("Builtin") for name in vars(adapter))
+def capability_names(group: str) -> list[str]:
+    modules = (module for module in adapters("Builtin") if group == module.GROUP)
+    names = (name for module in modules for name in vars(module.Builtin))
     return [name for name in names if not name.startswith("_")]
 
 
@@ -117,7 +127,9 @@ def load_subject(name: str) -> Subject:
     if name in ("builtin", "oracle"):
         return Subject(name, Shipped(name.capitalize()))
     if not all(name.partition(":")):
-        raise InputError(f"--impl {name}: expected builtin, oracle or package.module:factory")
+        raise pytest.UsageError(
+            f"--impl {name}: expected builtin, oracle or package.module:factory"
+        )
     try:
         implementation = pkgutil.resolve_name(name)()
     except (Exception, SystemExit) as error:
@@ -125,8 +137,9 @@ def load_subject(name: str) -> Subject:
         if ".py:" in name and isinstance(error, ImportError | AttributeError | ValueError):
             module = name.replace(".py:", ":").removeprefix("./").replace("/", ".")
             cause = f"names a file, but a module is needed; drop .py, as in {module}"
-        raise InputError(f"--impl {name}: {cause}") from None
-    offers = capability_names()
-    if not any(hasattr(implementation, capability) for capability in offers):
-        raise InputError(f"--impl {name}: the factory's result has none of {', '.join(offers)}")
-    return Subject(name, implementation)
+        raise pytest.UsageError(f"--impl {name}: {cause}") from None
+    subject = Subject(name, implementation)
+    if not subject.groups():
+        core = ", ".join(capability_names("core"))
+        raise pytest.UsageError(f"--impl {name}: the factory's result has none of {core}")
+    return subject

@@ -7,26 +7,26 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pytest
 
-import fixloop
-from fixloop.studies.study import load_study
 from fixloop_compare.bounds import gamma, hessian_roundings
+from fixloop_conformance.capabilities.builtin.records import built_in_run_names
 from fixloop_conformance.harness import clause, count, invariants
 from fixloop_conformance.harness.laws import WITH_A_RAIL
 from fixloop_conformance.harness.reference import loop_of
+from fixloop_conformance.harness.stored import read_stored_run
 from fixloop_oracle import curvature, formats, throttle
 from fixloop_oracle.controllers import full_step, laws
 
 
 @clause("MATRIX-1")
-@pytest.mark.parametrize("cell", load_study(None).names)
+@pytest.mark.parametrize("cell", built_in_run_names())
 def test_a_cell_keeps_the_invariants(subject, cell):
     with TemporaryDirectory() as scratch:  # the whole matrix would hold on to over 100 MB
         subject.store_built_in_run(cell, Path(scratch, cell))
-        run = fixloop.load(Path(scratch, cell))  # refuses any line that is off its schema
-    loop, log, controller = loop_of(run.settings), run.log, run.settings["controller"]
-    np.testing.assert_array_equal(log["step"], np.arange(run.steps))
-    count(run.steps)
-    check_totals(run)
+        run, log = read_stored_run(Path(scratch, cell))
+    loop, controller = loop_of(run["settings"]), run["settings"]["controller"]
+    np.testing.assert_array_equal(log["step"], np.arange(run["steps"]))
+    count(run["steps"])
+    check_totals(run, log)
     check_instability(log, controller)
     decide = laws()[controller["name"]].decide
     if decide is full_step:
@@ -38,15 +38,15 @@ def test_a_cell_keeps_the_invariants(subject, cell):
     if "k_max" in controller:
         norms = log["layer_weight_norm"] * np.sqrt(loop.layers[:-1])
         invariants.check_gain(loop, log["gain"], norms, controller["k_max"], log["step"])
-    if len(loop.layers) == 2 and run.summary["feed"] == "full":
-        for start, end in pairwise([0, *run.drift_steps, run.steps]):
+    if len(loop.layers) == 2 and run["summary"]["feed"] == "full":
+        for start, end in pairwise([0, *run["drift_steps"], run["steps"]]):
             check_curvature(loop, {name: log[name][start:end] for name in log}, controller)
 
 
-def check_totals(run):
-    assert run.lost_updates == run.log["lost_updates"].sum()
-    for name, totals in run.overflows.items():
-        assert list(totals) == run.log[f"overflow_{name}"].sum(axis=0).tolist(), name
+def check_totals(run, log):
+    assert run["lost_updates"] == log["lost_updates"].sum()
+    for name, totals in run["overflows"].items():
+        assert list(totals) == log[f"overflow_{name}"].sum(axis=0).tolist(), name
 
 
 def check_instability(log, controller):

@@ -1,7 +1,6 @@
 """records.md, checked with the standard library's JSON and the jsonschema package."""
 
 import json
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +11,7 @@ from jsonschema import Draft202012Validator
 
 from fixloop_conformance.harness import clause, count, for_all
 from fixloop_conformance.harness.calls import call, calls
+from fixloop_conformance.harness.stored import schema_of
 
 THROTTLED = st.just({"name": "dynamic_global_throttle"})
 SMALL_RUN = call([[1.0]], [[0.0]], layers=[1, 1], theta=[1.0], steps=3)
@@ -30,8 +30,7 @@ def stored(subject, case):
 
 
 def validator(run, part):
-    name = f"{run['kind']}-{part}-{run['schema_version']}.schema.json"
-    return Draft202012Validator(json.loads((files("fixloop_spec") / "schemas" / name).read_bytes()))
+    return Draft202012Validator(schema_of(run["kind"], part, run["schema_version"]))
 
 
 @clause("RECORD-1")

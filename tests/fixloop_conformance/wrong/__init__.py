@@ -16,7 +16,7 @@ import pytest
 
 from fixloop_conformance.harness import profiles
 from fixloop_conformance.harness.citations import citations
-from fixloop_conformance.harness.subjects import Subject, capability_names, oracle
+from fixloop_conformance.harness.subjects import Subject, adapters, oracle
 
 
 class Wrong(NamedTuple):
@@ -26,7 +26,7 @@ class Wrong(NamedTuple):
     replacement: Callable
 
     def subject(self) -> Subject:
-        capability_names()  # imports every adapter, so that their references can be found
+        list(adapters("Oracle"))  # imports every adapter, so that their references can be found
         right = pkgutil.resolve_name(f"fixloop_oracle.{self.target}")
 
         def override(*arguments, **keywords):

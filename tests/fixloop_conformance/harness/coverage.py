@@ -18,7 +18,7 @@ class Declined(Exception):
 
 
 @dataclass
-class Tally:
+class Coverage:
     examples: int = 0
     vacuous: int = 0
     declined: int = 0
@@ -29,10 +29,10 @@ class Tally:
     floors: dict[str, float] = field(default_factory=dict)
 
 
-_open = [Tally()]
+_open = [Coverage()]
 
 
-def current() -> Tally:
+def current() -> Coverage:
     return _open[-1]
 
 
@@ -58,9 +58,9 @@ def share(label: str, hits: int, total: int = 1, *, at_least: float = 0.0) -> No
 def within(error: float, bound: float, what: str = "error") -> None:
     """Assert error ≤ bound, and keep the worst error as a share of its bound."""
     __tracebackhide__ = True
-    tally = current()
+    coverage = current()
     if 0 < bound < float("inf") and error < float("inf"):
-        tally.worst_share = max(tally.worst_share or 0.0, float(min(error / bound, 1e300)))
+        coverage.worst_share = max(coverage.worst_share or 0.0, float(min(error / bound, 1e300)))
     assert error <= bound, f"{what}: {float(error)!r} is over its bound {float(bound)!r}"
 
 
@@ -68,41 +68,41 @@ def within(error: float, bound: float, what: str = "error") -> None:
 def example(size: int = 1) -> Iterator[None]:
     """Count `size` examples as checked, vacuous or declined, and let the test go on."""
     __tracebackhide__ = True
-    tally = current()
+    coverage = current()
     try:
         yield
     except Vacuous:
-        tally.vacuous += size
+        coverage.vacuous += size
     except Declined as refusal:
-        tally.declined += size
-        tally.why_declined = str(refusal)
+        coverage.declined += size
+        coverage.why_declined = str(refusal)
     else:
-        tally.examples += size
+        coverage.examples += size
 
 
 @contextmanager
-def judged(tally: Tally) -> Iterator[None]:
-    """Run a test into `tally`. It passes only if nothing was declined and it was exercised."""
+def judged(coverage: Coverage) -> Iterator[None]:
+    """Run a test into `coverage`. It passes only if nothing was declined and it was exercised."""
     __tracebackhide__ = True
-    _open.append(tally)
+    _open.append(coverage)
     try:
         yield
     except Declined as refusal:
-        tally.declined += 1
-        tally.why_declined = str(refusal)
+        coverage.declined += 1
+        coverage.why_declined = str(refusal)
     finally:
         _open.pop()
-    if tally.declined:
-        pytest.skip(f"the subject declined: {tally.why_declined}")
-    if not tally.vacuous:
-        tally.examples = max(tally.examples, 1)
+    if coverage.declined:
+        pytest.skip(f"the subject declined: {coverage.why_declined}")
+    if not coverage.vacuous:
+        coverage.examples = max(coverage.examples, 1)
     if profiles.active().strict:
-        _check_exercised(tally)
+        _check_exercised(coverage)
 
 
-def _check_exercised(tally: Tally) -> None:
+def _check_exercised(coverage: Coverage) -> None:
     __tracebackhide__ = True
-    for label, (hits, total) in tally.shares.items():
-        floor = tally.floors[label]
+    for label, (hits, total) in coverage.shares.items():
+        floor = coverage.floors[label]
         if floor and (hits == 0 or hits < floor * total):
             pytest.fail(f"hardly exercised: {label} in {hits} of {total}, under {floor:.0%}")

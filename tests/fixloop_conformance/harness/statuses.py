@@ -7,44 +7,46 @@ from fixloop_conformance.harness.citations import citations
 from fixloop_conformance.harness.clauses import Clause, clauses
 
 
-class Outcome(NamedTuple):
+class ResultOfTest(NamedTuple):
     test: str
     status: str  # pytest's: passed, failed or skipped
     message: str
     clauses: list[str]
     nightly: bool
-    tally: dict[str, Any]
+    coverage: dict[str, Any]
 
 
-def judge_clauses(outcomes: list[Outcome]) -> list[dict[str, Any]]:
-    tests = citations() if outcomes else ()
+def judge_clauses(outcomes: list[ResultOfTest], groups: tuple[str, ...]) -> list[dict[str, Any]]:
+    tests = citations(groups) if outcomes else ()
     owed = Counter(id_ for test in tests if not test.nightly for id_ in set(test.clauses))
     return [
         judge_clause(clause, [o for o in outcomes if clause.id in o.clauses], owed[clause.id])
-        for clause in clauses()
+        for clause in clauses(groups)
     ]
 
 
-def judge_clause(clause: Clause, outcomes: list[Outcome], owed: int) -> dict[str, Any]:
+def judge_clause(clause: Clause, outcomes: list[ResultOfTest], owed: int) -> dict[str, Any]:
     """`owed` is the number of its tests outside the nightly ones: all of those must have passed."""
-    tallies = [outcome.tally for outcome in outcomes]
-    worst = [tally["worst_share"] for tally in tallies if tally["worst_share"] is not None]
+    coverages = [outcome.coverage for outcome in outcomes]
+    worst = [
+        coverage["worst_share"] for coverage in coverages if coverage["worst_share"] is not None
+    ]
     status, reason = _status(outcomes, owed)
     return {
         **clause._asdict(),
         "status": status,
         "reason": reason,
         "tests_passed": sum(outcome.status == "passed" for outcome in outcomes),
-        "examples": sum(tally["examples"] for tally in tallies),
-        "vacuous": sum(tally["vacuous"] for tally in tallies),
-        "declined": sum(tally["declined"] for tally in tallies),
+        "examples": sum(coverage["examples"] for coverage in coverages),
+        "vacuous": sum(coverage["vacuous"] for coverage in coverages),
+        "declined": sum(coverage["declined"] for coverage in coverages),
         "worst_error_share": max(worst, default=None),
-        "coverage": _coverage(tallies),
+        "coverage": _shares(coverages),
         "failures": [_failure(outcome) for outcome in outcomes if outcome.status == "failed"],
     }
 
 
-def _status(outcomes: list[Outcome], owed: int) -> tuple[str, str | None]:
+def _status(outcomes: list[ResultOfTest], owed: int) -> tuple[str, str | None]:
     for status, verdict in (("failed", "failed"), ("skipped", "not_tested")):
         for outcome in outcomes:
             if outcome.status == status and not (outcome.nightly and status == "skipped"):
@@ -57,16 +59,16 @@ def _status(outcomes: list[Outcome], owed: int) -> tuple[str, str | None]:
     return "passed", None
 
 
-def _coverage(tallies: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _shares(coverages: list[dict[str, Any]]) -> list[dict[str, Any]]:
     hits, totals = Counter(), Counter()
-    for tally in tallies:
-        for label, (hit, total) in tally["shares"].items():
+    for coverage in coverages:
+        for label, (hit, total) in coverage["shares"].items():
             hits[label] += hit
             totals[label] += total
     del totals["premise met"]  # `examples` and `vacuous` say the same
     return [{"what": label, "hits": hits[label], "of": totals[label]} for label in sorted(totals)]
 
 
-def _failure(outcome: Outcome) -> dict[str, Any]:
-    counterexample = outcome.tally["counterexample"]
+def _failure(outcome: ResultOfTest) -> dict[str, Any]:
+    counterexample = outcome.coverage["counterexample"]
     return {"test": outcome.test, "message": outcome.message, "counterexample": counterexample}

@@ -11,7 +11,7 @@ from fixloop_oracle.formats import Fixed, Format
 from fixloop_oracle.loop import Loop
 
 
-def radius(format: Format) -> float:
+def largest_error(format: Format) -> float:
     if not isinstance(format, Fixed):
         return math.ulp(0.0)
     return float(format.lsb) / (1 if format.rounding.startswith("AP_TRN") else 2)
@@ -22,11 +22,11 @@ def _gamma(format: Format, roundings: int) -> float:
 
 
 def cast_error(format: Format, size, error):
-    return error + radius(format) + _gamma(format, 2) * (abs(size) + error)
+    return error + largest_error(format) + _gamma(format, 2) * (abs(size) + error)
 
 
 def mac_error(format: Format, terms: int, size, error):
-    return error + terms * radius(format) + _gamma(format, terms) * (size + error)
+    return error + terms * largest_error(format) + _gamma(format, terms) * (size + error)
 
 
 class StepErrors(NamedTuple):
@@ -122,16 +122,16 @@ class UpdateErrors(NamedTuple):
 
 def update_errors(loop: Loop, alpha, gradient_norm, theta_norm) -> UpdateErrors:
     step = float(loop.rate) * gradient_norm
-    update = _norm_of_radii(loop, "update", "update")
+    update = _norm_of_largest_errors(loop, "update", "update")
     raw = update + ROUNDOFF * step
     scaled = np.where(alpha == 1, 0, update + ROUNDOFF * alpha * (step + raw))
-    parameters = _norm_of_radii(loop, "weight", "bias") + ROUNDOFF * theta_norm
+    parameters = _norm_of_largest_errors(loop, "weight", "bias") + ROUNDOFF * theta_norm
     return UpdateErrors(raw, scaled, alpha * raw + scaled + parameters)
 
 
-def _norm_of_radii(loop: Loop, weight_role: str, bias_role: str) -> float:
+def _norm_of_largest_errors(loop: Loop, weight_role: str, bias_role: str) -> float:
     parts = []
     for roles, inputs, outputs in zip(loop.precision, loop.layers, loop.layers[1:], strict=False):
-        parts.append(math.sqrt(inputs * outputs) * radius(roles[weight_role]))
-        parts.append(math.sqrt(loop.bias * outputs) * radius(roles[bias_role]))
+        parts.append(math.sqrt(inputs * outputs) * largest_error(roles[weight_role]))
+        parts.append(math.sqrt(loop.bias * outputs) * largest_error(roles[bias_role]))
     return math.hypot(*parts)

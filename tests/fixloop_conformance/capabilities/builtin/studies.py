@@ -1,0 +1,45 @@
+"""Drift and verdicts. A drift is a mapping with the keys of drift.md, and a teacher is a list of
+{"weight", "bias"}. A study is a mapping with the keys of a study file that has one run.
+"""
+
+GROUP = "studies"
+
+
+class Builtin:
+    def drifted_batches(self, study):
+        """The (x, y) that each step of the study's run takes, before any cast."""
+        return [(x, y) for _, x, y in plan_of(study).batches()]
+
+    def drifted_held_out(self, study):
+        """The (x, y) of the drifted held-out data."""
+        held_out = plan_of(study).held_out
+        return held_out.x, held_out.y
+
+    def judge(self, evidence):
+        """{"verdict", "mild_drift", "batch_accumulator_binds"} for the figures of VERDICT-1."""
+        from fixloop.studies.verdicts import Evidence
+
+        return _judgement(Evidence(**evidence))
+
+    def study_run(self, study):
+        """The study's run: {"evidence": the figures of VERDICT-1} and the keys of `judge`."""
+        from fixloop.engine.learner import Learner
+        from fixloop.studies.runner import Trial
+
+        trial = Trial(plan_of(study), Learner, None)
+        trial.learn(None)
+        return {"evidence": vars(trial.evidence()), **_judgement(trial.evidence())}
+
+
+def plan_of(study):
+    """fixloop's plan. The oracle takes only the undrifted rows and the first θ from it."""
+    from fixloop.studies.study import load_study
+
+    return load_study(study).cell().plan()
+
+
+def _judgement(seen):
+    return {name: getattr(seen, name) for name in ("verdict", *_REMARKS)}
+
+
+_REMARKS = ("mild_drift", "batch_accumulator_binds")

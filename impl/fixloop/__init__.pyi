@@ -2,9 +2,9 @@ from .controllers.custom import Controller as Controller
 from .errors import InputError as InputError
 from .formats.quantize import quantize as quantize
 from .gate.gate import Gate as Gate
+from .results.loading import load as load
+from .results.run import Run as Run
+from .results.study import Results as Results
 from .sizing.rounds import size as size
-from .studies.results import Results as Results
-from .studies.run import Run as Run
-from .studies.training import train as train
-from .sweeps.store import load as load
 from .sweeps.sweep import sweep as sweep
+from .training import train as train

@@ -8,7 +8,7 @@ import pytest
 
 import fixloop
 from fixloop.storage.validation import validate
-from fixloop.sweeps.store import save_run
+from fixloop.studies.store import save_run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -6,9 +6,9 @@ import pytest
 from fixloop.errors import InputError
 from fixloop.reports.study.looks import LOOKS
 from fixloop.reports.study.stability import limit_segments, mapped_pairs, stability_map
-from fixloop.studies.results import Results
+from fixloop.results.study import Results
+from fixloop.studies.run_group import FAILED, Share, Tally
 from fixloop.studies.verdicts import VERDICTS
-from fixloop.sweeps.tally import FAILED, Share, Tally
 
 
 def grid(**axes):

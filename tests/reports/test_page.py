@@ -7,7 +7,7 @@ from markupsafe import escape
 
 import fixloop
 from fixloop.reports.study.overlays import settings_with_logs
-from fixloop.studies.results import Results
+from fixloop.results.study import Results
 
 TITLE = "<script>document.title='run'</script> & co"
 VARIANT = r"_<b>$\frac{a$"

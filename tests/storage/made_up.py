@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fixloop.results.run import Run
 from fixloop.storage import fields
-from fixloop.studies.run import Run
 
 SECTIONS = fields.table("ablation").sections
 STEP_FIELDS = SECTIONS["steps"]

@@ -6,8 +6,9 @@ import sys
 import numpy as np
 import pytest
 
+from fixloop import load
 from fixloop.storage.files import to_json, whole_file, whole_folder, write_file
-from fixloop.sweeps.store import load, open_run, save_run
+from fixloop.studies.store import open_run, save_run
 from storage.made_up import made_up_run
 
 
@@ -73,7 +74,7 @@ def test_a_write_that_the_system_cuts_short_leaves_the_earlier_run(tmp_path):
     before = contents(tmp_path)
     script = """if True:
         import resource, sys
-        from fixloop.sweeps.store import save_run
+        from fixloop.studies.store import save_run
         from storage.made_up import made_up_run
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
         save_run(made_up_run(500), sys.argv[1])"""

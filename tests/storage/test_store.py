@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fixloop
+from fixloop.results.study import Results
 from fixloop.storage.validation import validate
-from fixloop.studies.results import Finding, Results
-from fixloop.sweeps.store import (
+from fixloop.studies.results import Finding
+from fixloop.studies.store import (
     load_run,
     open_run,
     save_results,

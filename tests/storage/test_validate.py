@@ -3,12 +3,13 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from fixloop import load
 from fixloop.cli import main
 from fixloop.errors import InputError
 from fixloop.storage.files import PARTIAL
 from fixloop.storage.validation import PROBLEMS_KEPT, validate
 from fixloop.studies.results import Results
-from fixloop.sweeps.store import load, save_results, save_run, stored_runs
+from fixloop.studies.store import save_results, save_run, stored_runs
 from storage.made_up import made_up_run
 
 

@@ -13,8 +13,8 @@ from click.testing import CliRunner
 
 import fixloop
 from fixloop.cli import main
+from fixloop.results.study import Results
 from fixloop.storage.validation import validate
-from fixloop.studies.results import Results
 from fixloop.studies.study import load_study
 from fixloop.sweeps.journal import JOURNAL, note
 

@@ -25,7 +25,7 @@ from fixloop.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from fixloop.studies.results import Results
+    from fixloop.results.study import Results
     from fixloop.studies.runner import Engine
 
 

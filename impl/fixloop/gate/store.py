@@ -8,10 +8,10 @@ import numpy as np
 from fixloop.controllers.observer import VERDICTS
 from fixloop.gate.choice import Choice
 from fixloop.gate.trainer import History
-from fixloop.reports.held import held_value
 from fixloop.storage.digests import digest
 from fixloop.storage.files import to_json
 from fixloop.storage.writing import write_record
+from fixloop.studies.held import held_value
 
 
 def folder_for(out: Path | str | None, job: str, settings: dict[str, Any]) -> Path:

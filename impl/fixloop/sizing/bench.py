@@ -7,8 +7,8 @@ from fixloop.compiler.record import Floats
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
-from fixloop.reports.held import Held
 from fixloop.sizing.design import Design
+from fixloop.studies.held import Held
 from fixloop.studies.plan import Plan, outline
 from fixloop.studies.runner import Trial
 from fixloop.studies.study import Cell

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from fixloop.reports.held import Held
 from fixloop.studies.axes import label
 from fixloop.studies.grouping import grouped, swept, value_name
+from fixloop.studies.held import Held
 from fixloop.studies.results import Finding, Results, Row
+from fixloop.studies.run_group import Tally
 from fixloop.studies.verdicts import VERDICTS, WINDOW_STEPS
-from fixloop.sweeps.tally import Tally
 
 THROTTLE = "dynamic_global_throttle"
 ONE_LAYER = "Does the global throttle keep fixed-point learning stable in one dense layer?"

@@ -1,14 +1,10 @@
-"""One training run: what `fixloop.train` returns and `fixloop.load` reads back."""
+"""What is known of a finished run. `fixloop.Run` adds plotting and saving."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(eq=False, repr=False)
@@ -35,27 +31,3 @@ class Run:
     """The run's row of its study's summary.csv."""
     scaling: dict[str, list[float]] | None = None
     """For data from a file: the offsets and divisors that took its columns to the network's."""
-
-    def plot(self, path: str | Path | None = None) -> "Figure":
-        """Draw every logged family against the step, with each drift marked.
-
-        A notebook shows the figure by itself. With `path`, it is also saved: .png, .svg or .pdf.
-        """
-        from fixloop.reports.figures import save
-        from fixloop.reports.study.run_plot import plot_run
-
-        drawn = plot_run(self)
-        if path is not None:
-            save(drawn, Path(path))
-        return drawn
-
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write run.json and steps.jsonl in a new or empty folder, for `fixloop.load`."""
-        from fixloop.sweeps.store import save_alone
-
-        save_alone(self, Path(folder), overwrite)
-
-    def __repr__(self) -> str:
-        ending = ", stopped on a non-finite value" if self.stopped else ""
-        verdict = f", {self.verdict}" if self.verdict else ""
-        return f"<Run {self.name!r}: {self.steps} steps{ending}{verdict}>"

@@ -11,9 +11,9 @@ from fixloop.controllers.registry import CONTROLLERS
 from fixloop.engine.learner import Learner
 from fixloop.errors import InputError
 from fixloop.progress import Progress
-from fixloop.reports.held import HeldCounter
 from fixloop.storage.writing import Log
 from fixloop.studies.drift import Samples
+from fixloop.studies.held import HeldCounter
 from fixloop.studies.plan import Chunk, Plan
 from fixloop.studies.pretraining import brief_steps, mean_error, pretrained_theta
 from fixloop.studies.run import Run

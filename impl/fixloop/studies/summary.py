@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fixloop.reports.held import Held
 from fixloop.studies.axes import label
+from fixloop.studies.held import Held
 from fixloop.studies.plan import Plan
 from fixloop.studies.results import Row
 from fixloop.studies.study import Cell

@@ -13,10 +13,10 @@ from fixloop.progress import Progress
 from fixloop.studies.results import Row
 from fixloop.studies.run import Run
 from fixloop.studies.runner import Engine, run_cell
+from fixloop.studies.store import open_run
 from fixloop.studies.study import Cell
 from fixloop.studies.summary import failed_row
 from fixloop.sweeps.identity import code_digest
-from fixloop.sweeps.store import open_run
 from fixloop.sweeps.workers import Workers
 
 # A batch is long enough to hide the cost of sending it, and short enough to lose little to a kill.

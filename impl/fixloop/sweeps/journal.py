@@ -10,7 +10,7 @@ import orjson
 from fixloop.errors import InputError
 from fixloop.storage.files import announce, to_json
 from fixloop.studies.results import Row
-from fixloop.sweeps.store import load_run, runs_with_logs
+from fixloop.studies.store import load_run, runs_with_logs
 
 JOURNAL = "journal.jsonl"
 

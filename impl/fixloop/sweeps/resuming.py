@@ -5,9 +5,9 @@ from typing import NamedTuple
 from fixloop.errors import InputError
 from fixloop.storage.output import OutputFolder
 from fixloop.studies.results import Row
+from fixloop.studies.store import runs_with_logs
 from fixloop.studies.study import Study
 from fixloop.sweeps import journal
-from fixloop.sweeps.store import runs_with_logs
 
 
 class Request(NamedTuple):

@@ -10,18 +10,20 @@ from fixloop.engine.inputs import check_words
 from fixloop.engine.learner import Learner
 from fixloop.errors import InputError
 from fixloop.progress import Progress, silent
+from fixloop.results.study import Results
 from fixloop.storage.files import write_file
 from fixloop.storage.output import output_folder
+from fixloop.studies import results as records
 from fixloop.studies.findings import findings
 from fixloop.studies.plan import default_log_every, outline
-from fixloop.studies.results import Results, Row
+from fixloop.studies.results import Row
 from fixloop.studies.run import Run
 from fixloop.studies.runner import Engine
+from fixloop.studies.store import runs_with_logs, save_results, stored_runs
 from fixloop.studies.study import Cell, Source, Study, load_study
 from fixloop.studies.summary import COLUMNS, summary_csv
 from fixloop.sweeps.identity import identity, runs_users_code
 from fixloop.sweeps.resuming import Request, resume
-from fixloop.sweeps.store import runs_with_logs, save_results, stored_runs
 from fixloop.sweeps.work import Work
 from fixloop.sweeps.workers import worker_count
 
@@ -142,5 +144,5 @@ def _results(study: Study, rows: Mapping[str, Row], runs: Mapping[str, Run]) -> 
         axis.name: [choice.value for choice in axis.choices if choice.value in taken[axis.name]]
         for axis in study.axes
     }
-    results = Results(study.heading.name, study.as_dict(), axes, ordered, runs=runs)
-    return replace(results, findings=findings(results))
+    results = records.Results(study.heading.name, study.as_dict(), axes, ordered, runs=runs)
+    return Results.of(replace(results, findings=findings(results)))

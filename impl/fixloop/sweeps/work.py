@@ -15,12 +15,12 @@ from fixloop.storage.files import scratch_folder
 from fixloop.studies.results import Row
 from fixloop.studies.run import Run
 from fixloop.studies.runner import Engine
+from fixloop.studies.store import move_run, save_run
 from fixloop.studies.study import Study
 from fixloop.sweeps import journal
 from fixloop.sweeps import workers as pools
 from fixloop.sweeps.dispatch import FinishedRun, Job, Order, dispatch
 from fixloop.sweeps.identity import code_digest, runs_users_code
-from fixloop.sweeps.store import move_run, save_run
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fixloop.sweeps.tally import FAILED
+from fixloop.studies.run_group import FAILED
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from fixloop.reports.figures import figure
 from fixloop.reports.study.looks import LOOKS
 from fixloop.reports.study.stability import Panel, limit_segments
 from fixloop.studies.grouping import is_numeric, label, spread
-from fixloop.sweeps.tally import Share
+from fixloop.studies.run_group import Share
 
 _MOST_TICKS = 6
 _MOST_SHARES = 6

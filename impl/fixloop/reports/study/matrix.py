@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fixloop.reports.held import Held
 from fixloop.studies.grouping import (
     caption,
     compared_axis,
@@ -12,8 +11,9 @@ from fixloop.studies.grouping import (
     swept,
     value_name,
 )
+from fixloop.studies.held import Held
 from fixloop.studies.results import Results, Row
-from fixloop.sweeps.tally import Tally
+from fixloop.studies.run_group import Tally
 
 MOST_CELLS = 400
 _MOST_COLUMNS = 6

@@ -20,8 +20,8 @@ from fixloop.studies.grouping import (
     value_name,
 )
 from fixloop.studies.results import Results, Row
-from fixloop.sweeps.store import some_fields
-from fixloop.sweeps.tally import verdict_of
+from fixloop.studies.run_group import verdict_of
+from fixloop.studies.store import some_fields
 
 MOST_SETTINGS = 12
 MOST_VARIANTS = 12

@@ -13,7 +13,7 @@ from fixloop.errors import InputError, unknown
 from fixloop.reports.study.matrix import fits_matrix
 from fixloop.studies.grouping import caption, grouped, is_numeric, swept
 from fixloop.studies.results import Results, Row
-from fixloop.sweeps.tally import Tally
+from fixloop.studies.run_group import Tally
 
 MOST_PANELS = 12
 _MOST_PAIRS = 6

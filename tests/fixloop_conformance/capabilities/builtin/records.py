@@ -13,14 +13,14 @@ class Builtin:
     def store_built_in_run(self, name, folder):
         """Run the named cell of the built-in study, and write its run.json and steps.jsonl."""
         from fixloop.studies.runner import run_cell
+        from fixloop.studies.store import save_run
         from fixloop.studies.study import load_study
-        from fixloop.sweeps.store import save_run
 
         save_run(run_cell(load_study(None).cell(name)), folder)
 
     def held_value(self, scales):
         """The throttled value that a run with these logged scales holds, or None."""
-        from fixloop.reports.held import held_value
+        from fixloop.studies.held import held_value
 
         held = held_value(scales)
         return held and held.value

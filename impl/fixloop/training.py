@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.engine.starting import starting_theta
-from fixloop.studies.run import Run
+from fixloop.results.run import Run
 
 
 def train(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fixloop.reports.held import Held, HeldCounter, held_value
+from fixloop.studies.held import Held, HeldCounter, held_value
 
 
 @pytest.mark.parametrize(

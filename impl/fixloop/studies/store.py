@@ -29,9 +29,8 @@ from fixloop.studies.run import Run
 _RUN_FIELDS = [field.name for field in fields(Run) if field.name not in ("log", "theta")]
 
 
-def load(folder: str | Path) -> Run | Results:
-    """Read back a run's folder as a `Run`, or a study's folder as `Results`."""
-    folder = Path(folder)
+def load_record(folder: Path) -> Run | Results:
+    """Read back a run's folder or a study's."""
     if folder.name in ("run.json", "steps.jsonl", "study.json") and folder.is_file():
         folder = folder.parent
     if not folder.is_dir():
@@ -66,7 +65,7 @@ def save_alone(run: Run, folder: Path, overwrite: bool) -> None:
 
 
 def _refuse_other_runs(folder: Path, name: str) -> None:
-    study = load(folder)
+    study = load_record(folder)
     if isinstance(study, Results) and any(row["name"] != name for row in study.rows):
         raise InputError(
             f"{folder}: holds a study, whose other runs this one would not replace; "
@@ -150,15 +149,18 @@ def load_results(folder: Path) -> Results:
 
 def stored_runs(folder: Path, names: Iterable[str]) -> Mapping[str, Run]:
     """The named runs of a study. Each is read when asked for, and none is held on to."""
-    return _StoredRuns({name: folder.absolute() / name for name in names})
+    return StoredRuns({name: folder.absolute() / name for name in names})
 
 
-class _StoredRuns(Mapping[str, Run]):
-    def __init__(self, folders: dict[str, Path]) -> None:
-        self._folders = folders
+class StoredRuns(Mapping[str, Run]):
+    def __init__(self, folders: dict[str, Path], run_type: type[Run] = Run) -> None:
+        self._folders, self._run_type = folders, run_type
+
+    def read_as(self, run_type: type[Run]) -> "StoredRuns":
+        return StoredRuns(self._folders, run_type)
 
     def __getitem__(self, name: str) -> Run:
-        return load_run(self._folders[name])
+        return self._run_type(**vars(load_run(self._folders[name])))
 
     def __contains__(self, name: object) -> bool:
         return name in self._folders

@@ -1,0 +1,1 @@
+"""`Run` and `Results` as users hold them: records that also plot, report and save themselves."""

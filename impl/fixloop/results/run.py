@@ -1,0 +1,40 @@
+"""One training run: what `fixloop.train` returns and `fixloop.load` reads back."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from fixloop.studies import run as records
+from fixloop.studies.store import save_alone
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Run(records.Run):
+    """A run's final θ, log, settings and totals."""
+
+    @classmethod
+    def of(cls, record: records.Run) -> Self:
+        return cls(**vars(record))
+
+    def plot(self, path: str | Path | None = None) -> "Figure":
+        """Draw every logged family against the step, with each drift marked.
+
+        A notebook shows the figure by itself. With `path`, it is also saved: .png, .svg or .pdf.
+        """
+        from fixloop.reports.figures import save  # Matplotlib is slow to import
+        from fixloop.reports.study.run_plot import plot_run
+
+        drawn = plot_run(self)
+        if path is not None:
+            save(drawn, Path(path))
+        return drawn
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write run.json and steps.jsonl in a new or empty folder, for `fixloop.load`."""
+        save_alone(self, Path(folder), overwrite)
+
+    def __repr__(self) -> str:
+        ending = ", stopped on a non-finite value" if self.stopped else ""
+        verdict = f", {self.verdict}" if self.verdict else ""
+        return f"<Run {self.name!r}: {self.steps} steps{ending}{verdict}>"

@@ -1,5 +1,6 @@
 """The same sweep on a real Dask scheduler and two worker processes, all on loopback."""
 
+import logging
 import socket
 
 import numpy as np
@@ -8,7 +9,8 @@ import pytest
 import fixloop
 from fixloop.errors import InputError
 from fixloop.studies.study import load_study
-from fixloop.sweeps import workers
+from fixloop.sweeps import cluster as dask_workers
+from fixloop.sweeps import work
 
 distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
 
@@ -21,16 +23,18 @@ STUDY = {
     "pretraining": {"rows": 50, "steps": 100},
     "sweep": {"controller": ["none", "dynamic_global_throttle", "clip_norm"]},
 }
+ON_LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "silence_logs": 40,
+    # Even without a dashboard the scheduler serves HTTP, by default on every interface.
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+}
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    # Even without a dashboard the scheduler serves HTTP, by default on every interface.
-    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, scheduler_kwargs=quiet, **options
-    ) as running:
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **ON_LOOPBACK) as running:
         yield running
 
 
@@ -63,14 +67,37 @@ def test_a_cell_carries_its_files_rows_to_the_worker(cluster, tmp_path):
     path = tmp_path / "rows.npy"
     np.save(path, np.random.default_rng(1).normal(size=(200, 3)))
     cell = load_study(STUDY | {"data": {"file": path, "inputs": [0, 1], "targets": [2]}}).cell()
-    with workers.cluster(cluster.scheduler_address) as pool:
+    with dask_workers.cluster(cluster.scheduler_address) as pool:
         rows = pool.executor.submit(lambda cell: path.unlink() or len(cell.file.samples), cell)
         assert rows.result() == 200
 
 
-def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
-    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.2)
+def test_workers_with_other_code_are_refused(cluster, monkeypatch):
+    monkeypatch.setattr(work, "code_digest", lambda: "edited on this machine")
+    with pytest.raises(InputError, match="a worker has other code"):
+        fixloop.sweep(STUDY, scheduler=cluster.scheduler_address)
+
+
+def test_a_scheduler_that_does_not_answer_is_bad_input_and_overwrites_nothing(
+    monkeypatch, tmp_path
+):
+    monkeypatch.setattr(dask_workers, "_CONNECT_SECONDS", 0.2)
+    rows = fixloop.sweep(STUDY | {"seeds": 1}, out=tmp_path, workers=1, report=False).rows
     with socket.socket() as ours:  # bound, so that the port is nobody else's, but not listening
         ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         with pytest.raises(InputError, match="no Dask scheduler answers"):
-            fixloop.sweep(STUDY, scheduler=f"tcp://127.0.0.1:{ours.getsockname()[1]}")
+            fixloop.sweep(STUDY, out=tmp_path, overwrite=True, scheduler=address)
+    assert [run.summary for run in fixloop.load(tmp_path)] == rows
+
+
+def test_a_lost_scheduler_is_one_error_and_logs_no_traceback(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)
+    with distributed.LocalCluster(n_workers=0, **ON_LOOPBACK) as doomed:
+
+        def stop_the_scheduler(_done, _total):
+            doomed.sync(doomed.scheduler.close)
+
+        with pytest.raises(InputError, match="lost the Dask scheduler"):
+            fixloop.sweep(STUDY, scheduler=doomed.scheduler_address, progress=stop_the_scheduler)
+    assert not [it for it in caplog.records if it.exc_info and it.name == "distributed.client"]

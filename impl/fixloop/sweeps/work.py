@@ -19,6 +19,7 @@ from fixloop.studies.store import move_run, save_run
 from fixloop.studies.study import Study
 from fixloop.sweeps import journal
 from fixloop.sweeps import workers as pools
+from fixloop.sweeps.cluster import cluster
 from fixloop.sweeps.dispatch import FinishedRun, Job, Order, dispatch
 from fixloop.sweeps.identity import code_digest, runs_users_code
 
@@ -68,7 +69,7 @@ class Work:
 
     def _pool(self, pending: int, total: int) -> AbstractContextManager[pools.Workers]:
         if self.scheduler:
-            return pools.cluster(self.scheduler)
+            return cluster(self.scheduler)
         _load_engine()
         count = min(self.workers, pending)
         if count == 1:

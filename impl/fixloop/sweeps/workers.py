@@ -1,4 +1,4 @@
-"""Where a sweep's runs happen. Here, on this machine or on Dask, it is one `Executor` interface."""
+"""Where a sweep's runs happen. In this thread, in others or in processes, it is one `Executor`."""
 
 import multiprocessing
 import os
@@ -21,7 +21,6 @@ from fixloop.errors import InputError
 from fixloop.progress import Progress
 
 MAX_WORKERS = 1024
-_CONNECT_SECONDS = 10
 
 
 class Stopped(BaseException):
@@ -115,20 +114,3 @@ def _follow_parent(reading_end: int, writing_end: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.close(writing_end)
     threading.Thread(target=wait_and_exit, daemon=True).start()
-
-
-@contextmanager
-def cluster(address: str) -> Iterator[Workers]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError(
-            "a scheduler needs Dask: in a clone of fixloop, pip install '.[cluster]'"
-        ) from None
-    try:
-        client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {address!r}: {error}") from None
-    with client:
-        executor = client.get_executor(pure=False)
-        yield Workers(executor, lambda: 2 + 2 * sum(client.nthreads().values()), patience=1)

@@ -6,8 +6,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 
 .PHONY: run test test-installs lint nightly bench ablation-report gate-report fault-report
 
+# Always afresh, so that it works after any edit and shows what the code now does.
 run: $(VENV)/has-product
-	$(BIN)/fixloop run --out results/builtin
+	$(BIN)/fixloop run --out results/builtin --overwrite
 
 test: $(VENV)/has-tools
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
@@ -27,8 +28,7 @@ nightly: $(VENV)/has-nightly
 bench: $(VENV)/has-tools
 	$(BIN)/pytest tests/benchmarks -q --benchmark-quiet --report reports
 
-ablation-report: $(VENV)/has-product
-	$(BIN)/fixloop run --out results/builtin --overwrite
+ablation-report: run
 	cp results/builtin/report.html reports/ablation.html
 
 gate-report: $(VENV)/has-product

@@ -131,6 +131,14 @@ def test_a_subject_that_covers_nothing_does_not_pass():
     assert "&lt;b&gt;later" in Path("out/invariants.html").read_text()
 
 
+def test_a_subject_that_never_learns_does_not_pass_by_declining(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent)
+    chosen = ("--clause", "FORMAT-2", "--clause", "DATAPATH-5", "--profile", "quick")
+    result = conform("--impl", "never_learns:factory", *chosen)
+    assert result.exit_code == 1
+    assert "Problem: no clause passed" in result.stdout
+
+
 @pytest.mark.parametrize(
     ("impl", "cause"),
     [
@@ -172,7 +180,10 @@ def test_the_apytypes_adapter_passes_every_clause_on_casts():
 
 
 def test_chosen_clauses_are_summed_up_alone_and_partial_cover_is_told():
-    told = conform("--impl", "mine:OnlyRounds", "--clause", "format-2", "--profile", "quick").stdout
+    result = conform("--impl", "mine:OnlyRounds", "--clause", "format-2", "--profile", "quick")
+    told = result.stdout
+    assert result.exit_code == 1
+    assert "no clause passed: the subject declined" in told
     assert re.search(r"FORMAT-2\n  [1-9][\d,]* examples agreed, .* declined [1-9]", told)
     assert "chosen clauses 0 passed, 0 failed, 1 not tested in full" in told
     assert "DATAPATH" not in told

@@ -7,12 +7,26 @@ from typing import Any
 
 Settings = dict[str, Any]
 
-_PATH_KEYS = ("file", "data.file")
+_PATH_KEYS = ("file", "targets_file")
 
 
 def without_folders(settings: Settings) -> Settings:
     """With each absolute path cut to the file's name."""
     return _with_paths(settings, lambda path: Path(path).name if Path(path).is_absolute() else path)
+
+
+def without_folders_in(message: str, settings: Settings) -> str:
+    """`message`, with each path that `settings` hold cut to the file's name."""
+    paths: list[str] = []
+
+    def collect(path: str) -> str:
+        paths.append(path)
+        return path
+
+    _with_paths(settings, collect)
+    for path in sorted(paths, key=len, reverse=True):
+        message = message.replace(path, Path(path).name)
+    return message
 
 
 def relative_to_folder(settings: Settings, folder: Path) -> Settings:
@@ -46,6 +60,7 @@ def _with_paths(settings: Settings, change: Callable[[str], str]) -> Settings:
     def changed(key: str, value: Any) -> Any:
         if isinstance(value, dict):
             return _with_paths(value, change)
-        return change(value) if key in _PATH_KEYS and isinstance(value, str) else value
+        is_path = key.rpartition(".")[2] in _PATH_KEYS and isinstance(value, str)
+        return change(value) if is_path else value
 
     return {key: changed(key, value) for key, value in settings.items()}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from fixloop.errors import InputError
 from fixloop.progress import Progress
+from fixloop.storage.paths import without_folders_in
 from fixloop.studies.results import Row
 from fixloop.studies.run import Run
 from fixloop.studies.runner import Engine, run_cell
@@ -87,10 +88,7 @@ class Job:
 def _failed(cell: Cell, error: BaseException) -> FinishedRun:
     """The row is stored, so it names the data file without its folder."""
     cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    data = cell.settings.get("data")
-    if isinstance(data, dict) and isinstance(file := data.get("file"), str):
-        cause = cause.replace(file, Path(file).name)
-    return FinishedRun(failed_row(cell, cause))
+    return FinishedRun(failed_row(cell, without_folders_in(cause, cell.settings)))
 
 
 def dispatch(job: Job, orders: Iterable[Order], workers: Workers) -> Iterator[list[FinishedRun]]:

@@ -1,9 +1,11 @@
-"""DRIFT-1 to DRIFT-6: what a step sees of a row. All of it is binary64.
+"""DRIFT-1 to DRIFT-8: what a step sees of a row. All of it is binary64.
 
 A drift is a mapping with the keys of its clause and a `kind`. A `teacher` drift holds its new
 `teacher`: a list of (W, b), with b None or empty where there is no bias.
 """
 
+import math
+import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -100,13 +102,70 @@ def seen_at(
     return Sample(x, y if noise is None else [a + n for a, n in zip(y, noise, strict=True)])
 
 
-def held_out(
+def probe(
     drifts: Sequence[Drift],
     steps: int,
     sample: Sample,
     teacher: Teacher = (),
     noise: Sequence[float] | None = None,
 ) -> Sample:
-    """DRIFT-6: a held-out row as the last of `steps` steps would see it, without spikes."""
+    """DRIFT-6: a row as the last of `steps` steps would see it, without spikes."""
     lasting = [drift for drift in drifts if drift.get("kind") != "spike"]
     return seen_at(lasting, steps - 1, sample, teacher, noise)
+
+
+def fitted(scaling: str, column: Row, pretraining_rows: int) -> tuple[float, float]:
+    """DRIFT-7: a column's offset and divisor."""
+    if scaling == "none":
+        return 0.0, 1.0
+    first = column[:pretraining_rows] or column
+    if min(first) == max(first):
+        return first[0], late_divisor(scaling, column)
+    if scaling == "standard":
+        return statistics.mean(first), statistics.pstdev(first)
+    return min(first), max(first) - min(first)
+
+
+def late_divisor(scaling: str, column: Row) -> float:
+    """DRIFT-7: for a column whose fitted rows hold one value."""
+    squares = [(value - column[0]) ** 2 for value in column if value != column[0]]
+    if not squares:
+        return abs(column[0]) or 1.0
+    return (
+        math.sqrt(statistics.mean(squares)) if scaling == "standard" else max(column) - min(column)
+    )
+
+
+def scaled(row: Row, fits: Sequence[tuple[float, float]]) -> Row:
+    return [(value - offset) / divisor for value, (offset, divisor) in zip(row, fits, strict=True)]
+
+
+def file_inputs(
+    drifts: Sequence[Drift], step: int, readings: Row, fits: Sequence[tuple[float, float]]
+) -> Row:
+    """DRIFT-7: first the drift, and then the scaling."""
+    return scaled(seen_at(drifts, step, Sample(readings, [])).x, fits)
+
+
+def gives_model(study: Mapping[str, Any]) -> bool:
+    """DRIFT-8."""
+    return isinstance(study.get("theta"), list)
+
+
+def pretrains(study: Mapping[str, Any]) -> bool:
+    """DRIFT-8."""
+    given = study.get("pretraining", {})
+    if 0 in (given.get("steps"), given.get("rows")):
+        return False
+    return not gives_model(study) or any(key != "rows" for key in given)
+
+
+def scaling_of(study: Mapping[str, Any]) -> str:
+    """DRIFT-8."""
+    return str(study["data"].get("scaling", "none" if gives_model(study) else "standard"))
+
+
+def pretraining_rows(study: Mapping[str, Any]) -> int:
+    """DRIFT-8, for a file."""
+    needed = pretrains(study) or scaling_of(study) != "none"
+    return int(study.get("pretraining", {}).get("rows", 1000 if needed else 0))

@@ -38,7 +38,7 @@ def test_a_tie_goes_to_the_worse_verdict_and_a_stopped_run_has_infinite_error():
 def test_no_verdict_is_told_by_colour_alone():
     assert list(LOOKS) == [*VERDICTS, FAILED]
     assert (
-        len({it.marker for it in LOOKS.values()}) == len({it.glyph for it in LOOKS.values()}) == 7
+        len({it.marker for it in LOOKS.values()}) == len({it.glyph for it in LOOKS.values()}) == 9
     )
 
 

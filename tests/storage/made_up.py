@@ -5,8 +5,8 @@ import numpy as np
 from fixloop.results.run import Run
 from fixloop.storage import fields
 
-SECTIONS = fields.table("ablation").sections
-STEP_FIELDS = SECTIONS["steps"]
+STEP_FIELDS = fields.table("ablation").sections["steps"]
+COUNTERS = ("input", "bias", "scaled_error")
 SETTINGS = {
     "layers": [4, 8, 2],
     "bias": True,
@@ -24,9 +24,9 @@ def made_up_log(rows, layers=2, levels=("full", "hessian"), seed=0):
     for name, field in STEP_FIELDS.items():
         if field.level in (None, *levels):
             shape = (rows, layers) if field.list else rows
-            log[name] = (
-                random.integers(0, 2, shape) if field.type == "integer" else random.random(shape)
-            )
+            for each in dict.fromkeys(name.replace("NAME", counter) for counter in COUNTERS):
+                whole = field.type == "integer"
+                log[each] = random.integers(0, 2, shape) if whole else random.random(shape)
     return log | {"step": np.arange(rows)}
 
 
@@ -37,7 +37,7 @@ def made_up_run(rows=5, layers=2, levels=("full", "hessian"), **changes):
         "settings": SETTINGS,
         "steps": rows,
         "stopped": False,
-        "overflows": {counter: [0] * layers for counter in SECTIONS["overflows"]},
+        "overflows": {counter: [0] * layers for counter in COUNTERS},
         "lost_updates": 0,
     }
     return Run(**given | changes)

@@ -102,8 +102,7 @@ def test_a_damaged_log_never_passes(folder, change, cause):
         (lambda run: run.update(kind=["ablation"]), "kind"),
         (lambda run: run.update(schema_version=99), "schema_version"),
         (lambda run: run["settings"].pop("batch"), "settings.batch"),
-        (lambda run: run["settings"].update(extra=1), "settings.extra"),
-        (lambda run: run["versions"].pop("numpy"), "versions.numpy"),
+        (lambda run: run["versions"].update(numpy=2), "versions.numpy"),
         (lambda run: run["overflows"]["input"].pop(), "overflows.input"),
     ],
 )

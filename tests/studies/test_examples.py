@@ -19,9 +19,10 @@ def rows_of(study, run):
 @pytest.mark.parametrize(
     ("study", "failing", "verdicts", "cured"),
     [
-        ("stress_high_rate", "*2-none", {"diverged"}, "*2-dynamic_global_throttle"),
+        ("stress_high_rate", "*2-none", {"diverged"}, "*2-streaming_throttle"),
+        ("stress_high_rate", "*4-dynamic*", {"unstable"}, "*1-dynamic_global_throttle"),
         ("stress_shift", "offset1-none-*", {"diverged"}, "offset1-streaming_throttle-*"),
-        ("stress_spike", "gain30-none", {"slow", "oscillating", "frozen"}, "gain30-clip_norm"),
+        ("stress_spike", "gain30-none", {"unstable"}, "gain30-clip_norm"),
         ("stress_rail_saturation", "*-to_2", {"railed"}, "none-to_8"),
         ("stress_dead_zone", "*-8_bits", {"frozen"}, "*-14_bits"),
         ("stress_projection", "gain0.3-legacy*", {"oscillating", "slow"}, "gain0.3-none"),

@@ -147,22 +147,19 @@ def test_the_evidence_names_what_went_wrong():
     assert "barely raised" not in run(line).evidence
 
 
-def test_a_file_is_scaled_on_its_pre_training_rows_and_holds_rows_out(tmp_path):
+def test_a_file_is_scaled_on_its_pre_training_rows_and_the_rest_are_learnt(tmp_path):
     x = np.column_stack([np.arange(200.0), np.full(200, 0.1)])
     np.savez(tmp_path / "rows.npz", x=x, y=np.sin(x[:, 0]))
-    data = {"file": tmp_path / "rows.npz", "inputs": "x", "targets": "y", "held_out": 10}
-    settings = {"layers": [2, 1], "batch": 7, "pretraining": {"rows": 50}, "data": data}
+    data = {"file": tmp_path / "rows.npz", "inputs": "x", "targets": "y"}
+    settings = {"layers": [2, 1], "batch": 6, "pretraining": {"rows": 50}, "data": data}
     plan = load_study(settings).cell().plan()
 
-    def row_numbers(samples):
-        return np.rint(samples.x[:, 0] * x[:50, 0].std() + x[:50, 0].mean()).tolist()
+    def row_numbers(rows):
+        return np.rint(rows[:, 0] * x[:50, 0].std() + x[:50, 0].mean()).tolist()
 
-    held = list(range(163, 200, 4))
-    assert row_numbers(plan.data.pretraining) == list(range(50))
-    assert row_numbers(plan.held_out) == held
-    assert row_numbers(plan.data.stream) == [row for row in range(50, 200) if row not in held]
-    assert abs(plan.data.stream.x[:, 1]).max() < 1e-15  # a constant column is not blown up
-    assert plan.steps == 140 // 7
+    assert row_numbers(plan.data.pretraining.x) == list(range(50))
+    assert row_numbers(np.concatenate([it for _, it, _ in plan.batches()])) == list(range(50, 200))
+    assert not plan.data.stream.x[:, 1].any()  # a constant column is not blown up
     scaling = run_cell(load_study(settings).cell()).scaling
     raw = plan.data.source.x * scaling["input_divisor"] + scaling["input_offset"]
     assert raw == pytest.approx(x)

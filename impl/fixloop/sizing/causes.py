@@ -74,16 +74,16 @@ def _new_overflows(failed: Outcome, sound: Outcome, counters: Sequence[str]) -> 
 
 
 def _explain_coarser(end: End, failed: Evidence, sound: Evidence) -> tuple[str, str]:
-    window = f"of the last {failed.window} steps"
+    window = f"of the last {failed.tail} steps"
     if failed.verdict == "diverged":
         return "instability", "the run diverges"
-    if 2 * failed.throttled_steps >= failed.window > 2 * sound.throttled_steps:
+    if 2 * failed.throttled_steps >= failed.tail > 2 * sound.throttled_steps:
         return "throttle locks", f"α is at its floor in {failed.throttled_steps} {window}"
     moves, sound_moves = (it.active_gradients - it.lost_updates for it in (failed, sound))
     stalled = 2 * moves <= sound_moves and (moves < sound_moves or end.role in _UPDATE_PATH)
     if stalled and (end.role in _UPDATE_PATH or failed.verdict == "frozen"):
         return (
             "dead updates",
-            f"{moves:,} parameter moves in the last {failed.window} steps (was {sound_moves:,})",
+            f"{moves:,} parameter moves in the last {failed.tail} steps (was {sound_moves:,})",
         )
     return "error floor", f"up from {sound.error / sound.variance:.4g}"

@@ -26,6 +26,8 @@ class Field:
     """The field is an object, with a key for each of these."""
     level: str | None = None
     """The field is optional. Those of one level are all present or all absent."""
+    open: bool = False
+    """The field's section may have further keys."""
 
     @property
     def section(self) -> str | None:

@@ -15,6 +15,7 @@ from fixloop.storage.manual import manual
 from fixloop.storage.schemas import STEPS_FILE, Schema, schema_name
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_ANY_NAME = "_NAME"
 
 
 def generated(kinds: Iterable[str]) -> dict[str, bytes]:
@@ -46,15 +47,21 @@ def _document(table: Table, file: str, section: str, sections: dict[str, Section
 
 
 def _object(section: str, sections: dict[str, Section]) -> Schema:
-    members = sections[section]
+    families = {name: it for name, it in sections[section].items() if name.endswith(_ANY_NAME)}
+    members = {name: it for name, it in sections[section].items() if name not in families}
+    patterns = {
+        f"^{name.removesuffix(_ANY_NAME)}_.+$": _field(field, sections)
+        for name, field in families.items()
+    }
     schema = {
         "type": "object",
         "additionalProperties": False,
         "properties": {name: _field(field, sections) for name, field in members.items()},
+        "patternProperties": patterns or None,
         "required": [name for name, field in members.items() if field.level is None],
+        "dependentRequired": _together(members) or None,
     }
-    together = _together(members)
-    return {**schema, "dependentRequired": together} if together else schema
+    return _given(schema)
 
 
 def _together(members: Section) -> dict[str, list[str]]:
@@ -77,6 +84,8 @@ def _field(field: Field, sections: dict[str, Section]) -> Schema:
 
 def _value(field: Field, sections: dict[str, Section]) -> Schema:
     schema = _object(field.section, sections) if field.section else {}
+    if field.open:
+        schema["additionalProperties"] = True
     schema["type"] = field.json_types if len(field.json_types) > 1 else field.json_types[0]
     enum = field.enum and [*field.enum, *([None] if field.nullable else [])]
     return _given({**schema, "minimum": field.minimum, "maximum": field.maximum, "enum": enum})

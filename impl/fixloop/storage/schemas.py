@@ -3,6 +3,7 @@ so that a table can move on while the results of its earlier versions still open
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -45,14 +46,22 @@ def has_log(kind: str) -> bool:
     return "log" in schema(kind, "run")["properties"]
 
 
+def fields_of(general: Schema, names: Iterable[str]) -> dict[str, Schema]:
+    """A step schema's fixed fields, and those of `names` that fit one of its patterns."""
+    patterns = general.get("patternProperties", {})
+    named = {name: it for name in names for form, it in patterns.items() if re.match(form, name)}
+    return {**general["properties"], **named}
+
+
 def narrowed(general: Schema, log: dict[str, Any]) -> Schema:
-    """Hold a step schema to what the run's `log` entry declares: its levels and list lengths."""
+    """Hold a step schema to what the run's `log` entry declares: its fields and list lengths."""
+    fields = fields_of(general, log.get("named", ()))
     # A list whose length the run does not declare must be empty.
-    lists = (field["x-list"] for field in general["properties"].values() if "x-list" in field)
+    lists = (field["x-list"] for field in fields.values() if "x-list" in field)
     lengths = dict.fromkeys(lists, 0) | log["lengths"]
     properties = {
         name: with_lengths(field, lengths)
-        for name, field in general["properties"].items()
+        for name, field in fields.items()
         if field.get("x-level") in (None, *log["levels"])
     }
     closed = {"type": "object", "additionalProperties": False}

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from fixloop.storage.files import to_json, whole_file, whole_folder, write_json
-from fixloop.storage.schemas import STEPS_FILE, file_name, has_log, schema, versions
+from fixloop.storage.schemas import STEPS_FILE, fields_of, file_name, has_log, schema, versions
 
 Log = Mapping[str, Any]
 """One array or list a field, with an entry a row."""
@@ -49,10 +49,13 @@ class RecordWriter:
         """Add rows to steps.jsonl. Every chunk holds the same fields."""
         if not log:
             return
-        fields = schema(self._kind, "steps")["properties"]
+        steps = schema(self._kind, "steps")
+        fields = fields_of(steps, log)
         if self._steps is None or self._log is None:
             self._steps = self._open_files.enter_context(whole_file(self.folder / STEPS_FILE))
             self._log = {"rows": 0, "levels": _levels(log, fields), "lengths": {}}
+            if "patternProperties" in steps:
+                self._log["named"] = [name for name in log if name not in steps["properties"]]
         rows = max(map(len, log.values()))
         for start in range(0, rows, _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
@@ -90,7 +93,7 @@ def _lengths(log: Log, fields: dict[str, Any]) -> dict[str, int]:
 def _lines(log: Log, fields: dict[str, Any]) -> bytes:
     """Encode whole columns and deal them out to lines: no Python object is made per number."""
     line = b"{%b}\n" % b",".join(
-        b'"%b":%b' % (name.encode(), b"[%b]" if _is_matrix(column) else b"%b")
+        b"%b:%b" % (to_json(name).replace(b"%", b"%%"), b"[%b]" if _is_matrix(column) else b"%b")
         for name, column in log.items()
     )
     columns = (_cells(column, fields[name]) for name, column in log.items())

@@ -1,5 +1,6 @@
 """The rows of a run before any drift: drawn from a teacher, or read from a file and scaled."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -10,12 +11,14 @@ import numpy as np
 
 from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
+from fixloop.storage.digests import digest
 from fixloop.studies.data_files import FileRows
 from fixloop.studies.drift import Samples
 from fixloop.studies.recipe import DataSettings
+from fixloop.studies.scaling import Scaling
 from fixloop.studies.teacher import Teacher
 
-_HELD_OUT_SPACING = 4  # of a file's last rows, every fourth is held out
+_LEAST_ONLINE_ROWS = 2  # one row has no variance
 _SHARED_RESULTS = 512
 _SMALL_VALUES = 200_000
 
@@ -45,13 +48,26 @@ class Data:
     stream: Samples
     """What the online steps take, in order, going round."""
     pretraining: Samples
-    held_out: Samples
+    held_out: Samples | None
+    """A file has none: each of its rows is scored before it is learnt."""
     before: Samples
     """Where the error before the drift is measured."""
     teacher: Teacher | None = None
-    scaling: dict[str, list[float]] | None = None
-    """For a file: each column's offset and divisor, which firmware must apply too."""
-    _shared: dict[Hashable, Any] = field(default_factory=dict)
+    input_scaling: Scaling | None = None
+    target_scaling: Scaling | None = None
+    _shared: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def scaling(self) -> dict[str, list[float]] | None:
+        """For a file: each column's offset and divisor, which firmware must apply too."""
+        if not (self.input_scaling and self.target_scaling):
+            return None
+        sides = {"input": self.input_scaling, "target": self.target_scaling}
+        return {
+            f"{side}_{name}": values.tolist()
+            for side, scaling in sides.items()
+            for name, values in vars(scaling).items()
+        }
 
     def shared(self, key: Hashable, make: Callable[[], Result]) -> Result:
         """Make something once for all the runs on these data."""
@@ -65,42 +81,43 @@ class Data:
 
 @lru_cache(maxsize=4)
 def from_file(rows: FileRows, settings: DataSettings, pretraining_rows: int) -> Data:
-    """The first rows pre-train and set the scaling. The rest are the stream, less the held-out."""
+    """The first rows pre-train and set the scaling. All the rest are the stream."""
     samples = rows.samples[: settings.rows]
-    online = len(samples) - pretraining_rows
-    if online < 2 * _HELD_OUT_SPACING:
+    _check_rows(len(samples), settings, pretraining_rows)
+    _check_targets(samples, settings)
+    inputs, targets = (
+        Scaling.fitted(settings.scaling, it, pretraining_rows) for it in (samples.x, samples.y)
+    )
+    scaled = Samples(inputs(samples.x), targets(samples.y), readings=samples.x)
+    first, stream = scaled[:pretraining_rows], scaled[pretraining_rows:]
+    before = first if pretraining_rows else stream[: math.ceil(len(stream) / 4)]
+    return Data(scaled, stream, first, None, before, None, inputs, targets)
+
+
+def _check_rows(count: int, settings: DataSettings, pretraining_rows: int) -> None:
+    if count - pretraining_rows < _LEAST_ONLINE_ROWS:
+        remedy = f" after {pretraining_rows:,} for pre-training; lower pretraining.rows"
         raise InputError(
-            f"{settings.file}: has {len(samples):,} full rows, too few to learn online after "
-            f"{pretraining_rows:,} for pre-training; lower pretraining.rows"
+            f"{settings.file}: has {count:,} full rows, too few to learn online"
+            + (remedy if pretraining_rows else "")
         )
-    first = samples[:pretraining_rows]
-    x_offset, x_divisor = _fitted_scaling(first.x, settings.scaling)
-    y_offset, y_divisor = _fitted_scaling(first.y, settings.scaling)
-    scaled = Samples((samples.x - x_offset) / x_divisor, (samples.y - y_offset) / y_divisor)
-    scaling = {
-        "input_offset": x_offset.tolist(),
-        "input_divisor": x_divisor.tolist(),
-        "target_offset": y_offset.tolist(),
-        "target_divisor": y_divisor.tolist(),
-    }
-    held = np.zeros(len(samples), bool)
-    count = min(settings.held_out, online // _HELD_OUT_SPACING)
-    held[len(samples) - 1 - _HELD_OUT_SPACING * np.arange(count)] = True
-    streamed = ~held
-    streamed[:pretraining_rows] = False
-    first = scaled[:pretraining_rows]
-    return Data(scaled, scaled[streamed], first, scaled[held], first, scaling=scaling)
 
 
-def _fitted_scaling(values: Floats, scaling: str) -> tuple[Floats, Floats]:
-    """What to subtract from each column, and what to divide it by."""
-    low, span = values.min(axis=0), np.ptp(values, axis=0)
-    if scaling == "none":
-        return np.zeros_like(low), np.ones_like(span)
-    if scaling == "standard":
-        # A constant column's computed deviation is rounding error, not always 0.
-        low, span = values.mean(axis=0), np.where(span > 0, values.std(axis=0), 0)
-    return low, np.where(span > 0, span, 1)
+def _check_targets(samples: Samples, settings: DataSettings) -> None:
+    """Compares values, since a name, a number and a copy can all stand for one column."""
+    inputs = {digest(column): place for place, column in enumerate(samples.x.T)}
+    for place, column in enumerate(samples.y.T):
+        if (twin := inputs.get(digest(column))) is not None and np.ptp(column):
+            raise InputError(
+                f"{settings.file}: the target {_column(settings.targets, samples.y, place)} is "
+                f"also the input {_column(settings.inputs, samples.x, twin)}, so the network would "
+                "be handed its answer; take it out of data.inputs"
+            )
+
+
+def _column(names: tuple[str | int, ...], values: Floats, place: int) -> str:
+    """One name may stand for a whole matrix."""
+    return repr(names[place]) if len(names) == values.shape[1] else f"in column {place}"
 
 
 def generated(

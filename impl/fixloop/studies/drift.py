@@ -1,4 +1,4 @@
-"""The kinds of drift, and what they do to rows (DRIFT-1 to DRIFT-5)."""
+"""The kinds of drift, and what they do to rows (DRIFT-1 to DRIFT-7)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,8 +11,10 @@ from pydantic import NonNegativeInt, PositiveInt, model_validator
 from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
 from fixloop.settings import Settings
+from fixloop.studies.scaling import Scaling
 from fixloop.studies.teacher import Teacher, TeacherLayers
 
+_SHOCK_STEPS = 20
 _AFFINE_KEYS = {"gain", "offset", "clip", "targets"}
 _KEYS = {
     "step": _AFFINE_KEYS,
@@ -54,6 +56,11 @@ class Drift(Settings):
         """The first step from which this drift treats every batch alike."""
         return self.step + {"ramp": self.length - 1, "spike": 1}.get(self.kind, 0)
 
+    @property
+    def shock(self) -> range:
+        """The steps in which the error may jump before a controller has reacted (VERDICT-9)."""
+        return range(self.step, self.step + (1 if self.kind == "spike" else _SHOCK_STEPS))
+
     def acts_at(self, step: int) -> bool:
         return step == self.step if self.kind == "spike" else step >= self.step
 
@@ -92,12 +99,15 @@ class Samples:
     x: Floats
     y: Floats
     noise: Floats | None = None
+    readings: Floats | None = None
+    """For a file: x before its scaling."""
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, rows: Any) -> "Samples":
-        return Samples(self.x[rows], self.y[rows], None if self.noise is None else self.noise[rows])
+        noise, readings = (None if it is None else it[rows] for it in (self.noise, self.readings))
+        return Samples(self.x[rows], self.y[rows], noise, readings)
 
 
 @dataclass(frozen=True)
@@ -106,15 +116,20 @@ class Drifting:
 
     drifts: Sequence[Drift]
     teacher: Teacher | None = None
+    scaling: Scaling | None = None
+    """For a file: what is done to the readings once they have drifted."""
 
     def seen(self, samples: Samples, step: int, batch: int | None = None) -> Samples:
         """The rows as `step` sees them. With `batch`, each next batch is seen a step later.
 
         No drift may begin, and no spike end, after the first of those steps.
         """
-        steps = step + np.arange(len(samples))[:, None] // batch if batch else step
         acting = [drift for drift in self.drifts if drift.acts_at(step)]
-        x, source, teacher = samples.x, samples.x, self.teacher
+        if not acting:
+            return samples
+        steps = step + np.arange(len(samples))[:, None] // batch if batch else step
+        x = source = samples.x if samples.readings is None else samples.readings
+        teacher = self.teacher
         with np.errstate(over="ignore", invalid="ignore"):  # the engine refuses what is not finite
             for drift in acting:
                 if drift.teacher:
@@ -123,6 +138,8 @@ class Drifting:
                 x = drift.apply(x, steps)
                 if drift.targets == "follow":
                     source = drift.apply(source, steps)
+            if self.scaling:
+                return replace(samples, x=self.scaling(x), readings=x)
             if teacher is None or not any(drift.changes_targets for drift in acting):
                 return replace(samples, x=x)
             y = teacher(source)

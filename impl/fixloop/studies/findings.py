@@ -1,7 +1,7 @@
 """What a study's runs show, in sentences and small tables. Every word follows from the rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fixloop.studies.axes import label
@@ -9,7 +9,7 @@ from fixloop.studies.grouping import grouped, swept, value_name
 from fixloop.studies.held import Held
 from fixloop.studies.results import Finding, Results, Row
 from fixloop.studies.run_group import Tally
-from fixloop.studies.verdicts import VERDICTS, WINDOW_STEPS
+from fixloop.studies.verdicts import TAIL_STEPS
 
 THROTTLE = "dynamic_global_throttle"
 ONE_LAYER = "Does the global throttle keep fixed-point learning stable in one dense layer?"
@@ -175,7 +175,7 @@ def _geometry(fixed: Sequence[Pair], floats: Sequence[Pair]) -> str:
     if not known:
         return "No throttled update moved θ after the drift, so none has a direction."
     text = (
-        f"In the {WINDOW_STEPS} steps after the drift, the median cosine between its update and −G "
+        f"In the {TAIL_STEPS} steps after the drift, the median cosine between its update and −G "
         f"is above {_STRAIGHT} in {len(known) - len(turned)} of {len(known)} settings"
     )
     worst = ", ".join(f"{name} ({known[name]:.3f})" for name in turned[:_NAMED])
@@ -197,15 +197,22 @@ def _overall(rows: Sequence[Row], axes: Sequence[str]) -> Finding | None:
         return Finding("How did the runs end?", answer)
     if only_fixed:
         answer += " The table leaves out the float runs."
-    answer += " Errors are medians on held-out drifted data, as shares of the target's variance."
-    header = (", ".join(axes) or "runs", *VERDICTS, "error", "cosine")
-    table = [_counts(", ".join(map(label, key)) or "all", own) for key, own in groups.items()]
+    answer += (
+        " Errors are medians of the final error, as shares of the target's variance; "
+        '"unlearnt" is that of a model that never learns.'
+    )
+    verdicts = list(Tally([row for own in groups.values() for row in own]).counts)
+    header = (", ".join(axes) or "runs", *verdicts, "error", "unlearnt", "cosine")
+    table = [
+        [", ".join(map(label, key)) or "all", *_cells(own, verdicts)] for key, own in groups.items()
+    ]
     return Finding("How did the runs end?", answer, header, table)
 
 
-def _counts(name: str, rows: Sequence[Row]) -> list[object]:
-    counts = Tally(rows).counts
-    return [name, *(counts.get(it, 0) for it in VERDICTS), _error(rows), _cosine_text(rows)]
+def _cells(rows: Sequence[Row], verdicts: Sequence[str]) -> list[object]:
+    counts, unlearnt = Tally(rows).counts, Tally(rows).median_of("frozen_end_error")
+    errors = _error(rows), "inf" if unlearnt is None else f"{unlearnt:.2g}"
+    return [*(counts.get(it, 0) for it in verdicts), *errors, _cosine_text(rows)]
 
 
 def _account(row: Row) -> str:
@@ -216,6 +223,7 @@ def _cautions(rows: Sequence[Row]) -> Finding | None:
     sentences = []
     if failed := [row for row in rows if not row["verdict"]]:
         sentences.append(f"{_some(failed, rows)} could not be made: {failed[0]['error']}.")
+    sentences += _stream_cautions(rows)
     if mild := [row for row in rows if row["mild_drift"] and _recovered(row)]:
         sentences.append(
             f"{_some(mild, rows)} met the goal, but had little or no drift to recover from."
@@ -228,6 +236,20 @@ def _cautions(rows: Sequence[Row]) -> Finding | None:
     if dropped := max(row["dropped_rows"] or 0 for row in rows):
         sentences.append(f"Rows of the data file dropped for a missing value: {dropped:,}.")
     return Finding("What needs care?", " ".join(sentences)) if sentences else None
+
+
+def _stream_cautions(rows: Sequence[Row]) -> Iterator[str]:
+    if blown := [row for row in rows if row["blow_up_step"] is not None]:
+        yield f"{_some(blown, rows)} blew up on the way, at step {blown[0]['blow_up_step']:,}."
+    if worse := [row for row in rows if row["worse_than_frozen"] and row["verdict"] != "diverged"]:
+        yield f"{_some(worse, rows)} ended worse than never learning."
+    if moved := [row for row in rows if row["rate_moved"]]:
+        yield (
+            f"{_some(moved, rows)} learnt at a rate of {moved[0]['cast_rate']:g}, as the rate "
+            "format moves learning_rate by over 5%."
+        )
+    if again := [row for row in rows if (row["passes"] or 0) > 1]:
+        yield f"{_some(again, rows)} met rows of the file again, which flatters the error."
 
 
 def _some(chosen: Sequence[Row], rows: Sequence[Row]) -> str:

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fixloop.compiler.record import Floats
 from fixloop.engine.hessian import check_hessian_size, hessian, hessian_figures
@@ -19,6 +20,7 @@ from fixloop.studies.data_files import FileRows
 from fixloop.studies.drift import Drift, Drifting, Samples
 from fixloop.studies.pretraining import pretrained_theta, pretraining_key
 from fixloop.studies.recipe import Recipe
+from fixloop.studies.scoring import Chunk, window_edges
 
 DEFAULT_STEPS = 1000
 DEFAULT_LOG_ROWS = 10_000
@@ -26,15 +28,6 @@ _CURVATURE_PARAMETERS = 512
 _CURVATURE_ROWS = 1000
 _CHUNK_STEPS = 16_384
 _CHUNK_VALUES = 1 << 21
-
-
-class Chunk(NamedTuple):
-    """Steps `first_step` onward take the rows of x and y from row 0, going round."""
-
-    first_step: int
-    steps: int
-    x: Floats
-    y: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +46,8 @@ class Plan:
         loop, steps = outline(recipe, file)
         data = _data(recipe, file, data_seed)
         drifts = [_taught(it, recipe, data_seed, at) for at, it in enumerate(recipe.drift)]
-        return Plan(name, seed, recipe, loop, steps, data, Drifting(drifts, data.teacher))
+        drifting = Drifting(drifts, data.teacher, data.input_scaling)
+        return Plan(name, seed, recipe, loop, steps, data, drifting)
 
     @cached_property
     def theta(self) -> Floats:
@@ -72,10 +66,35 @@ class Plan:
     def log_every(self) -> int:
         return self.recipe.log.every or default_log_every(self.steps)
 
+    @property
+    def end_step(self) -> int:
+        """Where the end begins: the last quarter of the steps since the last drift (VERDICT-9)."""
+        last = max((it.step + (it.kind == "spike") for it in self.recipe.drift), default=0)
+        return self.steps - max(math.ceil((self.steps - last) / 4), 1)
+
+    @property
+    def window_edges(self) -> NDArray[np.int64]:
+        shock_ends = (min(drift.shock.stop, self.steps) for drift in self.recipe.drift)
+        marks = (*self.drift_steps, *shock_ends, self.end_step)
+        return window_edges(self.steps, self.loop.batch, marks)
+
     @cached_property
-    def held_out(self) -> Samples:
-        """The drifted held-out rows (DRIFT-6)."""
-        return self.drifting.lasting().seen(self.data.held_out, self.steps - 1)
+    def probe(self) -> Samples:
+        """The held-out rows, or the end's rows of a file, as the last step sees them (DRIFT-6)."""
+        rows = self.data.held_out or self._rows_of(self.end_step, self.steps - self.end_step)
+        return self.drifting.lasting().seen(rows, self.steps - 1)
+
+    @cached_property
+    def variance(self) -> float:
+        """What errors are shares of (VERDICT-1)."""
+        variance = _variance(self.probe.y)
+        if not self.data.held_out:  # a file may end in an idle stretch
+            targets = self._rows_of(0, self.steps).y
+            quarters = sorted(map(_variance, np.array_split(targets, 4)))
+            variance = max(variance, quarters[1]) or _variance(targets)
+        if not 0 < variance < math.inf:
+            raise InputError("the targets have no finite variance to judge an error against")
+        return variance
 
     @property
     def eta_lambda(self) -> float | None:
@@ -89,7 +108,8 @@ class Plan:
     def under(self, loop: Loop, theta: Floats) -> "Plan":
         """This run with other formats. `theta` is its pre-trained θ, which they do not change."""
         other = replace(self, loop=loop)
-        vars(other).update(theta=theta, held_out=self.held_out)  # fills the cached properties
+        # This fills the cached properties.
+        vars(other).update(theta=theta, probe=self.probe, variance=self.variance)
         return other
 
     def seen(self, step: int, rows: Any) -> Samples:
@@ -148,10 +168,21 @@ class Plan:
         most_rows = max(batch, _CHUNK_VALUES // max(self.recipe.teacher_sizes))
         if moving or len(stream) > most_rows:
             steps = min(steps, most_rows // batch)
-        count = steps * batch if moving else min(steps * batch, len(stream))
-        rows = stream[_going_round(step * batch, count, len(stream))]
+        rows = self._rows_of(step, steps, repeats=moving)
         seen = self.drifting.seen(rows, step, batch if moving else None)
-        return Chunk(step, steps, seen.x, seen.y)
+        return Chunk(step, steps, seen.x, seen.y, seen.noise)
+
+    def _rows_of(self, step: int, steps: int, repeats: bool = False) -> Samples:
+        """The rows that these steps take, before any drift. Each comes once, unless `repeats`."""
+        stream, batch = self.data.stream, self.loop.batch
+        count = steps * batch if repeats else min(steps * batch, len(stream))
+        return stream[_going_round(step * batch, count, len(stream))]
+
+
+def _variance(targets: Floats) -> float:
+    """The computed variance of equal values is rounding error, not always 0."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(targets.var(axis=0).mean()) if (targets != targets[:1]).any() else 0.0
 
 
 def default_log_every(steps: int) -> int:

@@ -15,6 +15,8 @@ from pydantic import (
     PositiveInt,
     StrictInt,
     StrictStr,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -111,10 +113,21 @@ class DataSettings(Settings):
 
 
 class Pretraining(Settings):
-    rows: _Rows = 1000
+    rows: Annotated[int, Field(ge=0), at_most(MAX_ROWS, "rows")] = 1000
     steps: Annotated[int, Field(ge=0), at_most(MAX_STEPS, "steps")] = 2000
     batch: PositiveInt = 32
     learning_rate: PositiveFloat | None = None
+
+    @property
+    def is_asked_for(self) -> bool:
+        """`rows` alone does not ask: it also says where the stream of a file begins."""
+        return self.steps > 0 and bool(self.model_fields_set - {"rows"})
+
+    @model_validator(mode="after")
+    def _check_rows(self) -> Self:
+        if self.is_asked_for and not self.rows:
+            raise InputError("rows is 0, which leaves nothing to pre-train on; set steps = 0")
+        return self
 
 
 class Logging(Settings):
@@ -135,6 +148,11 @@ _SINGLE_KEYS = (
 )
 
 
+def _has_model(info: ValidationInfo) -> bool:
+    """Whether the recipe that is being read gives θ as numbers."""
+    return isinstance(info.data.get("theta"), tuple)
+
+
 class Recipe(Settings):
     layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)]
     bias: bool = True
@@ -148,7 +166,7 @@ class Recipe(Settings):
     controller: Any = "none"
     error_target: PositiveFloat = 0.1
     data: DataSettings = Field(default_factory=DataSettings)
-    pretraining: Pretraining = Field(default_factory=Pretraining)
+    pretraining: Pretraining = Field(default_factory=Pretraining, validate_default=True)
     drift: Annotated[tuple[Drift, ...], Field(max_length=MAX_DRIFTS), BeforeValidator(_listed)] = ()
     log: Logging = Field(default_factory=Logging)
 
@@ -170,6 +188,28 @@ class Recipe(Settings):
             if isinstance(given.get(key), list | tuple):
                 raise InputError(f"{key} takes one value; a list of values belongs under [sweep]")
         return given
+
+    @field_validator("data")
+    @classmethod
+    def _keep_the_units_of_a_given_model(
+        cls, data: DataSettings, info: ValidationInfo
+    ) -> DataSettings:
+        if data.file and _has_model(info) and "scaling" not in data.model_fields_set:
+            return data.model_copy(update={"scaling": "none"})
+        return data
+
+    @field_validator("pretraining")
+    @classmethod
+    def _leave_out_needless_pretraining(
+        cls, given: Pretraining, info: ValidationInfo
+    ) -> Pretraining:
+        """DRIFT-8."""
+        if given.is_asked_for or (given.steps and given.rows and not _has_model(info)):
+            return given
+        data = info.data.get("data")
+        unused = data and data.file and data.scaling == "none"
+        rows = 0 if unused and "rows" not in given.model_fields_set else given.rows
+        return given.model_copy(update={"steps": 0, "rows": rows})
 
     @property
     def teacher_sizes(self) -> tuple[int, ...]:

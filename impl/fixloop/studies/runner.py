@@ -1,27 +1,29 @@
 """Running one cell: learn through the drift, measure, and judge."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from fixloop.compiler.record import Floats
 from fixloop.controllers.registry import CONTROLLERS
-from fixloop.engine.learner import Learner
-from fixloop.errors import InputError
+from fixloop.engine.learner import MAX_STEPS, Learner
 from fixloop.progress import Progress
 from fixloop.storage.writing import Log
-from fixloop.studies.drift import Samples
 from fixloop.studies.held import HeldCounter
-from fixloop.studies.plan import Chunk, Plan
+from fixloop.studies.plan import Plan
 from fixloop.studies.pretraining import brief_steps, mean_error, pretrained_theta
 from fixloop.studies.run import Run
+from fixloop.studies.scoring import Chunk, Scores
+from fixloop.studies.stream_figures import first_blow_up, frozen_scores, stream_figures
 from fixloop.studies.study import Cell
 from fixloop.studies.summary import Aftermath, summary_row
-from fixloop.studies.verdicts import THROTTLED_ALPHA, WINDOW_STEPS, Evidence
+from fixloop.studies.verdicts import TAIL_STEPS, THROTTLED_ALPHA, Evidence
 
 _PYTHON_SLOWDOWN = 1000
+_CHUNK_OUTPUTS = 1 << 18
 
 
 class Engine(Protocol):
@@ -72,81 +74,105 @@ def run_cell(
 
 
 class Trial:
-    """A learner on its way through a plan, and what is measured along the way.
+    """Runs a plan, and measures what its verdict rests on.
 
-    Every step of the window and of the aftermath is logged, whatever the study keeps, so that
+    Every step of the tail and of the aftermath is logged, whatever the study keeps, so that
     logging changes no verdict.
     """
 
     def __init__(self, plan: Plan, engine: Engine, sink: Callable[[Log], None] | None) -> None:
-        self._plan, self._sink = plan, sink
+        self._plan, self._engine, self._sink = plan, engine, sink
         log = plan.recipe.log
         level, hessian_every = (log.level, log.hessian_every) if sink else ("basic", 0)
         self.learner = engine(plan.loop, plan.theta, level, 1, hessian_every)
         self._chunk_steps = _chunk_steps(plan, engine, hessian_every)
-        self._variance = _variance(plan.held_out)
-        self._window = range(max(plan.onset, plan.steps - WINDOW_STEPS), plan.steps)
-        self._after = range(plan.onset, min(plan.onset + WINDOW_STEPS, plan.steps))
+        self._variance = plan.variance
+        self._tail = range(max(plan.onset, plan.steps - TAIL_STEPS), plan.steps)
+        self._after = range(plan.onset, min(plan.onset + TAIL_STEPS, plan.steps))
         self._spike_ends = {it.settled_step for it in plan.recipe.drift if it.kind == "spike"}
-        self._window_logs: list[Log] = []
+        self._tail_logs: list[Log] = []
         self._after_logs: list[Log] = []
-        self._window_theta: Floats | None = None
+        self._tail_theta: Floats | None = None
         self._errors: dict[str, Any] = dict.fromkeys(("error_at_drift", "error_before"), np.nan)
         self._errors["error_after_spike"] = 0.0
+        self._scores = Scores(plan.window_edges)
+        self._tick: Progress | None = None
         law = CONTROLLERS.get(plan.loop.controller.name)
         self._held = HeldCounter() if law is None or law.adaptive else None
 
     def learn(self, tick: Progress | None) -> None:
-        plan, cuts = self._plan, (self._window.start, self._after.stop)
-        for chunk in plan.chunks(cuts=cuts, most_steps=self._chunk_steps):
+        plan, learner, self._tick = self._plan, self.learner, tick
+        frozen = frozen_scores(plan, learner, self._chunks)
+        for chunk in self._chunks(0, plan.steps, cuts=(self._tail.start, self._after.stop)):
             self._measure(chunk.first_step)
             self._advance(chunk)
-            if tick:
-                tick(self.learner.steps_done, plan.steps)
-            if self.learner.stopped:
-                return
-        self._measure(plan.steps)
+            if learner.stopped:
+                self._scores.fail_from(learner.steps_done)
+                break
+        else:
+            self._measure(plan.steps)
+        self._evidence = self._gathered(frozen)
+        if not self._evidence.is_diverged:
+            step = first_blow_up(plan, self._scores, frozen, self._start_again, self._chunks)
+            self._evidence = replace(self._evidence, blow_up_step=step)
 
     def evidence(self) -> Evidence:
-        learner, plan = self.learner, self._plan
-        start = learner.theta if self._window_theta is None else self._window_theta
-        return Evidence(
-            variance=self._variance,
-            error=mean_error(learner, plan.held_out),
-            **self._errors,
-            stopped=learner.stopped,
-            target=plan.recipe.error_target,
-            window=len(self._window),
-            **_window_figures(_joined(self._window_logs)),
-            distance=math.dist(learner.theta.tolist(), start.tolist()),
-            batch_accumulator_overflows=sum(learner.overflows["batch_accumulator"]),
-            steps=learner.steps_done,
-            drifted=bool(plan.recipe.drift or plan.recipe.data.file),
-        )
+        """Ask after `learn`."""
+        return self._evidence
 
     def aftermath(self) -> Aftermath:
         held = self._held.held() if self._held else None
         return Aftermath(_joined(self._after_logs), self._plan.eta_lambda, held)
 
+    def _gathered(self, frozen: Scores) -> Evidence:
+        learner, plan, theta = self.learner, self._plan, self.learner.theta
+        start = theta if self._tail_theta is None else self._tail_theta
+        return Evidence(
+            variance=self._variance,
+            target=plan.recipe.error_target,
+            stopped=learner.stopped,
+            held_out_error=mean_error(learner, plan.probe) if plan.data.held_out else None,
+            **self._errors,
+            **stream_figures(plan, self._scores, frozen),
+            blow_up_step=None,
+            tail=len(self._tail),
+            **_tail_figures(_joined(self._tail_logs)),
+            distance=math.dist(theta.tolist(), start.tolist()),
+            batch_accumulator_overflows=sum(learner.overflows.get("batch_accumulator", ())),
+            learning_rate=plan.loop.learning_rate,
+            cast_rate=plan.loop.rate,
+            steps=learner.steps_done,
+            drifted=bool(plan.recipe.drift or plan.recipe.data.file),
+        )
+
+    def _chunks(self, first_step: int, end: int, cuts: Iterable[int] = ()) -> Iterator[Chunk]:
+        for chunk in self._plan.chunks(first_step, end, cuts, self._chunk_steps):
+            yield chunk
+            if self._tick:
+                self._tick(self.learner.steps_done, self._plan.steps)
+
+    def _start_again(self) -> Any:
+        return self._engine(self._plan.loop, self._plan.theta, "basic", MAX_STEPS, 0)
+
     def _measure(self, step: int) -> None:
         """Take what is due before `step`."""
         plan, errors = self._plan, self._errors
         if step == plan.onset:
-            errors["error_at_drift"] = mean_error(self.learner, plan.held_out)
+            errors["error_at_drift"] = mean_error(self.learner, plan.probe)
             errors["error_before"] = mean_error(self.learner, plan.data.before)
         if step in self._spike_ends:
-            after = mean_error(self.learner, plan.held_out)
+            after = mean_error(self.learner, plan.probe)
             errors["error_after_spike"] = max(errors["error_after_spike"], after)
-        if step == self._window.start:
-            self._window_theta = self.learner.theta
+        if step == self._tail.start:
+            self._tail_theta = self.learner.theta
 
     def _advance(self, chunk: Chunk) -> None:
         step, every = chunk.first_step, self._plan.log_every
-        watched = step in self._window or step in self._after
+        watched = step in self._tail or step in self._after
         self.learner.log_every = 1 if watched else every
-        log = self.learner.advance(chunk.x, chunk.y, chunk.steps, 0)
-        if step in self._window:
-            self._window_logs.append(log)
+        log = self._learn_and_score(chunk)
+        if step in self._tail:
+            self._tail_logs.append(log)
         if step in self._after:
             self._after_logs.append(log)
         if watched and every > 1:
@@ -157,9 +183,16 @@ class Trial:
         if self._sink:
             self._sink(log)
 
+    def _learn_and_score(self, chunk: Chunk) -> Log:
+        outputs = np.empty((chunk.steps, self._plan.loop.batch, chunk.y.shape[1]))
+        log: Log = self.learner.advance(chunk.x, chunk.y, chunk.steps, 0, outputs)
+        outputs[self.learner.steps_done - chunk.first_step :] = np.nan
+        self._scores.add_outputs(chunk, outputs)
+        return log
 
-def _window_figures(log: Log) -> dict[str, Any]:
-    """The log is empty if the run stopped before its window."""
+
+def _tail_figures(log: Log) -> dict[str, Any]:
+    """The log is empty if the run stopped before its tail."""
     overflows = {
         name.removeprefix("overflow_"): counts
         for name, counts in log.items()
@@ -182,15 +215,7 @@ def _chunk_steps(plan: Plan, engine: Engine, hessian_every: int) -> int:
         steps //= _PYTHON_SLOWDOWN
     if hessian_every:  # a Hessian costs about as many steps as there are parameters
         steps //= 1 + plan.loop.parameter_count // hessian_every
-    return max(1, steps)
-
-
-def _variance(held_out: Samples) -> float:
-    with np.errstate(over="ignore", invalid="ignore"):
-        variance = float(held_out.y.var(axis=0).mean())
-    if not (np.ptp(held_out.y, axis=0).any() and 0 < variance < np.inf):
-        raise InputError("the held-out targets have no finite variance to judge an error against")
-    return variance
+    return max(1, min(steps, _CHUNK_OUTPUTS // (plan.loop.batch * plan.loop.layers[-1])))
 
 
 def _joined(logs: list[Log]) -> Log:

@@ -16,12 +16,28 @@ from fixloop.studies.results import Row
 from fixloop.studies.study import Cell
 from fixloop.studies.verdicts import Evidence
 
+_STREAM_ERRORS = (
+    "stream_error",
+    "worst_error",
+    "end_error",
+    "frozen_stream_error",
+    "frozen_worst_error",
+    "frozen_end_error",
+)
 COLUMNS = (
     "verdict",
     "final_error",
+    *_STREAM_ERRORS,
+    "worst_step",
+    "blow_up_step",
+    "recovery_steps",
+    "worse_than_frozen",
+    "held_out_error",
     "error_at_drift",
     "error_before",
     "mild_drift",
+    "cast_rate",
+    "rate_moved",
     "eta_lambda",
     "alpha_median",
     "cosine_median",
@@ -38,6 +54,7 @@ COLUMNS = (
     "arithmetic",
     "depth",
     "dropped_rows",
+    "passes",
     "evidence",
     "error",
 )
@@ -60,10 +77,14 @@ def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aft
     is_float = all(it.is_float for n in range(len(precision)) for it in precision[n].values())
     return _blank_row(cell) | {
         "verdict": seen.verdict,
-        "final_error": None if seen.stopped else _finite(seen.error / seen.variance),
-        "error_at_drift": _finite(seen.error_at_drift / seen.variance),
-        "error_before": _finite(seen.error_before / seen.variance),
+        **_error_columns(seen),
+        "worst_step": seen.worst_step,
+        "blow_up_step": seen.blow_up_step,
+        "recovery_steps": seen.recovery_steps,
+        "worse_than_frozen": seen.worse_than_frozen,
         "mild_drift": seen.mild_drift,
+        "cast_rate": seen.cast_rate,
+        "rate_moved": seen.rate_moved,
         "eta_lambda": after.eta_lambda,
         "alpha_median": median(alphas) if alphas else None,
         "cosine_median": median(cosines) if cosines else None,
@@ -80,8 +101,18 @@ def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aft
         "arithmetic": "float" if is_float else "fixed",
         "depth": len(plan.loop.layers) - 1,
         "dropped_rows": cell.file.dropped if cell.file else None,
+        "passes": plan.steps * plan.loop.batch / len(plan.data.stream) if cell.file else None,
         "evidence": seen.sentence(),
     }
+
+
+def _error_columns(seen: Evidence) -> Row:
+    """Each error as a share of the target's variance."""
+    errors = {it: getattr(seen, it) for it in (*_STREAM_ERRORS, "error_at_drift", "error_before")}
+    errors["final_error"] = seen.error
+    if seen.held_out_error is not None and not seen.stopped:
+        errors["held_out_error"] = seen.held_out_error
+    return {name: _finite(error / seen.variance) for name, error in errors.items()}
 
 
 def failed_row(cell: Cell, cause: str) -> Row:

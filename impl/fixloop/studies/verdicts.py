@@ -1,52 +1,105 @@
-"""The verdict on a run, and its reason in a sentence (VERDICT-1 to VERDICT-8)."""
+"""The verdict on a run, and its reason in a few sentences (VERDICT-1 to VERDICT-12)."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-VERDICTS = ("recovered", "slow", "oscillating", "frozen", "railed", "diverged")
-WINDOW_STEPS = 100
+VERDICTS = ("recovered", "slow", "oscillating", "worse", "frozen", "railed", "unstable", "diverged")
+TAIL_STEPS = 100
 THROTTLED_ALPHA = 0.02
+BLOW_UP_VARIANCES = 10
+BLOW_UP_FACTOR = 2
+RATE_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The figures of VERDICT-1."""
+    """The figures of VERDICT-1, VERDICT-9 and VERDICT-10."""
 
     variance: float
-    error: float
+    target: float
+    stopped: bool
+    held_out_error: float | None
+    """None for a file."""
     error_at_drift: float
     error_before: float
     error_after_spike: float
-    stopped: bool
-    target: float
-    window: int
+    # The stream
+    stream_error: float
+    worst_error: float
+    worst_step: int
+    end_error: float
+    frozen_stream_error: float
+    frozen_worst_error: float
+    frozen_end_error: float
+    end_windows: int
+    missed_end_windows: int
+    missed_last_window: bool
+    longest_miss: int
+    blow_up_step: int | None
+    # The last steps
+    tail: int
     overflow_steps: int
     throttled_steps: int
     lost_updates: int
     active_gradients: int
     path: float
     distance: float
+    # The whole run
     batch_accumulator_overflows: int
-    # The rest only goes into the sentence.
+    learning_rate: float
+    cast_rate: float
+    # The rest only goes into the sentences.
     overflows: Mapping[str, int] = field(default_factory=dict)
-    """Each counter's total over the window."""
+    """Each counter's total over the tail."""
     steps: int = 0
     drifted: bool = True
 
     @property
     def verdict(self) -> str:
-        if self.stopped or not math.isfinite(self.error):
+        if self.is_diverged:
             return "diverged"
-        if self.error > 10 * self.variance and self.error > 2 * self.error_at_drift:
-            return "diverged"
-        if self.error < self.target * self.variance:
+        if self.blow_up_step is not None:
+            return "unstable"
+        if self.meets_goal:
             return "recovered"
-        if 4 * self.overflow_steps >= self.window:
+        if 4 * self.overflow_steps >= self.tail:
             return "railed"
-        if self._updates_are_lost or 2 * self.throttled_steps >= self.window:
+        if self._updates_are_lost or 2 * self.throttled_steps >= self.tail:
             return "frozen"
+        if self.worse_than_frozen:
+            return "worse"
         return "oscillating" if 10 * self.distance <= self.path else "slow"
+
+    @property
+    def error(self) -> float:
+        """The final error: that of the stream's end, or that on the held-out rows if greater."""
+        errors = self.end_error, self.held_out_error or 0.0
+        return math.inf if any(map(math.isnan, errors)) else max(errors)
+
+    @property
+    def is_diverged(self) -> bool:
+        if self.stopped or not math.isfinite(self.error):
+            return True
+        unlearnt = max(self.error_at_drift, self.frozen_end_error)
+        return self.error > max(BLOW_UP_VARIANCES * self.variance, BLOW_UP_FACTOR * unlearnt)
+
+    @property
+    def meets_goal(self) -> bool:
+        return self.error < self.target * self.variance or self._tracks
+
+    @property
+    def recovery_steps(self) -> int | None:
+        return self.longest_miss if self.meets_goal and not self.is_diverged else None
+
+    @property
+    def worse_than_frozen(self) -> bool:
+        margin = max(self.frozen_end_error / 10, self.target * self.variance / 100)
+        return self.end_error > self.frozen_end_error + margin
+
+    @property
+    def rate_moved(self) -> bool:
+        return abs(self.cast_rate - self.learning_rate) > RATE_TOLERANCE * self.learning_rate
 
     @property
     def met_target_at_drift(self) -> bool:
@@ -63,8 +116,22 @@ class Evidence:
 
     def sentence(self) -> str:
         """In ASCII, which every spreadsheet reads from summary.csv."""
-        parts = [self._outcome(), self._cause(), self._drift_remark(), self._accumulator_remark()]
+        parts = (
+            self._outcome(),
+            self._blow_up(),
+            self._cause(),
+            self._harm_remark(),
+            self._drift_remark(),
+            self._accumulator_remark(),
+            self._rate_remark(),
+        )
         return "; ".join(filter(None, parts)) + "."
+
+    @property
+    def _tracks(self) -> bool:
+        """A file does not say when it changes, so its end may hold shocks that soon pass."""
+        mostly = 4 * self.missed_end_windows <= self.end_windows and not self.missed_last_window
+        return self.held_out_error is None and mostly and 2 * self.end_error < self.frozen_end_error
 
     @property
     def _updates_are_lost(self) -> bool:
@@ -81,14 +148,29 @@ class Evidence:
         if self.stopped:
             return f"A non-finite value stopped the run at step {self.steps}"
         return (
-            f"The held-out error went from {self._share(self.error_at_drift)} to "
-            f"{self._share(self.error)} of the target's variance (goal: under {self.target:g})"
+            f"The final error is {self._share(self.error)} of the target's variance (goal: under "
+            f"{self.target:g}), and {self._share(self.frozen_end_error)} without learning"
         )
 
+    def _blow_up(self) -> str:
+        worst = (
+            f"the worst window, from step {self.worst_step}, has {self._share(self.worst_error)} "
+            f"(without learning: {self._share(self.frozen_worst_error)})"
+        )
+        if self.blow_up_step is not None:
+            return f"learning made the error blow up at step {self.blow_up_step}; {worst}"
+        limit = max(BLOW_UP_VARIANCES * self.variance, BLOW_UP_FACTOR * self.frozen_worst_error)
+        return worst if self.worst_error > limit and not self.is_diverged else ""
+
     def _cause(self) -> str:
-        last = f"the last {self.window} steps"
+        last = f"the last {self.tail} steps"
         match self.verdict:
-            case "railed" | "diverged" if self.overflow_steps and not self.stopped:
+            case "recovered" if self.error >= self.target * self.variance:
+                met = self.end_windows - self.missed_end_windows
+                return (
+                    f"it tracks, and meets the goal in {met} of the last {self.end_windows} windows"
+                )
+            case "railed" | "unstable" | "diverged" if self.overflow_steps and not self.stopped:
                 worst = max(self.overflows, key=self.overflows.__getitem__, default=None)
                 where = f", most in the {worst.replace('_', ' ')}" if worst else ""
                 return f"casts overflowed in {self.overflow_steps} of {last}{where}"
@@ -104,8 +186,12 @@ class Evidence:
                 return f"in {last} the parameters {way}"
         return ""
 
+    def _harm_remark(self) -> str:
+        worse = self.worse_than_frozen and not self.stopped
+        return "the run ends worse than never learning" if worse else ""
+
     def _drift_remark(self) -> str:
-        if not self.mild_drift:
+        if not self.mild_drift or self.blow_up_step is not None:
             return ""
         if not self.drifted:
             return "there was no drift to recover from"
@@ -121,3 +207,8 @@ class Evidence:
             f"the batch accumulator overflowed {self.batch_accumulator_overflows:,} times, "
             "a hidden clip on the gradient"
         )
+
+    def _rate_remark(self) -> str:
+        if not self.rate_moved:
+            return ""
+        return f"the rate format turns learning_rate {self.learning_rate:g} into {self.cast_rate:g}"

@@ -1,10 +1,13 @@
 """Drift and verdicts, on the oracle."""
 
+import math
+from functools import cache
+
 import numpy as np
 
 from fixloop_compare.learner import ArrayLearner
 from fixloop_conformance.capabilities.builtin.studies import plan_of
-from fixloop_oracle import drift, verdicts
+from fixloop_oracle import drift, stream, verdicts
 
 
 class Oracle:
@@ -12,7 +15,7 @@ class Oracle:
         return oracle_batches(study)
 
     def drifted_held_out(self, study):
-        return oracle_held_out(study)
+        return oracle_probe(study)
 
     def judge(self, evidence):
         return {"verdict": verdicts.verdict(evidence), **verdicts.remarks(evidence)}
@@ -22,68 +25,163 @@ class Oracle:
         return {"evidence": evidence, **self.judge(evidence)}
 
 
+class _Generated:
+    """The rows of a study that gives its teacher."""
+
+    def __init__(self, study):
+        def pairs(layers):
+            return [(layer["weight"], layer.get("bias")) for layer in layers]
+
+        plan, given = plan_of(study), study.get("drift", ())
+        self.drifts = [{**it, "teacher": pairs(it.get("teacher", ()))} for it in given]
+        self.steps, self.batch, self.length = plan.steps, plan.loop.batch, len(plan.data.stream)
+        self._data, self._teacher = plan.data, pairs(study["data"]["teacher"])
+
+    def seen(self, step, row):
+        return drift.seen_at(self.drifts, step, *self._row(self._data.stream, row))
+
+    def noise(self, rows):
+        return 0.0 if self._data.stream.noise is None else self._data.stream.noise[rows]
+
+    def probe(self):
+        rows = (self._row(self._data.held_out, row) for row in range(len(self._data.held_out)))
+        return _arrays(drift.probe(self.drifts, self.steps, *row) for row in rows)
+
+    def before(self):
+        return self._data.held_out.x, self._data.held_out.y
+
+    def variance(self):
+        return verdicts.variance(self.probe()[1].tolist())
+
+    def _row(self, samples, row):
+        noise = None if samples.noise is None else samples.noise[row].tolist()
+        return drift.Sample(samples.x[row].tolist(), samples.y[row].tolist()), self._teacher, noise
+
+
+class _FromFile:
+    """The rows of a study whose file is an .npy, with its columns given by number."""
+
+    def __init__(self, study):
+        data, self.drifts = study["data"], study.get("drift", ())
+        table, self._skipped = np.load(data["file"]), drift.pretraining_rows(study)
+        self._x, self._y = (table[:, data[key]].tolist() for key in ("inputs", "targets"))
+        fits = [drift.fitted(drift.scaling_of(study), it, self._skipped) for it in table.T.tolist()]
+        self._x_fits, self._y_fits = (
+            [fits[it] for it in data[key]] for key in ("inputs", "targets")
+        )
+        self.batch, self.length = study["batch"], len(table) - self._skipped
+        self.steps = study.get("steps", self.length // self.batch)
+
+    def seen(self, step, row):
+        return self._row(self.drifts, step, self._skipped + row)
+
+    def noise(self, rows):
+        return 0.0
+
+    def probe(self):
+        lasting = [it for it in self.drifts if it.get("kind") != "spike"]
+        rows = self._taken(stream.end_of(self.steps, self.drifts))
+        return _arrays(self._row(lasting, self.steps - 1, self._skipped + row) for row in rows)
+
+    def before(self):
+        count = self._skipped or math.ceil(self.length / 4)
+        return _arrays(self._row([], 0, row) for row in range(count))
+
+    def variance(self):
+        taken = [self.seen(0, row).y for row in self._taken(range(self.steps))]
+        return verdicts.file_variance(self.probe()[1].tolist(), taken)
+
+    def _taken(self, steps):
+        return list(dict.fromkeys(row for step in steps for row in _rows_at(self, step)))
+
+    def _row(self, drifts, step, row):
+        x = drift.file_inputs(drifts, step, self._x[row], self._x_fits)
+        return drift.Sample(x, drift.scaled(self._y[row], self._y_fits))
+
+
+def _source(study):
+    return _FromFile(study) if "file" in study["data"] else _Generated(study)
+
+
+def _rows_at(source, step):
+    return [(step * source.batch + offset) % source.length for offset in range(source.batch)]
+
+
 def oracle_batches(study):
-    plan, drifts, teacher = _in_oracle_terms(study)
-    stream, size = plan.data.stream, plan.loop.batch
-
-    def batch(step):
-        rows = ((step * size + offset) % len(stream) for offset in range(size))
-        return _arrays(drift.seen_at(drifts, step, *_row(stream, row, teacher)) for row in rows)
-
-    return [batch(step) for step in range(plan.steps)]
+    source = _source(study)
+    return [
+        _arrays(source.seen(step, row) for row in _rows_at(source, step))
+        for step in range(source.steps)
+    ]
 
 
-def oracle_held_out(study):
-    plan, drifts, teacher = _in_oracle_terms(study)
-    rows = (_row(plan.data.held_out, row, teacher) for row in range(len(plan.data.held_out)))
-    return _arrays(drift.held_out(drifts, plan.steps, *row) for row in rows)
+def oracle_probe(study):
+    return _source(study).probe()
+
+
+class _OracleRun:
+    """The oracle's own run of a study that does not stop, with the θ before every step."""
+
+    def __init__(self, study):
+        plan, self.source, self._batches = plan_of(study), _source(study), oracle_batches(study)
+        as_given = drift.gives_model(study) and not drift.pretrains(study)
+        self._settings = plan.loop.as_dict()
+        self.learner = ArrayLearner(
+            self._settings, study["theta"] if as_given else plan.theta, "basic"
+        )
+        self.thetas, logs = [self.learner.theta], []
+        for x, y in self._batches:
+            logs.append(self.learner.advance(x, y, 1, 0))
+            self.thetas.append(self.learner.theta)
+        self.log = {name: np.concatenate([it[name] for it in logs]).tolist() for name in logs[0]}
+        self.score, self._model = cache(self._score), cache(self._frozen_at)
+
+    def error(self, step, x, y):
+        return float(verdicts.error(self._model(step).predict(x).tolist(), y.tolist()))
+
+    def _frozen_at(self, step):
+        return ArrayLearner(self._settings | {"controller": "none"}, self.thetas[step], "basic")
+
+    def _score(self, theta_step, step):
+        x, y = self._batches[step]
+        return self.error(theta_step, x, y - self.source.noise(_rows_at(self.source, step)))
 
 
 def oracle_evidence(study):
-    """VERDICT-1, from the oracle's own run of every step."""
-    plan, drifts, _ = _in_oracle_terms(study)
-    learner = ArrayLearner(plan.loop.as_dict(), plan.theta, "basic")
-    held_out, before = oracle_held_out(study), (plan.data.before.x, plan.data.before.y)
-    onset = min((it["step"] for it in drifts), default=0)
-    window = verdicts.window_length(plan.steps, onset)
-    spikes = {it["step"] for it in drifts if it.get("kind") == "spike"}
+    """VERDICT-1, VERDICT-9 and VERDICT-10."""
+    run = _OracleRun(study)
+    seen, source = _moments(run, study) | _totals(run, study), run.source
+    shape = source.steps, source.batch, source.drifts
+    seen |= stream.figures(run.score, *shape, seen["target"] * seen["variance"])
+    if verdicts.is_diverged(seen):
+        return seen | {"blow_up_step": None}
+    return seen | {"blow_up_step": stream.blow_up_step(run.score, *shape, seen["variance"])}
 
-    def error(x, y):
-        return float(verdicts.error(learner.predict(x).tolist(), y.tolist()))
 
-    seen, logs = {"error_after_spike": 0.0}, []
-    for step, (x, y) in enumerate(oracle_batches(study)):
-        if step == onset:
-            seen |= {"error_at_drift": error(*held_out), "error_before": error(*before)}
-        if step == plan.steps - window:
-            first_theta = learner.theta
-        logs.append(learner.advance(x, y, 1, 0))
-        if step in spikes:
-            seen["error_after_spike"] = max(seen["error_after_spike"], error(*held_out))
-    log = {name: np.concatenate([entry[name] for entry in logs]).tolist() for name in logs[0]}
+def _moments(run, study):
+    source, probe = run.source, run.source.probe()
+    onset = min((it["step"] for it in source.drifts), default=0)
+    tail = verdicts.tail_length(source.steps, onset)
+    spikes = [it["step"] for it in source.drifts if it.get("kind") == "spike"]
     return {
-        **seen,
-        **verdicts.window_figures(log, window),
-        "variance": float(verdicts.variance(held_out[1].tolist())),
-        "error": error(*held_out),
-        "stopped": learner.stopped,
-        "target": study.get("error_target", 0.1),
-        "distance": float(np.linalg.norm(learner.theta - first_theta)),
-        "batch_accumulator_overflows": sum(learner.overflows["batch_accumulator"]),
+        "held_out_error": None if "file" in study["data"] else run.error(source.steps, *probe),
+        "error_at_drift": run.error(onset, *probe),
+        "error_before": run.error(onset, *source.before()),
+        "error_after_spike": max((run.error(step + 1, *probe) for step in spikes), default=0.0),
+        "distance": math.dist(run.thetas[-1], run.thetas[source.steps - tail]),
+        **verdicts.tail_figures(run.log, tail),
     }
 
 
-def _in_oracle_terms(study):
-    def pairs(layers):
-        return [(layer["weight"], layer.get("bias")) for layer in layers]
-
-    drifts = [{**it, "teacher": pairs(it.get("teacher", ()))} for it in study.get("drift", ())]
-    return plan_of(study), drifts, pairs(study["data"]["teacher"])
-
-
-def _row(samples, row, teacher):
-    noise = None if samples.noise is None else samples.noise[row].tolist()
-    return drift.Sample(samples.x[row].tolist(), samples.y[row].tolist()), teacher, noise
+def _totals(run, study):
+    return {
+        "variance": float(run.source.variance()),
+        "target": study.get("error_target", 0.1),
+        "stopped": run.learner.stopped,
+        "batch_accumulator_overflows": sum(run.learner.overflows.get("batch_accumulator", ())),
+        "learning_rate": study.get("learning_rate", 0.05),
+        "cast_rate": float(run.learner.exact.loop.rate),
+    }
 
 
 def _arrays(samples):

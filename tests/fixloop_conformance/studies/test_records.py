@@ -40,6 +40,7 @@ def test_a_stored_run_fits_its_schemas(subject, case):
     validator(run, "run").validate(run)
     for row in rows:
         validator(run, "steps").validate(row)
+        assert run["log"]["named"] == [it for it in row if it.startswith(("overflow_", "rail_"))]
         lengths = {len(value) for value in row.values() if isinstance(value, list)}
         assert lengths == {run["log"]["lengths"]["layer"]} == {len(case["layers"]) - 1}
     assert [row["step"] for row in rows] == list(range(run["log"]["rows"]))
@@ -50,7 +51,8 @@ def test_a_stored_run_fits_its_schemas(subject, case):
 def test_the_schemas_refuse_a_missing_field_an_unknown_one_and_a_value_out_of_range(subject):
     run, rows = stored(subject, SMALL_RUN)
     for part, sound, bad in (("run", run, {"steps": -1}), ("steps", rows[0], {"alpha": 1.2})):
-        lacking = [{key: sound[key] for key in sound if key != gone} for gone in sound]
+        fixed = [key for key in sound if key not in run["log"]["named"]]
+        lacking = [{key: sound[key] for key in sound if key != gone} for gone in fixed]
         spoilt = [*lacking, sound | {"unknown": 0}, sound | bad]
         count(len(spoilt))
         assert validator(run, part).is_valid(sound)

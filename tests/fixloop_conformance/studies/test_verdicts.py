@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 from hypothesis import strategies as st
 
@@ -11,13 +12,27 @@ from fixloop_oracle import verdicts
 
 SLOW = {
     "variance": 2.0,
-    "error": 1.0,
+    "target": 0.125,
+    "stopped": False,
+    "held_out_error": 0.125,
     "error_at_drift": 5.0,
     "error_before": 0.125,
     "error_after_spike": 0.0,
-    "stopped": False,
-    "target": 0.125,
-    "window": 100,
+    "stream_error": 2.0,
+    "worst_error": 5.0,
+    "worst_step": 100,
+    "end_error": 1.0,
+    "frozen_stream_error": 4.0,
+    "frozen_worst_error": 5.0,
+    "frozen_end_error": 5.0,
+    "end_windows": 8,
+    "missed_end_windows": 8,
+    "missed_last_window": True,
+    "longest_miss": 300,
+    "blow_up_step": None,
+    "learning_rate": 1.0,
+    "cast_rate": 1.0,
+    "tail": 100,
     "overflow_steps": 0,
     "throttled_steps": 0,
     "lost_updates": 0,
@@ -29,7 +44,13 @@ SLOW = {
 
 # For each figure, values on both sides of its thresholds.
 NEAR_THRESHOLDS = {
-    "error": [0.24, 0.25, 1.0, 20.0, 20.5, 30.0, 30.5, math.inf, math.nan],
+    "held_out_error": [None, None, 0.1, 0.25, 40.0, math.nan],
+    "frozen_end_error": [0.0, 0.9, 0.91, 2.0, 2.01, 15.0],
+    "missed_end_windows": [2, 3],
+    "missed_last_window": [False, False, True],
+    "blow_up_step": [None, None, None, 0],
+    "cast_rate": [0.94, 0.96, 1.06],
+    "end_error": [0.002, 0.24, 0.25, 1.0, 20.0, 20.5, 30.0, 30.5, math.inf],
     "error_at_drift": [0.2, 0.25, 0.5, 0.51, 15.0],
     "error_before": [0.01, 0.25],
     "error_after_spike": [0.0, 3.0],
@@ -66,6 +87,8 @@ RUNS = {
     "oscillating": LINE
     | {"drift": [{"step": 5, "gain": 4}], "controller": {"name": "clip_norm", "max_norm": 0.3}},
     "slow": LINE | {"learning_rate": 0.01},
+    "worse": LINE | {"drift": [], "batch": 1, "data": LINE["data"] | {"rows": 110, "noise": 1.0}},
+    "unstable": LINE | {"learning_rate": 0.6, "drift": [{"kind": "spike", "step": 9, "gain": 30}]},
 }
 
 
@@ -98,28 +121,109 @@ def judged(subject, **changes):
     ids=["railed", "throttled", "short window", "ramp and spike"],
 )
 def test_evidence(subject, study):
+    check_evidence(subject, study)
+
+
+def check_evidence(subject, study):
     found = subject.study_run(study)["evidence"]
     for name, expected in oracle_evidence(study).items():
-        # Each figure is a sum of at most 100 non-negative terms, each rounded a few times.
-        within(abs(found[name] - expected), 128 * 2**-53 * expected, name)
+        if isinstance(expected, float):
+            # Each is a sum of about 100 non-negative terms, each rounded a few times.
+            within(abs(found[name] - expected), 128 * 2**-53 * expected, name)
+        else:
+            assert found[name] == expected, name
     count(1)
+    return found
+
+
+@clause("VERDICT-1", "VERDICT-9")
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"steps": 47, "drift": [{"step": 9, "gain": 1.25}]}, {"pretraining": {"rows": 0}}],
+    ids=["one pass", "going round", "no pre-training"],
+)
+@pytest.mark.parametrize("idle_rows", [0, 30, 60])
+def test_evidence_on_a_file(subject, tmp_path, changes, idle_rows):
+    x = np.random.default_rng(1).uniform(3, 5, 90)
+    x[90 - idle_rows :] = 4
+    np.save(tmp_path / "rows.npy", np.column_stack([x, x * np.where(x > 4.5, 2, 3)]))
+    data = {"file": str(tmp_path / "rows.npy"), "inputs": [0], "targets": [1], "scaling": "minmax"}
+    study = {"layers": [1, 1], "batch": 2, "precision": "tight", "learning_rate": 0.3, "data": data}
+    check_evidence(subject, study | {"pretraining": {"rows": 11, "steps": 20}} | changes)
+
+
+@clause("VERDICT-9")
+def test_scores_leave_out_label_noise_and_the_cast_of_the_targets(subject):
+    narrow = {"preset": "wide", "target": "ap_fixed<2,1,AP_RND,AP_SAT>"}
+    check_evidence(subject, RUNS["worse"] | {"precision": narrow, "batch": 3, "steps": 70})
+
+
+@clause("VERDICT-10")
+def test_a_blow_up_is_what_learning_did(subject):
+    assert check_evidence(subject, RUNS["unstable"])["blow_up_step"] is not None
+
+
+@clause("VERDICT-10")
+def test_a_shock_is_no_blow_up_even_where_the_frozen_model_is_right(subject):
+    other = {"kind": "teacher", "step": 5, "teacher": [{"weight": [[0.5]], "bias": [5.0]}]}
+    back = {"kind": "teacher", "step": 50, "teacher": LINE["data"]["teacher"]}
+    study = LINE | {"drift": [other, back], "learning_rate": 0.6, "steps": 160}
+    assert check_evidence(subject, study)["blow_up_step"] is None
+    assert subject.study_run(study)["verdict"] == "recovered"
+
+
+@clause("VERDICT-10")
+def test_a_controller_has_the_shock_in_which_to_react(subject):
+    study = LINE | {"controller": "dynamic_global_throttle", "drift": [{"step": 0, "gain": 3}]}
+    found = check_evidence(subject, study)
+    assert found["worst_error"] > max(10 * found["variance"], 2 * found["frozen_worst_error"])
+    assert found["blow_up_step"] is None
+
+
+@clause("VERDICT-11")
+def test_unstable(subject):
+    earns(subject, "unstable")
+    assert judged(subject, end_error=0.0, blow_up_step=0) == "unstable"
+
+
+@clause("VERDICT-12")
+def test_worse(subject):
+    earns(subject, "worse")
+    assert judged(subject, frozen_end_error=0.9, distance=0.0) == "worse"
+    assert judged(subject, frozen_end_error=0.91) == "slow"
 
 
 @clause("VERDICT-2")
 def test_diverged(subject):
     earns(subject, "diverged")
-    assert judged(subject, error=20.5) == "diverged"
-    assert judged(subject, error=20.0) == "slow"
-    assert judged(subject, error=30.0, error_at_drift=15.0) == "slow"
-    assert judged(subject, error=math.nan) == "diverged"
-    assert judged(subject, error=0.0, stopped=True) == "diverged"
+    assert judged(subject, end_error=20.5) == "diverged"
+    assert judged(subject, held_out_error=20.5) == "diverged"
+    assert judged(subject, held_out_error=20.0) == "slow"
+    assert judged(subject, held_out_error=30.0, error_at_drift=15.0) == "slow"
+    assert judged(subject, held_out_error=30.0, frozen_end_error=15.0) == "slow"
+    assert judged(subject, held_out_error=math.nan) == "diverged"
+    assert judged(subject, end_error=0.0, stopped=True) == "diverged"
 
 
 @clause("VERDICT-3")
 def test_recovered(subject):
     earns(subject, "recovered")
-    assert judged(subject, error=0.24, overflow_steps=100) == "recovered"
-    assert judged(subject, error=0.25) == "slow"
+    assert judged(subject, end_error=0.24, overflow_steps=100) == "recovered"
+    assert judged(subject, end_error=0.25) == "slow"
+    assert judged(subject, end_error=0.0, held_out_error=0.25) == "slow"
+
+
+@clause("VERDICT-3")
+def test_a_run_on_a_file_recovers_if_it_tracks(subject):
+    tracking = {"held_out_error": None, "missed_end_windows": 2, "missed_last_window": False}
+    assert judged(subject, **tracking) == "recovered"
+    for change in (
+        {"held_out_error": 0.0},
+        {"missed_end_windows": 3},
+        {"missed_last_window": True},
+        {"frozen_end_error": 2.0},
+    ):
+        assert judged(subject, **tracking | change) == "slow"
 
 
 @clause("VERDICT-4")
@@ -171,4 +275,7 @@ def test_remarks(subject):
     assert subject.study_run(LINE | {"drift": [{"step": 5, "gain": 1.01}]})["mild_drift"]
     assert subject.study_run(LINE | {"precision": SHORT_BATCH_SUM})["batch_accumulator_binds"]
     assert not subject.judge(SLOW | {"error_at_drift": 0.2, "error_after_spike": 3.0})["mild_drift"]
-    count(4)
+    assert not plain["rate_moved"]
+    coarse = {"preset": "wide", "rate": "ap_fixed<5,2,AP_RND,AP_SAT>"}
+    assert subject.study_run(LINE | {"precision": coarse, "learning_rate": 0.3})["rate_moved"]
+    count(6)

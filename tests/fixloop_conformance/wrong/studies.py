@@ -23,8 +23,8 @@ def targets_always_follow(right, drift):
     return True
 
 
-@wrong("verdicts:window_length", caught_by="VERDICT-1")
-def window_reaches_before_the_drift(right, steps, onset):
+@wrong("verdicts:tail_length", caught_by="VERDICT-1")
+def tail_reaches_before_the_drift(right, steps, onset):
     return right(steps, 0)
 
 
@@ -36,3 +36,43 @@ def diverged_ignores_the_error_at_the_drift(right, seen):
 @wrong("verdicts:is_frozen", caught_by="VERDICT-5")
 def pinned_throttle_is_not_frozen(right, seen):
     return right({**seen, "throttled_steps": 0})
+
+
+@wrong("drift:file_inputs", caught_by="DRIFT-7")
+def drift_after_scaling(right, drifts, step, readings, fits):
+    return right(drifts, step, right([], step, readings, fits), [(0.0, 1.0)] * len(fits))
+
+
+@wrong("drift:late_divisor", caught_by="DRIFT-7")
+def late_column_keeps_its_unit(right, scaling, column):
+    return 1.0
+
+
+@wrong("drift:scaling_of", caught_by="DRIFT-8")
+def given_model_is_rescaled(right, study):
+    return right({**study, "theta": "random"})
+
+
+@wrong("verdicts:final_error", caught_by="VERDICT-3")
+def judged_by_the_last_moment(right, seen):
+    return right(seen if seen["held_out_error"] is None else {**seen, "end_error": 0.0})
+
+
+@wrong("stream:own_error", caught_by="VERDICT-9")
+def scored_after_learning(right, score, steps):
+    return right(lambda theta_step, step: score(theta_step + 1, step), steps)
+
+
+@wrong("stream:learning_did_it", caught_by="VERDICT-10")
+def every_shock_is_a_blow_up(right, score, window, earlier):
+    return True
+
+
+@wrong("verdicts:is_unstable", caught_by="VERDICT-11")
+def coming_back_is_enough(right, seen):
+    return False
+
+
+@wrong("stream:is_shock", caught_by="VERDICT-10")
+def a_controller_gets_no_time_to_react(right, window, steps, drifts):
+    return False

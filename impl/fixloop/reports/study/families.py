@@ -1,5 +1,6 @@
 """The families of logged fields, and the panels that a run's log gives for them."""
 
+import fnmatch
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -8,10 +9,6 @@ import numpy as np
 
 from fixloop.reports.study.curves import Array, drawable
 
-_TENSORS = (
-    *("input", "target", "accumulator", "activation", "delta"),
-    *("batch_accumulator", "gradient", "update", "weight", "bias"),
-)
 _SPREAD = ("max", "p95", "p50", "p05", "min")
 
 
@@ -23,6 +20,10 @@ class Family:
     form: Literal["lines", "log lines", "lines by layer", "strips"] = "lines"
     sparse: bool = False
     """The fields are null between the steps at which they are computed."""
+
+    def fields_in(self, log: Mapping[str, Array]) -> list[str]:
+        """NAME stands for any of the datapath's counters."""
+        return [name for it in self.fields for name in fnmatch.filter(log, it.replace("NAME", "*"))]
 
 
 def _named(prefix: str, parts: tuple[str, ...]) -> tuple[str, ...]:
@@ -40,8 +41,8 @@ FAMILIES = (
     Family("Update direction", "cosine (gap: no move)", ("cosine", "budget_cosine")),
     Family("Product gain", "gain", ("gain",), "log lines"),
     Family("Lost updates", "count", ("lost_updates", "active_gradients", "layer_lost_updates")),
-    Family("Overflows", "casts in a step", _named("overflow", _TENSORS), "strips"),
-    Family("Rail pressure", "share near a rail", _named("rail", _TENSORS), "strips"),
+    Family("Overflows", "casts in a step", ("overflow_NAME",), "strips"),
+    Family("Rail pressure", "share near a rail", ("rail_NAME",), "strips"),
     Family("Hessian", "eigenvalue", ("lambda_max", "hessian_norm"), sparse=True),
     Family("Spectral radius, stable below 1", "radius", _RADII, "log lines", sparse=True),
     Family("Activations", "value", _named("activation", _SPREAD), "lines by layer"),
@@ -58,7 +59,7 @@ class Panel:
 
 def panels(log: Mapping[str, Array]) -> Iterator[Panel]:
     for family in FAMILIES:
-        logged = {name: drawable(log[name]) for name in family.fields if name in log}
+        logged = {name: drawable(log[name]) for name in family.fields_in(log)}
         if family.form == "lines by layer":
             yield from _by_layer(family, logged)
         elif logged:

@@ -19,8 +19,10 @@ LOOKS = {
     "recovered": Look("#a6d4f2", "●", "o"),
     "slow": Look("#f7f0a1", "−", "_"),
     "oscillating": Look("#e3b5cf", "↕", "|"),
+    "worse": Look("#c3b1e6", "▼", "v"),
     "frozen": Look("#d4d4d4", "■", "s"),
     "railed": Look("#f0b94d", "▲", "^"),
+    "unstable": Look("#f2a48f", "◆", "D"),
     "diverged": Look("#e07b39", "✕", "x"),
     FAILED: Look("#ffffff", "+", "+"),
 }

@@ -11,18 +11,18 @@ class Builtin:
         return [(x, y) for _, x, y in plan_of(study).batches()]
 
     def drifted_held_out(self, study):
-        """The (x, y) of the drifted held-out data."""
-        held_out = plan_of(study).held_out
-        return held_out.x, held_out.y
+        """The (x, y) of the probe (DRIFT-6)."""
+        probe = plan_of(study).probe
+        return probe.x, probe.y
 
     def judge(self, evidence):
-        """{"verdict", "mild_drift", "batch_accumulator_binds"} for the figures of VERDICT-1."""
+        """{"verdict"} and the remarks of VERDICT-8, for the figures that verdicts.md names."""
         from fixloop.studies.verdicts import Evidence
 
         return _judgement(Evidence(**evidence))
 
     def study_run(self, study):
-        """The study's run: {"evidence": the figures of VERDICT-1} and the keys of `judge`."""
+        """The study's run: {"evidence": those figures} and the keys of `judge`."""
         from fixloop.engine.learner import Learner
         from fixloop.studies.runner import Trial
 
@@ -42,4 +42,10 @@ def _judgement(seen):
     return {name: getattr(seen, name) for name in ("verdict", *_REMARKS)}
 
 
-_REMARKS = ("mild_drift", "batch_accumulator_binds")
+_REMARKS = (
+    "mild_drift",
+    "batch_accumulator_binds",
+    "worse_than_frozen",
+    "rate_moved",
+    "recovery_steps",
+)

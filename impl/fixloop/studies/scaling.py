@@ -1,0 +1,41 @@
+"""What takes the columns of a file to the values that the network sees (DRIFT-7)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fixloop.compiler.record import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The network sees (column − offset) / divisor."""
+
+    offset: Floats
+    divisor: Floats
+
+    @classmethod
+    def fitted(cls, method: str, values: Floats, rows: int) -> Self:
+        """Fit on the first `rows` rows, or on all if that is 0."""
+        if method == "none":
+            return cls(np.zeros(values.shape[1]), np.ones(values.shape[1]))
+        first = values[: rows or None]
+        low, span = first.min(axis=0), np.ptp(first, axis=0)
+        standard = method == "standard"
+        offset, divisor = (first.mean(axis=0), first.std(axis=0)) if standard else (low, span)
+        for column in np.flatnonzero(span == 0):
+            offset[column] = low[column]
+            divisor[column] = _later_spread(values[:, column], standard)
+        return cls(offset, divisor)
+
+    def __call__(self, values: Floats) -> Floats:
+        return (values - self.offset) / self.divisor
+
+
+def _later_spread(column: Floats, standard: bool) -> float:
+    """The divisor of a column that begins constant. A divisor of 1 would let its unit matter."""
+    moves = column[column != column[0]] - column[0]
+    if not moves.size:
+        return float(abs(column[0]) or 1)
+    return float(np.sqrt(np.square(moves).mean()) if standard else np.ptp(column))

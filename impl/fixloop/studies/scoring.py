@@ -1,0 +1,96 @@
+"""Scoring a run's stream, window by window (VERDICT-9)."""
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fixloop.compiler.record import Floats
+
+WINDOW_STEPS = 10
+WINDOW_ROWS = 32
+MAX_WINDOWS = 16_384
+
+
+class Chunk(NamedTuple):
+    """Steps `first_step` onward take the rows of x and y from row 0, going round."""
+
+    first_step: int
+    steps: int
+    x: Floats
+    y: Floats
+    noise: Floats | None = None
+
+    @property
+    def truth(self) -> Floats:
+        """The targets less their label noise: a run is judged on what it could have learnt."""
+        return self.y if self.noise is None else self.y - self.noise
+
+
+@lru_cache(maxsize=64)
+def window_edges(steps: int, batch: int, marks: tuple[int, ...]) -> NDArray[np.int64]:
+    """The first step of each window, and then `steps`. A window begins at each mark."""
+    least = max(WINDOW_STEPS, math.ceil(WINDOW_ROWS / batch), math.ceil(steps / MAX_WINDOWS))
+    edges = []
+    for first, end in pairwise(sorted({0, *marks, steps})):
+        count = max((end - first) // least, 1)
+        edges.append(first + np.arange(count) * (end - first) // count)
+    return np.concatenate([*edges, [steps]])
+
+
+class Scores:
+    """One model's error in each window. Its memory does not grow with the steps."""
+
+    def __init__(self, edges: NDArray[np.int64]) -> None:
+        self.edges = edges
+        self._sums = np.zeros(len(edges) - 1)
+
+    @property
+    def windows(self) -> Floats:
+        return self._sums / np.diff(self.edges)
+
+    def mean_from(self, step: int) -> float:
+        """The error of all steps from this one on, which begins a window."""
+        sums = self._sums[self.edges.searchsorted(step) :]
+        return float((sums / (self.edges[-1] - step)).sum())
+
+    def add_outputs(self, chunk: Chunk, outputs: Floats) -> None:
+        """Score the ŷ of each of the chunk's steps. This overwrites `outputs`."""
+        flat, truth = outputs.reshape(-1), chunk.truth.reshape(-1)
+        whole = len(flat) - len(flat) % len(truth)
+        rounds, misses = flat[:whole].reshape(-1, len(truth)), flat.reshape(chunk.steps, -1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            rounds -= truth
+            flat[whole:] -= truth[: len(flat) - whole]
+            self._add(chunk.first_step, np.einsum("ij,ij->i", misses, misses) / misses.shape[1])
+
+    def add_frozen(self, learner: Any, chunks: Iterable[Chunk]) -> "Scores":
+        """Score the learner as it stands, letting it learn nothing."""
+        batch = learner.loop.batch
+        for chunk in chunks:
+            with np.errstate(over="ignore", invalid="ignore"):
+                rows = np.square(learner.predict(chunk.x) - chunk.truth).mean(axis=1)
+                self._add(chunk.first_step, np.resize(rows, (chunk.steps, batch)).mean(axis=1))
+        return self
+
+    def fail_from(self, step: int) -> None:
+        """A run that has stopped gives no answers: its error is infinite from there on."""
+        self._sums[self._window_of(step) :] = np.inf
+
+    def _window_of(self, step: int) -> int:
+        return int(self.edges.searchsorted(step, "right")) - 1
+
+    def _add(self, step: int, errors: Floats) -> None:
+        first, last = self._window_of(step), self._window_of(step + len(errors) - 1)
+        starts = np.maximum(self.edges[first : last + 1] - step, 0)
+        sums = np.add.reduceat(errors, starts)
+        self._sums[first : last + 1] += np.where(np.isnan(sums), np.inf, sums)
+
+
+def stretches(chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """A row for each unbroken stretch of chosen windows: its first, and the one after its last."""
+    return np.flatnonzero(np.diff(np.concatenate([[False], chosen, [False]]))).reshape(-1, 2)

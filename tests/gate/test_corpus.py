@@ -55,3 +55,8 @@ def test_the_generated_text_has_2000_sentences_and_32_held_out_windows():
     generated = load_corpus(None)
     assert generated.text.count(b".\n") == 2000
     assert generated.held_out.shape == (32, 32)
+
+
+def test_the_name_that_results_store_has_no_folder(tmp_path):
+    (tmp_path / "t.txt").write_text(TEXT, "utf-8")
+    assert load_corpus(tmp_path / "t.txt").name == "t.txt"

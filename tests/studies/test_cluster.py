@@ -96,7 +96,7 @@ def test_a_lost_scheduler_is_one_error_and_logs_no_traceback(caplog, monkeypatch
     with distributed.LocalCluster(n_workers=0, **ON_LOOPBACK) as doomed:
 
         def stop_the_scheduler(_done, _total):
-            doomed.sync(doomed.scheduler.close)
+            doomed.close()
 
         with pytest.raises(InputError, match="lost the Dask scheduler"):
             fixloop.sweep(STUDY, scheduler=doomed.scheduler_address, progress=stop_the_scheduler)

@@ -77,7 +77,7 @@ def _read(path: Path) -> Corpus:
         raise InputError(f"{path}: {error.strerror}") from None
     if len(saved) > MOST_BYTES:
         raise InputError(f"{path}: over the limit of {MOST_BYTES // 10**6} MB; give a part of it")
-    name = os.fsencode(path).decode(errors="replace")  # JSON holds only valid Unicode
+    name = os.fsencode(path.name).decode(errors="replace")  # JSON holds only valid Unicode
     return Corpus(name, _as_utf8(saved, path))
 
 

@@ -7,7 +7,7 @@ from fixloop.errors import InputError
 from fixloop.reports.study.looks import LOOKS
 from fixloop.reports.study.stability import limit_segments, mapped_pairs, stability_map
 from fixloop.results.study import Results
-from fixloop.studies.run_group import FAILED, Share, Tally
+from fixloop.studies.run_group import FAILED, RunGroup, Share
 from fixloop.studies.verdicts import VERDICTS
 
 
@@ -31,8 +31,12 @@ def test_wilsons_interval_ends_where_the_score_test_rejects(hits, total):
 
 
 def test_a_tie_goes_to_the_worse_verdict_and_a_stopped_run_has_infinite_error():
-    tally = Tally([{"verdict": "recovered", "final_error": 0.01}, {"verdict": "diverged"}])
-    assert (tally.verdict, tally.error, tally.recovered) == ("diverged", float("inf"), Share(1, 2))
+    run_group = RunGroup([{"verdict": "recovered", "final_error": 0.01}, {"verdict": "diverged"}])
+    assert (run_group.verdict, run_group.error, run_group.recovered) == (
+        "diverged",
+        float("inf"),
+        Share(1, 2),
+    )
 
 
 def test_no_verdict_is_told_by_colour_alone():
@@ -62,7 +66,9 @@ def test_which_axes_are_mapped(axes, pairs):
 def test_cells_are_in_rising_order_and_the_limit_runs_between_them():
     (panel,) = stability_map(grid(rate=[1, 0.1, 0.5], gain=[1, 3]), "rate", "gain").panels
     assert panel.columns == [0.1, 0.5, 1]
-    assert [at for at, tally in panel.cells.items() if tally.verdict == "diverged"] == [(1, 2)]
+    assert [at for at, run_group in panel.cells.items() if run_group.verdict == "diverged"] == [
+        (1, 2)
+    ]
     assert limit_segments(panel) == [[(1.5, 0.5), (1.5, 1.5)], [(1.5, 0.5), (2.5, 0.5)]]
 
 

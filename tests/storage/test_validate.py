@@ -8,7 +8,7 @@ from fixloop.cli import main
 from fixloop.errors import InputError
 from fixloop.storage.files import PARTIAL
 from fixloop.storage.validation import PROBLEMS_KEPT, validate
-from fixloop.studies.results import Results
+from fixloop.studies.results import StudyRecord
 from fixloop.studies.store import save_results, save_run, stored_runs
 from storage.made_up import made_up_run
 
@@ -134,7 +134,7 @@ def test_a_file_that_is_no_result_is_a_problem(folder, content):
 
 def test_a_study_that_lost_a_run_never_passes(folder):
     runs = stored_runs(folder.parent, [folder.name, "gone"])
-    save_results(Results("study", {}, {}, [], (), runs), folder.parent)
+    save_results(StudyRecord("study", {}, {}, [], (), runs), folder.parent)
     assert [problem.cause for problem in validate(folder.parent).problems] == [
         "the run 'gone' is missing"
     ]

@@ -3,18 +3,18 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from fixloop.studies import run as records
+from fixloop.studies.run import RunRecord
 from fixloop.studies.store import save_alone
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Run(records.Run):
+class Run(RunRecord):
     """A run's final θ, log, settings and totals."""
 
     @classmethod
-    def of(cls, record: records.Run) -> Self:
+    def of(cls, record: RunRecord) -> Self:
         return cls(**vars(record))
 
     def plot(self, path: str | Path | None = None) -> "Figure":

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Self
 
 from fixloop.errors import InputError, unknown
 from fixloop.results.run import Run
-from fixloop.studies import results as records
+from fixloop.studies.results import StudyRecord
 from fixloop.studies.store import StoredRuns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Results(records.Results):
+class Results(StudyRecord):
     """Iterate over it for the runs that were kept, or index it by a run's name or number."""
 
     runs: Mapping[str, Run]
 
     @classmethod
-    def of(cls, record: records.Results) -> Self:
+    def of(cls, record: StudyRecord) -> Self:
         kept = record.runs
         runs = (
             kept.read_as(Run)

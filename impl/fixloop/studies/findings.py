@@ -7,8 +7,8 @@ from typing import NamedTuple
 from fixloop.studies.axes import label
 from fixloop.studies.grouping import grouped, swept, value_name
 from fixloop.studies.held import Held
-from fixloop.studies.results import Finding, Results, Row
-from fixloop.studies.run_group import Tally
+from fixloop.studies.results import Finding, Row, StudyRecord
+from fixloop.studies.run_group import RunGroup
 from fixloop.studies.verdicts import TAIL_STEPS
 
 THROTTLE = "dynamic_global_throttle"
@@ -29,7 +29,7 @@ class Pair(NamedTuple):
     """The same run under every controller of the study."""
 
 
-def findings(results: Results) -> list[Finding]:
+def findings(results: StudyRecord) -> list[Finding]:
     judged = [row for row in results.rows if row["verdict"]]
     compared = _controller_axes(results, judged)
     others = [axis for axis in swept(results) if axis not in compared]
@@ -42,7 +42,7 @@ def findings(results: Results) -> list[Finding]:
     return [finding for finding in found if finding]
 
 
-def _controller_axes(results: Results, rows: Sequence[Row]) -> list[str]:
+def _controller_axes(results: StudyRecord, rows: Sequence[Row]) -> list[str]:
     """The axes over the controller's keys, or failing those a named axis that picks the law."""
     axes = swept(results)
     if keyed := [axis for axis in axes if axis.split(".")[0] == "controller"]:
@@ -52,7 +52,7 @@ def _controller_axes(results: Results, rows: Sequence[Row]) -> list[str]:
     return [axis for axis in axes if several and len(pairs[axis]) == len(dict(pairs[axis]))][:1]
 
 
-def _shortest(results: Results) -> list[str]:
+def _shortest(results: StudyRecord) -> list[str]:
     return sorted(swept(results), key=lambda axis: len(results.axes[axis]))[:1]
 
 
@@ -102,7 +102,9 @@ def _by_setting(pairs: Iterable[Pair]) -> dict[str, list[Pair]]:
 
 def _line(setting: str, pairs: Sequence[Pair]) -> list[str]:
     baselines, throttled = [pair.baseline for pair in pairs], [pair.throttled for pair in pairs]
-    cells = [text for rows in (baselines, throttled) for text in (_tally(rows), _error(rows))]
+    cells = [
+        text for rows in (baselines, throttled) for text in (_verdict_counts(rows), _error(rows))
+    ]
     return [setting, *cells, _cosine_text(throttled)]
 
 
@@ -145,9 +147,10 @@ def _rival(pairs: Sequence[Pair]) -> str:
 def _places(pairs: Sequence[Pair]) -> str:
     settings = _by_setting(pairs)
     if len(settings) > _NAMED:
-        return f"{len(pairs)} runs ({_tally(pair.throttled for pair in pairs)})"
+        return f"{len(pairs)} runs ({_verdict_counts(pair.throttled for pair in pairs)})"
     return ", ".join(
-        f"{name} ({_tally(pair.throttled for pair in own)})" for name, own in settings.items()
+        f"{name} ({_verdict_counts(pair.throttled for pair in own)})"
+        for name, own in settings.items()
     )
 
 
@@ -188,7 +191,7 @@ def _geometry(fixed: Sequence[Pair], floats: Sequence[Pair]) -> str:
 def _overall(rows: Sequence[Row], axes: Sequence[str]) -> Finding | None:
     if len(rows) < 2:
         return Finding("How did the run end?", _account(rows[0])) if rows else None
-    answer = f"Of {len(rows):,} runs, {_tally(rows)}."
+    answer = f"Of {len(rows):,} runs, {_verdict_counts(rows)}."
     # Float references would flatter the controllers that have them.
     fixed = [row for row in rows if row["arithmetic"] == "fixed"]
     only_fixed = 0 < len(fixed) < len(rows) and any(row["law"] != "none" for row in rows)
@@ -201,7 +204,7 @@ def _overall(rows: Sequence[Row], axes: Sequence[str]) -> Finding | None:
         " Errors are medians of the final error, as shares of the target's variance; "
         '"unlearnt" is that of a model that never learns.'
     )
-    verdicts = list(Tally([row for own in groups.values() for row in own]).counts)
+    verdicts = list(RunGroup([row for own in groups.values() for row in own]).counts)
     header = (", ".join(axes) or "runs", *verdicts, "error", "unlearnt", "cosine")
     table = [
         [", ".join(map(label, key)) or "all", *_cells(own, verdicts)] for key, own in groups.items()
@@ -210,7 +213,7 @@ def _overall(rows: Sequence[Row], axes: Sequence[str]) -> Finding | None:
 
 
 def _cells(rows: Sequence[Row], verdicts: Sequence[str]) -> list[object]:
-    counts, unlearnt = Tally(rows).counts, Tally(rows).median_of("frozen_end_error")
+    counts, unlearnt = RunGroup(rows).counts, RunGroup(rows).median_of("frozen_end_error")
     errors = _error(rows), "inf" if unlearnt is None else f"{unlearnt:.2g}"
     return [*(counts.get(it, 0) for it in verdicts), *errors, _cosine_text(rows)]
 
@@ -262,16 +265,16 @@ def _recovered(row: Row) -> bool:
     return bool(row["verdict"] == "recovered")
 
 
-def _tally(rows: Iterable[Row]) -> str:
-    return ", ".join(f"{count:,} {verdict}" for verdict, count in Tally([*rows]).counts.items())
+def _verdict_counts(rows: Iterable[Row]) -> str:
+    return ", ".join(f"{count:,} {verdict}" for verdict, count in RunGroup([*rows]).counts.items())
 
 
 def _error(rows: Sequence[Row]) -> str:
-    return f"{Tally(rows).error:.2g}"
+    return f"{RunGroup(rows).error:.2g}"
 
 
 def _cosine(rows: Sequence[Row]) -> float | None:
-    return Tally(rows).median_of("cosine_median")
+    return RunGroup(rows).median_of("cosine_median")
 
 
 def _cosine_text(rows: Sequence[Row]) -> str:

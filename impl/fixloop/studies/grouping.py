@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from fixloop.studies.results import Results, Row
+from fixloop.studies.results import Row, StudyRecord
 
 Key = tuple[Any, ...]
 Item = TypeVar("Item")
 
 
-def swept(results: Results) -> list[str]:
+def swept(results: StudyRecord) -> list[str]:
     """The axes that take more than one value."""
     return [axis for axis, values in results.axes.items() if len(values) > 1]
 
@@ -19,7 +19,7 @@ def is_numeric(values: Sequence[Any]) -> bool:
     return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
 
 
-def compared_axis(results: Results) -> str | None:
+def compared_axis(results: StudyRecord) -> str | None:
     """The axis whose values are set side by side: the variants, or failing those the shortest."""
     axes = swept(results)
     named = [axis for axis in ("variant", "controller", "precision") if axis in axes]

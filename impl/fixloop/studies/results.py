@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from fixloop.studies.run import Run
+from fixloop.studies.run import RunRecord
 
 Row = dict[str, Any]
 
@@ -18,7 +18,7 @@ class Finding:
 
 
 @dataclass(eq=False, repr=False)
-class Results:
+class StudyRecord:
     title: str
     settings: dict[str, Any]
     axes: dict[str, list[Any]]
@@ -26,5 +26,5 @@ class Results:
     rows: list[Row]
     """The summary of every run."""
     findings: Sequence[Finding] = ()
-    runs: Mapping[str, Run] = field(default_factory=dict)
+    runs: Mapping[str, RunRecord] = field(default_factory=dict)
     """The runs that were kept, by name. A large sweep keeps only `rows`."""

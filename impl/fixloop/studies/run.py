@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 @dataclass(eq=False, repr=False)
-class Run:
+class RunRecord:
     theta: NDArray[Any]
     """The last finite θ."""
     log: Mapping[str, NDArray[Any]]

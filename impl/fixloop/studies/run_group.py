@@ -35,7 +35,7 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Tally:
+class RunGroup:
     """Runs that share a place in a table or a map."""
 
     rows: Sequence[Row]

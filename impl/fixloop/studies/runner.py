@@ -15,7 +15,7 @@ from fixloop.storage.writing import Log
 from fixloop.studies.held import HeldCounter
 from fixloop.studies.plan import Plan
 from fixloop.studies.pretraining import brief_steps, mean_error, pretrained_theta
-from fixloop.studies.run import Run
+from fixloop.studies.run import RunRecord
 from fixloop.studies.scoring import Chunk, Scores
 from fixloop.studies.stream_figures import first_blow_up, frozen_scores, stream_figures
 from fixloop.studies.study import Cell
@@ -41,7 +41,7 @@ def run_cell(
     engine: Engine = Learner,
     sink: Callable[[Log], None] | None = None,
     tick: Progress | None = None,
-) -> Run:
+) -> RunRecord:
     """Run one cell to its verdict.
 
     Args:
@@ -56,7 +56,7 @@ def run_cell(
     trial.learn(tick)
     learner, evidence = trial.learner, trial.evidence()
     row = summary_row(cell, plan, learner, evidence, trial.aftermath())
-    return Run(
+    return RunRecord(
         theta=learner.theta,
         log=_joined(chunks),
         settings={**plan.as_dict(), "controller": learner.controller} if logs else {},

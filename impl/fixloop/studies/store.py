@@ -23,13 +23,13 @@ from fixloop.storage.paths import found_from_folder, relative_to_folder, without
 from fixloop.storage.reading import read_log, read_run
 from fixloop.storage.schemas import STEPS_FILE
 from fixloop.storage.writing import Log, RecordWriter, open_record, write_record
-from fixloop.studies.results import Finding, Results
-from fixloop.studies.run import Run
+from fixloop.studies.results import Finding, StudyRecord
+from fixloop.studies.run import RunRecord
 
-_RUN_FIELDS = [field.name for field in fields(Run) if field.name not in ("log", "theta")]
+_RUN_FIELDS = [field.name for field in fields(RunRecord) if field.name not in ("log", "theta")]
 
 
-def load_record(folder: Path) -> Run | Results:
+def load_record(folder: Path) -> RunRecord | StudyRecord:
     """Read back a run's folder or a study's."""
     if folder.name in ("run.json", "steps.jsonl", "study.json") and folder.is_file():
         folder = folder.parent
@@ -45,16 +45,18 @@ def load_record(folder: Path) -> Run | Results:
     if not finished:
         raise InputError(f"{folder}: holds neither a run (run.json) nor a study (study.json)")
     runs = stored_runs(folder, finished)
-    return Results(f"{folder.name} (unfinished)", {}, {}, [runs[n].summary for n in runs], (), runs)
+    return StudyRecord(
+        f"{folder.name} (unfinished)", {}, {}, [runs[n].summary for n in runs], (), runs
+    )
 
 
-def save_run(run: Run, folder: Path) -> None:
+def save_run(run: RunRecord, folder: Path) -> None:
     with open_run(folder) as writer:
         writer.append(run.log)
         writer.finish(run)
 
 
-def save_alone(run: Run, folder: Path, overwrite: bool) -> None:
+def save_alone(run: RunRecord, folder: Path, overwrite: bool) -> None:
     """Store a run that is part of no study. Its data are not known, so its end tells it apart."""
     end = {"steps done": run.steps, "the digest of θ": digest(run.theta)[:12]}
     identity = without_folders(run.settings) | end
@@ -66,7 +68,7 @@ def save_alone(run: Run, folder: Path, overwrite: bool) -> None:
 
 def _refuse_other_runs(folder: Path, name: str) -> None:
     study = load_record(folder)
-    if isinstance(study, Results) and any(row["name"] != name for row in study.rows):
+    if isinstance(study, StudyRecord) and any(row["name"] != name for row in study.rows):
         raise InputError(
             f"{folder}: holds a study, whose other runs this one would not replace; "
             "choose another folder"
@@ -101,31 +103,31 @@ class RunWriter:
     def append(self, log: Log) -> None:
         self._record.append(log)
 
-    def finish(self, run: Run) -> None:
+    def finish(self, run: RunRecord) -> None:
         """Store all of `run` but its log, which is what was appended."""
         stored = {name: getattr(run, name) for name in _RUN_FIELDS}
         settings = relative_to_folder(run.settings, self._folder)
         self._record.finish({**stored, "settings": settings, "theta": run.theta})
 
 
-def load_run(folder: Path) -> Run:
+def load_run(folder: Path) -> RunRecord:
     """Read run.json now, and the log when it is first used."""
     stored = read_run(folder, "ablation")
     plain = {name: stored[name] for name in _RUN_FIELDS}
     plain["drift_steps"] = tuple(plain["drift_steps"])
     plain["settings"] = found_from_folder(plain["settings"], folder)
     theta = np.array(stored["theta"], dtype=np.float64)
-    return Run(theta=theta, log=_StoredLog(folder.absolute(), stored), **plain)
+    return RunRecord(theta=theta, log=_StoredLog(folder.absolute(), stored), **plain)
 
 
-def some_fields(run: Run, names: Collection[str]) -> Log:
+def some_fields(run: RunRecord, names: Collection[str]) -> Log:
     """These fields of a run's log. A stored log is read without holding its other fields."""
     if isinstance(run.log, _StoredLog):
         return run.log.only(names)
     return {name: run.log[name] for name in names if name in run.log}
 
 
-def save_results(results: Results, folder: Path) -> None:
+def save_results(results: StudyRecord, folder: Path) -> None:
     """Write study.json. The kept runs are in `folder` already."""
     stored = {
         "title": results.title,
@@ -138,28 +140,28 @@ def save_results(results: Results, folder: Path) -> None:
     write_record(folder, "study", stored)
 
 
-def load_results(folder: Path) -> Results:
+def load_results(folder: Path) -> StudyRecord:
     stored = read_run(folder, "study")
     findings = [Finding(**finding) for finding in stored["findings"]]
     runs = stored_runs(folder, stored["members"])
-    return Results(
+    return StudyRecord(
         stored["title"], stored["settings"], stored["axes"], stored["rows"], findings, runs
     )
 
 
-def stored_runs(folder: Path, names: Iterable[str]) -> Mapping[str, Run]:
+def stored_runs(folder: Path, names: Iterable[str]) -> Mapping[str, RunRecord]:
     """The named runs of a study. Each is read when asked for, and none is held on to."""
     return StoredRuns({name: folder.absolute() / name for name in names})
 
 
-class StoredRuns(Mapping[str, Run]):
-    def __init__(self, folders: dict[str, Path], run_type: type[Run] = Run) -> None:
+class StoredRuns(Mapping[str, RunRecord]):
+    def __init__(self, folders: dict[str, Path], run_type: type[RunRecord] = RunRecord) -> None:
         self._folders, self._run_type = folders, run_type
 
-    def read_as(self, run_type: type[Run]) -> "StoredRuns":
+    def read_as(self, run_type: type[RunRecord]) -> "StoredRuns":
         return StoredRuns(self._folders, run_type)
 
-    def __getitem__(self, name: str) -> Run:
+    def __getitem__(self, name: str) -> RunRecord:
         return self._run_type(**vars(load_run(self._folders[name])))
 
     def __contains__(self, name: object) -> bool:

@@ -12,7 +12,7 @@ from fixloop.errors import InputError
 from fixloop.progress import Progress
 from fixloop.storage.paths import without_folders_in
 from fixloop.studies.results import Row
-from fixloop.studies.run import Run
+from fixloop.studies.run import RunRecord
 from fixloop.studies.runner import Engine, run_cell
 from fixloop.studies.store import open_run
 from fixloop.studies.study import Cell
@@ -32,7 +32,7 @@ class Order(NamedTuple):
 
 class FinishedRun(NamedTuple):
     row: Row
-    run: Run | Path | None = None
+    run: RunRecord | Path | None = None
     """If its log is kept: the run itself, or the folder that a local worker wrote it in."""
 
 

@@ -13,11 +13,10 @@ from fixloop.progress import Progress, silent
 from fixloop.results.study import Results
 from fixloop.storage.files import write_file
 from fixloop.storage.output import output_folder
-from fixloop.studies import results as records
 from fixloop.studies.findings import findings
 from fixloop.studies.plan import default_log_every, outline
-from fixloop.studies.results import Row
-from fixloop.studies.run import Run
+from fixloop.studies.results import Row, StudyRecord
+from fixloop.studies.run import RunRecord
 from fixloop.studies.runner import Engine
 from fixloop.studies.store import runs_with_logs, save_results, stored_runs
 from fixloop.studies.study import Cell, Source, Study, load_study
@@ -124,7 +123,7 @@ def _publish(study: Study, rows: Mapping[str, Row], folder: Path, report: bool) 
     write_file(folder / "summary.csv", summary_csv([rows[it] for it in whole.names if it in rows]))
     with_logs = runs_with_logs(folder)
 
-    def kept(names: Iterable[str]) -> Mapping[str, Run]:
+    def kept(names: Iterable[str]) -> Mapping[str, RunRecord]:
         finished = (name for name in names if name in rows and rows[name]["verdict"])
         return stored_runs(folder, (name for name in finished if name in with_logs))
 
@@ -137,12 +136,12 @@ def _publish(study: Study, rows: Mapping[str, Row], folder: Path, report: bool) 
     return _results(study, rows, kept(study.names))
 
 
-def _results(study: Study, rows: Mapping[str, Row], runs: Mapping[str, Run]) -> Results:
+def _results(study: Study, rows: Mapping[str, Row], runs: Mapping[str, RunRecord]) -> Results:
     ordered = [rows[name] for name in study.names if name in rows]
     taken = {axis.name: {row[axis.name] for row in ordered} for axis in study.axes}
     axes = {
         axis.name: [choice.value for choice in axis.choices if choice.value in taken[axis.name]]
         for axis in study.axes
     }
-    results = records.Results(study.heading.name, study.as_dict(), axes, ordered, runs=runs)
+    results = StudyRecord(study.heading.name, study.as_dict(), axes, ordered, runs=runs)
     return Results.of(replace(results, findings=findings(results)))

@@ -13,7 +13,7 @@ from fixloop.engine.starting import starting_theta
 from fixloop.progress import Progress, silent
 from fixloop.storage.files import scratch_folder
 from fixloop.studies.results import Row
-from fixloop.studies.run import Run
+from fixloop.studies.run import RunRecord
 from fixloop.studies.runner import Engine
 from fixloop.studies.store import move_run, save_run
 from fixloop.studies.study import Study
@@ -33,7 +33,7 @@ class Work:
     progress: Progress
     folder: Path | None = None
     rows: dict[str, Row] = field(default_factory=dict)
-    runs: dict[str, Run] = field(default_factory=dict)
+    runs: dict[str, RunRecord] = field(default_factory=dict)
     """The runs with logs, if there is no folder for them."""
 
     def run(self, pending: dict[str, bool], full_logs: Sequence[str] = (), done: int = 0) -> None:
@@ -87,7 +87,7 @@ class Work:
         if self.folder:  # a run that failed is tried again on resuming
             journal.note(self.folder, [row for row, _ in finished if row["verdict"]])
 
-    def _keep_log(self, name: str, run: Run | Path) -> None:
+    def _keep_log(self, name: str, run: RunRecord | Path) -> None:
         if isinstance(run, Path):
             move_run(run, run.parents[1] / name)
         elif self.folder:

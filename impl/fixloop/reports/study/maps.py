@@ -30,7 +30,7 @@ _LIMIT: dict[str, Any] = {"color": "black", "linewidth": 1.8}
 
 
 def draw_verdicts(panel: Panel) -> Figure:
-    verdicts = [tally.verdict for tally in panel.cells.values()]
+    verdicts = [run_group.verdict for run_group in panel.cells.values()]
     colours = {verdict: to_rgb(look.colour) for verdict, look in LOOKS.items()}
     with _map(panel, [colours[verdict] for verdict in verdicts]) as (drawn, axes, key):
         size = min(7, 0.52 * _PLOT_POINTS / max(len(panel.rows), len(panel.columns)))
@@ -46,7 +46,7 @@ def draw_verdicts(panel: Panel) -> Figure:
 
 
 def draw_shares(panel: Panel) -> Figure:
-    shares = [tally.recovered for tally in panel.cells.values()]
+    shares = [run_group.recovered for run_group in panel.cells.values()]
     colours = _SHARE_COLOURS([share.hits / share.total for share in shares])[:, :3]
     with _map(panel, colours) as (drawn, axes, key):
         for share in _keyed_shares(shares):

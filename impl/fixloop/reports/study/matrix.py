@@ -12,8 +12,8 @@ from fixloop.studies.grouping import (
     value_name,
 )
 from fixloop.studies.held import Held
-from fixloop.studies.results import Results, Row
-from fixloop.studies.run_group import Tally
+from fixloop.studies.results import Row, StudyRecord
+from fixloop.studies.run_group import RunGroup
 
 MOST_CELLS = 400
 _MOST_COLUMNS = 6
@@ -26,14 +26,14 @@ class Matrix:
     title: str
     headings: dict[str, list[str]]
     """For each axis that runs across, its value in each column."""
-    rows: dict[str, list[Tally | None]]
+    rows: dict[str, list[RunGroup | None]]
 
 
-def fits_matrix(results: Results) -> bool:
+def fits_matrix(results: StudyRecord) -> bool:
     return len(grouped(results.rows, swept(results))) <= MOST_CELLS
 
 
-def matrices(results: Results) -> list[Matrix]:
+def matrices(results: StudyRecord) -> list[Matrix]:
     """The matrix, cut into tables that fit the page; none if only a map could show it."""
     if not fits_matrix(results) and len(swept(results)) > 1:
         return []
@@ -49,7 +49,7 @@ def matrices(results: Results) -> list[Matrix]:
 
 
 def _tables(title: str, rows: list[Row], down: list[str], across: list[str]) -> Iterator[Matrix]:
-    cells = {key: Tally(members) for key, members in grouped(rows, down + across).items()}
+    cells = {key: RunGroup(members) for key, members in grouped(rows, down + across).items()}
     all_columns = list(grouped(rows, across))
     for start in range(0, len(all_columns), _MOST_COLUMNS):
         columns = all_columns[start : start + _MOST_COLUMNS]
@@ -61,12 +61,12 @@ def _tables(title: str, rows: list[Row], down: list[str], across: list[str]) -> 
         yield Matrix(title, headings, body)
 
 
-def totals(results: Results) -> dict[str, Tally]:
+def totals(results: StudyRecord) -> dict[str, RunGroup]:
     """All the runs of each value of the compared axis."""
     compared = compared_axis(results)
     axes = [compared] if compared else []
     groups = grouped(results.rows, axes)
-    return {value_name(axes, key): Tally(rows) for key, rows in groups.items()}
+    return {value_name(axes, key): RunGroup(rows) for key, rows in groups.items()}
 
 
 def held_runs(rows: list[Row]) -> dict[str, Held]:

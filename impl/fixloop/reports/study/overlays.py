@@ -19,7 +19,7 @@ from fixloop.studies.grouping import (
     swept,
     value_name,
 )
-from fixloop.studies.results import Results, Row
+from fixloop.studies.results import Row, StudyRecord
 from fixloop.studies.run_group import verdict_of
 from fixloop.studies.store import some_fields
 
@@ -59,7 +59,7 @@ class Variant:
     row: Row
 
 
-def settings_with_logs(results: Results) -> dict[str, list[Variant]]:
+def settings_with_logs(results: StudyRecord) -> dict[str, list[Variant]]:
     """For each mix of the other axes, the kept runs of its first seed."""
     others = [axis for axis in swept(results) if axis != compared_axis(results)]
     kept = [row for row in results.rows if row["name"] in results.runs]
@@ -74,7 +74,7 @@ def settings_with_logs(results: Results) -> dict[str, list[Variant]]:
     return found
 
 
-def _variants(results: Results, rows: list[Row], reference: list[Row]) -> list[Variant]:
+def _variants(results: StudyRecord, rows: list[Row], reference: list[Row]) -> list[Variant]:
     """The rows, and last the same setting in float under the first variant, if that was run."""
     compared = compared_axis(results)
     if compared is None:
@@ -90,14 +90,14 @@ def _variants(results: Results, rows: list[Row], reference: list[Row]) -> list[V
     ]
 
 
-def overlays(results: Results, settings: dict[str, list[Variant]]) -> Iterator[Overlay]:
+def overlays(results: StudyRecord, settings: dict[str, list[Variant]]) -> Iterator[Overlay]:
     """Draw the settings, or an even spread of them if they are too many."""
     for title in spread(list(settings), MOST_SETTINGS):
         if traces := list(_traces(results, spread(settings[title], MOST_VARIANTS))):
             yield Overlay(title, traces, [_panel(traces, field, title) for field in _FIELDS])
 
 
-def _traces(results: Results, variants: list[Variant]) -> Iterator[Trace]:
+def _traces(results: StudyRecord, variants: list[Variant]) -> Iterator[Trace]:
     steps = max(results.runs[variant.row["name"]].steps for variant in variants)
     width = max(ceil(steps / _BINS), 1)
     width += width % 2 if width > 1 else 0  # else a run that flips each step would alias

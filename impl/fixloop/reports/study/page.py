@@ -13,7 +13,7 @@ from fixloop.reports.study.looks import LOOKS
 from fixloop.reports.study.stability import StabilityMap, mapped_pairs, stability_map
 from fixloop.storage.files import to_json
 from fixloop.storage.writing import library_versions
-from fixloop.studies.results import Results
+from fixloop.studies.results import StudyRecord
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class _DrawnMap:
     shares: list[Markup]
 
 
-def write_report(results: Results, path: Path) -> None:
+def write_report(results: StudyRecord, path: Path) -> None:
     settings = overlays.settings_with_logs(results)
     drawn = list(overlays.overlays(results, settings))
     study = to_json(results.settings, indent=True).decode()

@@ -13,7 +13,7 @@ from fixloop.reports.figures import figure
 from fixloop.reports.study import curves
 from fixloop.reports.study.curves import Array
 from fixloop.reports.study.families import Panel, panels
-from fixloop.studies.run import Run
+from fixloop.studies.run import RunRecord
 
 _COLUMNS = 3
 _LINE_BINS = 1000
@@ -21,7 +21,7 @@ _STRIP_BINS = 150
 _MOST_STRIPS = 12
 
 
-def plot_run(run: Run) -> Figure:
+def plot_run(run: RunRecord) -> Figure:
     if not len(run.log.get("step", ())):
         raise InputError(f"the run {run.name!r} has no logged steps to plot")
     found = list(panels(run.log))
@@ -43,7 +43,7 @@ def _margins(height: float) -> dict[str, float]:
     return {"left": 0.09, "right": 0.985, "wspace": 0.36, **vertical}
 
 
-def _draw(axes: Axes, panel: Panel, run: Run) -> None:
+def _draw(axes: Axes, panel: Panel, run: RunRecord) -> None:
     steps = run.log["step"]
     if not panel.lines:
         axes.text(0.5, 0.6, "none in any tensor", transform=axes.transAxes, ha="center")
@@ -91,7 +91,7 @@ def _draw_strips(axes: Axes, panel: Panel, steps: Array) -> None:
     key.ax.tick_params(labelsize=8, pad=1)
 
 
-def _add_heading(drawn: Figure, run: Run) -> None:
+def _add_heading(drawn: Figure, run: RunRecord) -> None:
     height = drawn.get_figheight()
     ending = run.verdict or ("stopped on a non-finite value" if run.stopped else None)
     heading = ": ".join(filter(None, (run.name, ending)))

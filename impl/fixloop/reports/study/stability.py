@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from fixloop.errors import InputError, unknown
 from fixloop.reports.study.matrix import fits_matrix
 from fixloop.studies.grouping import caption, grouped, is_numeric, swept
-from fixloop.studies.results import Results, Row
-from fixloop.studies.run_group import Tally
+from fixloop.studies.results import Row, StudyRecord
+from fixloop.studies.run_group import RunGroup
 
 MOST_PANELS = 12
 _MOST_PAIRS = 6
@@ -28,7 +28,7 @@ class Panel:
     y: str
     columns: list[Any]
     rows: list[Any]
-    cells: dict[tuple[int, int], Tally]
+    cells: dict[tuple[int, int], RunGroup]
 
     def grid(self, values: Sequence[Any], empty: Any = np.nan) -> NDArray[np.float64]:
         """Lay out a value for each of `cells`."""
@@ -47,10 +47,12 @@ class StabilityMap:
 
     @property
     def has_shares(self) -> bool:
-        return any(len(tally.rows) > 1 for panel in self.panels for tally in panel.cells.values())
+        return any(
+            len(run_group.rows) > 1 for panel in self.panels for run_group in panel.cells.values()
+        )
 
 
-def mapped_pairs(results: Results) -> list[tuple[str, str]]:
+def mapped_pairs(results: StudyRecord) -> list[tuple[str, str]]:
     """The pairs of axes worth a map: each pair of numeric ones, or else the two longest.
 
     Three or more axes of mere names are left to the matrix, as long as that can hold them.
@@ -63,7 +65,7 @@ def mapped_pairs(results: Results) -> list[tuple[str, str]]:
     return list(combinations(longest[: max(len(numeric), 2)], 2))[:_MOST_PAIRS]
 
 
-def stability_map(results: Results, x: str, y: str) -> StabilityMap:
+def stability_map(results: StudyRecord, x: str, y: str) -> StabilityMap:
     for axis in (x, y):
         if axis not in results.axes:
             raise InputError(unknown("axis", axis, results.axes))
@@ -82,11 +84,11 @@ def stability_map(results: Results, x: str, y: str) -> StabilityMap:
     return StabilityMap(x, y, [axis for axis in others if axis not in split], panels)
 
 
-def _panel(results: Results, runs: list[Row], x: str, y: str, title: str) -> Panel:
+def _panel(results: StudyRecord, runs: list[Row], x: str, y: str, title: str) -> Panel:
     columns, rows = (_ordered(results.axes[axis]) for axis in (x, y))
     column_of, row_of = ({value: i for i, value in enumerate(each)} for each in (columns, rows))
     cells = {
-        (row_of[down], column_of[across]): Tally(members)
+        (row_of[down], column_of[across]): RunGroup(members)
         for (across, down), members in grouped(runs, (x, y)).items()
     }
     return Panel(title, x, y, columns, rows, cells)
@@ -98,7 +100,7 @@ def _ordered(values: list[Any]) -> list[Any]:
 
 def limit_segments(panel: Panel) -> list[list[tuple[float, float]]]:
     """The edges between cells whose ηλ lie either side of 2, where plain descent turns unstable."""
-    products = [tally.median_of("eta_lambda") for tally in panel.cells.values()]
+    products = [run_group.median_of("eta_lambda") for run_group in panel.cells.values()]
     side = np.sign(panel.grid([np.nan if p is None else (p > 2) - 0.5 for p in products]))
     upright = np.argwhere(side[:, :-1] * side[:, 1:] < 0)
     level = np.argwhere(side[:-1] * side[1:] < 0)

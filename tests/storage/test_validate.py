@@ -164,3 +164,12 @@ def test_a_flood_of_problems_is_counted_but_not_kept(tmp_path):
     run.log["alpha"][:] = 2
     save_run(run, tmp_path)
     assert f"... and {2 * PROBLEMS_KEPT} more." in cli(tmp_path).stdout
+
+
+def test_a_run_may_hold_a_program_and_further_settings(tmp_path):
+    made_up_run().save(tmp_path)
+    run = json.loads((tmp_path / "run.json").read_bytes())
+    run |= {"program": {"tensors": []}, "settings": run["settings"] | {"datapath": "lms"}}
+    (tmp_path / "run.json").write_text(json.dumps(run))
+    assert validate(tmp_path).passed
+    assert load(tmp_path).log["overflow_scaled_error"].shape == (5, 2)

@@ -1,5 +1,6 @@
 """What version 1 wrote must open in every later release. Never remake these files."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -37,3 +38,17 @@ def test_the_study_file_and_the_stored_settings_still_give_the_same_bits():
     for again in (from_file, fixloop.sweep(stored.settings)[0]):
         assert again.theta.tolist() == stored.theta.tolist()
         assert again.log["alpha"].tolist() == stored.log["alpha"].tolist()
+
+
+def test_the_verdicts_and_their_meaning_stay_as_stored(tmp_path):
+    results = fixloop.load(STORED / "results")
+    assert results.rows == json.loads((STORED / "results" / "study.json").read_bytes())["rows"]
+    results.write_report(tmp_path / "report.html")
+    assert "of format version 1" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_run_can_be_saved_again_in_the_newest_version(tmp_path):
+    stored = fixloop.load(STORED / "results" / THROTTLED)
+    stored.save(tmp_path)
+    assert json.loads((tmp_path / "run.json").read_bytes())["schema_version"] == 2
+    np.testing.assert_equal(dict(fixloop.load(tmp_path).log), dict(stored.log))

@@ -1,7 +1,9 @@
 """Drift and verdicts, on the oracle."""
 
 import math
+from contextlib import contextmanager
 from functools import cache
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -23,6 +25,15 @@ class Oracle:
     def study_run(self, study):
         evidence = oracle_evidence(study)
         return {"evidence": evidence, **self.judge(evidence)}
+
+
+@contextmanager
+def data_file(table):
+    """The `data` of a study on this table, whose last column is the target."""
+    with TemporaryDirectory() as folder:
+        np.save(path := f"{folder}/rows.npy", table)
+        *inputs, target = range(table.shape[1])
+        yield {"file": path, "inputs": inputs, "targets": [target]}
 
 
 class _Generated:

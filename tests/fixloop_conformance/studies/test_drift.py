@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fixloop_conformance.capabilities.studies import oracle_batches, oracle_probe
+from fixloop_conformance.capabilities.studies import data_file, oracle_batches, oracle_probe
 from fixloop_conformance.harness import clause, count, for_all, share
 
 INPUTS, OUTPUTS, STEPS = 3, 2, 12
@@ -128,28 +128,28 @@ def test_variants_see_the_same_rows_and_none_that_is_held_out(subject, variant):
     count(len(rows))
 
 
-def file_study(folder, **changes):
+def readings():
     """Readings of 100 ± 1, a column that wakes up at row 9, a constant one, and a target."""
     table = np.random.default_rng(0).normal([100, 500, 0, 7], [1, 300, 0, 2], (31, 4))
     table[:9, 1], table[:, 2] = 0.3, -4.1
-    np.save(folder / "rows.npy", table)
-    data = {"file": str(folder / "rows.npy"), "inputs": [0, 1, 2], "targets": [3]}
-    return table, {"layers": [3, 1], "batch": 2, **changes, "data": data | changes.get("data", {})}
+    return table
 
 
 @clause("DRIFT-6", "DRIFT-7")
 @pytest.mark.parametrize("scaling", ["standard", "minmax", "none"])
 @pytest.mark.parametrize("rows", [0, 7])
-def test_a_files_readings_drift_and_are_then_scaled(subject, tmp_path, scaling, rows):
+def test_a_files_readings_drift_and_are_then_scaled(subject, scaling, rows):
     drift = [
         {"kind": "ramp", "step": 2, "gain": 1.1, "offset": [0, 5, 1], "length": 4},
         {"kind": "dead_input", "step": 8, "inputs": [0]},
     ]
-    changes = {"pretraining": {"rows": rows, "steps": 0}, "data": {"scaling": scaling}}
-    _, study = file_study(tmp_path, drift=drift, **changes)
-    found = [*subject.drifted_batches(study), subject.drifted_held_out(study)]
+    study = {"layers": [3, 1], "batch": 2, "pretraining": {"rows": rows, "steps": 0}}
+    with data_file(readings()) as data:
+        study |= {"drift": drift, "data": data | {"scaling": scaling}}
+        found = [*subject.drifted_batches(study), subject.drifted_held_out(study)]
+        expected = [*oracle_batches(study), oracle_probe(study)]
     assert len(found) - 1 == (31 - rows) // 2
-    for pair in zip(found, [*oracle_batches(study), oracle_probe(study)], strict=True):
+    for pair in zip(found, expected, strict=True):
         for got, wanted in zip(*pair, strict=True):
             # A mean of 31 values near 100 is off by at most 31 × 100 × 2⁻⁵³, under 10⁻¹².
             np.testing.assert_allclose(got, wanted, rtol=1e-11, atol=1e-11)
@@ -158,12 +158,16 @@ def test_a_files_readings_drift_and_are_then_scaled(subject, tmp_path, scaling, 
 
 @clause("DRIFT-8")
 @pytest.mark.parametrize(("pretraining", "first"), [({}, 0), ({"steps": 0}, 0), ({"rows": 5}, 5)])
-def test_a_given_model_starts_as_it_is_in_the_files_units(subject, tmp_path, pretraining, first):
-    changes = {"theta": [0.0625, 0, 0, 1], "learning_rate": 1e-7, "pretraining": pretraining}
-    table, study = file_study(tmp_path, **changes)
-    x, y = map(np.concatenate, zip(*subject.drifted_batches(study), strict=True))
-    taken = table[first : first + (31 - first) // 2 * 2]
+def test_a_given_model_starts_as_it_is_in_the_files_units(subject, pretraining, first):
+    study = {"layers": [3, 1], "batch": 2, "theta": [0.0625, 0, 0, 1], "learning_rate": 1e-7}
+    with data_file(readings()) as data:
+        study |= {"pretraining": pretraining, "data": data}
+        batches = subject.drifted_batches(study)
+        assert len(batches) == (31 - first) // 2
+        evidence = subject.study_run(study)["evidence"]
+    x, y = map(np.concatenate, zip(*batches, strict=True))
+    taken = readings()[first : first + (31 - first) // 2 * 2]
     np.testing.assert_array_equal(np.hstack([x, y]), taken)
     error = np.square(taken[:, 0] / 16 + 1 - taken[:, 3]).mean()
-    assert subject.study_run(study)["evidence"]["frozen_stream_error"] == pytest.approx(error)
+    assert evidence["frozen_stream_error"] == pytest.approx(error)
     count(len(x))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fixloop_conformance.capabilities.studies import oracle_evidence
+from fixloop_conformance.capabilities.studies import data_file, oracle_evidence
 from fixloop_conformance.harness import clause, count, for_all, within
 from fixloop_oracle import verdicts
 
@@ -143,13 +143,13 @@ def check_evidence(subject, study):
     ids=["one pass", "going round", "no pre-training"],
 )
 @pytest.mark.parametrize("idle_rows", [0, 30, 60])
-def test_evidence_on_a_file(subject, tmp_path, changes, idle_rows):
+def test_evidence_on_a_file(subject, changes, idle_rows):
     x = np.random.default_rng(1).uniform(3, 5, 90)
     x[90 - idle_rows :] = 4
-    np.save(tmp_path / "rows.npy", np.column_stack([x, x * np.where(x > 4.5, 2, 3)]))
-    data = {"file": str(tmp_path / "rows.npy"), "inputs": [0], "targets": [1], "scaling": "minmax"}
-    study = {"layers": [1, 1], "batch": 2, "precision": "tight", "learning_rate": 0.3, "data": data}
-    check_evidence(subject, study | {"pretraining": {"rows": 11, "steps": 20}} | changes)
+    study = {"layers": [1, 1], "batch": 2, "precision": "tight", "learning_rate": 0.3}
+    with data_file(np.column_stack([x, x * np.where(x > 4.5, 2, 3)])) as data:
+        study |= {"data": data | {"scaling": "minmax"}, "pretraining": {"rows": 11, "steps": 20}}
+        check_evidence(subject, study | changes)
 
 
 @clause("VERDICT-9")
@@ -165,11 +165,13 @@ def test_a_blow_up_is_what_learning_did(subject):
 
 @clause("VERDICT-10")
 def test_a_shock_is_no_blow_up_even_where_the_frozen_model_is_right(subject):
-    other = {"kind": "teacher", "step": 5, "teacher": [{"weight": [[0.5]], "bias": [5.0]}]}
-    back = {"kind": "teacher", "step": 50, "teacher": LINE["data"]["teacher"]}
-    study = LINE | {"drift": [other, back], "learning_rate": 0.6, "steps": 160}
-    assert check_evidence(subject, study)["blow_up_step"] is None
-    assert subject.study_run(study)["verdict"] == "recovered"
+    x = np.random.default_rng(2).uniform(-1, 1, 480)
+    y = x + np.repeat([0, 20, 0], [20, 100, 360])
+    study = {"layers": [1, 1], "theta": [1, 0], "batch": 4, "learning_rate": 0.2}
+    with data_file(np.column_stack([x, y])) as data:
+        study |= {"data": data, "precision": "wide"}
+        assert check_evidence(subject, study)["blow_up_step"] is None
+        assert subject.study_run(study)["verdict"] == "recovered"
 
 
 @clause("VERDICT-10")

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from fixloop.formats.precision import PRESETS
 from fixloop.reports.figures import embed, swatch
 from fixloop.reports.pages import write_page
-from fixloop.reports.study import maps, matrix, overlays
+from fixloop.reports.study import maps, matrix, overlays, stream_table
 from fixloop.reports.study.looks import LOOKS
 from fixloop.reports.study.stability import StabilityMap, mapped_pairs, stability_map
 from fixloop.storage.files import to_json
@@ -37,6 +37,8 @@ def write_report(results: StudyRecord, path: Path) -> None:
         failed=[row for row in results.rows if not row.get("verdict")],
         matrices=matrix.matrices(results),
         totals=matrix.totals(results),
+        stream_header=stream_table.HEADER,
+        streams=stream_table.lines(results),
         maps=[_drawn(stability_map(results, *pair)) for pair in mapped_pairs(results)],
         settings=settings,
         overlays=drawn,

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from statistics import median
 
 from fixloop.studies.grouping import grouped, swept, value_name
-from fixloop.studies.results import Results, Row
+from fixloop.studies.results import Row, StudyRecord
 
 HEADER = ("setting", "whole stream", "worst window", "end", "steps to recover")
 _MOST_LINES = 100
 
 
-def lines(results: Results) -> list[list[str]] | None:
+def lines(results: StudyRecord) -> list[list[str]] | None:
     """None for results of format version 1, which did not score the stream."""
     if not any("end_error" in row for row in results.rows):
         return None

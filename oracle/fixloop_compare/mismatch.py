@@ -8,6 +8,8 @@ from typing import Any
 from fixloop_oracle.arithmetic import BINARY64, exact
 from fixloop_oracle.formats import Fixed, parse_format
 
+_MOST_ULPS = 2**20  # beyond this, two floats differ by more than rounding, and a count says little
+
 
 @dataclass(frozen=True)
 class Mismatch:
@@ -71,6 +73,8 @@ class Mismatch:
         if not self.lsbs:
             return ""
         size = abs(self.lsbs)
+        if not self._lsb and size > _MOST_ULPS:
+            return ""
         amount = size if size.denominator == 1 and size < 10**15 else f"{_float(size):.3g}"
         return f": {amount} {'LSB' if self._lsb else 'ulp'} {'low' if self.lsbs < 0 else 'high'}"
 

@@ -34,7 +34,7 @@ def test_a_mismatch_says_where_to_look():
     [
         ({"found": 21.25 / 64}, "(off the grid): 0.25 LSB high", 0.25),
         ({"format": "float", "expected": 1.0, "found": 1 + 2**-51}, ": 2 ulp high", 2),
-        ({"format": "float", "expected": 0.0, "found": 1.0}, ": inf ulp high", "inf"),
+        ({"format": "float", "expected": 0.0, "found": 1.0}, "subject 1.0", "inf"),
         ({"found": math.nan}, "subject nan", None),
         ({"format": None, "expected": None, "found": 1.0}, "oracle null, subject 1.0", None),
         ({"format": None, "bound": 1e-15}, ": beyond the bound of 1e-15", None),

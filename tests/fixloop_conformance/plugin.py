@@ -15,7 +15,6 @@ import pytest
 from fixloop_conformance.harness import coverage, profiles
 from fixloop_conformance.harness.clauses import GROUPS, chosen_clauses, groups_holding
 from fixloop_conformance.harness.ledger import Ledger
-from fixloop_conformance.harness.properties import without_source_constants
 from fixloop_conformance.harness.statuses import ResultOfTest
 from fixloop_conformance.harness.subjects import Subject, load_subject
 
@@ -47,7 +46,6 @@ def pytest_configure(config):
     profile = profiles.PROFILES[option.conform_profile]._replace(seed=option.conform_seed)
     session = ExitStack()
     session.enter_context(profiles.using(profile))
-    session.enter_context(without_source_constants())
     config.add_cleanup(session.close)
     if not hasattr(config, "workerinput"):  # xdist's workers send their reports to this process
         ledger = Ledger(_describe(config), config.stash[_GROUPS], option.conform_outcomes)

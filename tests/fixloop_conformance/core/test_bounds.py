@@ -1,7 +1,6 @@
 """bounds.md: how near a run stays to real-valued math."""
 
 from fractions import Fraction
-from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +24,7 @@ def distance(found, exact) -> np.ndarray:
     return abs(fractions - np.array(exact, dtype=object)).astype(float)
 
 
-def held(case: Call) -> Call:
+def cast_beforehand(case: Call) -> Call:
     """One step whose θ, batch and η its formats hold already."""
     learner, rows = learner_of(case), np.arange(case["batch"]) % len(case["x"])
     casts = learner.loop.casts()
@@ -38,7 +37,7 @@ def held(case: Call) -> Call:
 
 
 def bounded(case: Call, real: dict) -> dict:
-    """BOUND-2 for a held step. The example ends here unless it meets the premises."""
+    """BOUND-2 for a step cast beforehand. The example ends here unless it meets the premises."""
     expected = expect(case)
     errors = step_errors(expected.learner.loop, expected.thetas[0], real)
     premise(not expected.overflows and not errors.near_a_kink)
@@ -46,7 +45,7 @@ def bounded(case: Call, real: dict) -> dict:
 
 
 def check_step_errors(subject, case: Call) -> None:
-    trace, case = subject.trace, held(case)
+    trace, case = subject.trace, cast_beforehand(case)
     (real,) = expect(case, real=True).steps
     errors = bounded(case, real)
     step = Offered(trace(**case)[0])
@@ -84,10 +83,11 @@ def new_theta_errors(errors: dict) -> np.ndarray:
 @st.composite
 def ladders(draw):
     """One step in formats with 8, 16 and 32 fraction bits, in the same modes."""
-    case, modes = draw(calls(regimes=("roomy",), lanes=False)), draw(st.integers(0, 999))
+    case = draw(calls(regimes=("roomy",), lanes=False))
     roles = [role for role in words.ROLES if role != "rate"]
+    modes = {role: draw(st.sampled_from(words.MODE_PAIRS)) for role in roles}
     return case, {
-        bits: ALL_FLOAT | {r: words.roomy(Random(f"{modes} {r}"), r, bits) for r in roles}
+        bits: ALL_FLOAT | {r: words.with_room(r, bits, modes[r]) for r in roles}
         for bits in (8, 16, 32)
     }
 
@@ -96,7 +96,7 @@ def ladders(draw):
 @for_all(ladders(), examples=40, exercised=0.25)
 def test_wider_formats_come_closer_to_float(subject, ladder):
     case, precisions = ladder
-    case = held(case.but(precision=precisions[8]))
+    case = cast_beforehand(case.but(precision=precisions[8]))
     (real,) = expect(case, real=True).steps
     floating = case.but(precision=ALL_FLOAT)
     float_bound = new_theta_errors(bounded(floating, real))
@@ -117,7 +117,7 @@ def test_wider_formats_come_closer_to_float(subject, ladder):
 @clause("BOUND-5")
 @for_all(calls(regimes=("roomy", "long", "float"), depths=(1,)), examples=50, exercised=0.3)
 def test_gradient_noise_of_one_layer(subject, case):
-    trace, case = subject.trace, held(case)
+    trace, case = subject.trace, cast_beforehand(case)
     premise(not expect(case).overflows)
     (real,) = expect(case, real=True).steps
     step = Offered(trace(**case)[0])

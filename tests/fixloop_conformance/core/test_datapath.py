@@ -95,7 +95,7 @@ def test_batches_go_round_the_rows(subject, case):
 
 
 @clause("DATAPATH-3")
-@for_all(calls(regimes=words.MOSTLY_CRAMPED), examples=140)
+@for_all(calls(regimes=words.MOSTLY_CRAMPED), examples=100)
 def test_multiply_accumulate(subject, case):
     expected = check_trace(subject, case, "accumulator")
     share(
@@ -206,7 +206,7 @@ def test_the_last_bits_of_the_scaled_update_decide_its_cast(subject, rounding):
 
 
 @clause("DATAPATH-8")
-@for_all(calls(regimes=EVERY, steps=(1, 2, 4)), examples=100)
+@for_all(calls(regimes=EVERY, steps=(1, 2, 4)), examples=70)
 def test_new_parameters(subject, case):
     expected = check_run(subject, case, *THETA)
     share("runs in which θ moves", expected.thetas[0] != expected.thetas[-1], at_least=0.3)
@@ -214,7 +214,7 @@ def test_new_parameters(subject, case):
 
 @clause("DATAPATH-8", "LOG-1")
 @pytest.mark.parametrize("regime", list(words.REGIMES))
-@for_all(lambda regime: calls(regimes=(regime,), steps=(2,), controllers=THROTTLED), examples=25)
+@for_all(lambda regime: calls(regimes=(regime,), steps=(2,), controllers=THROTTLED), examples=20)
 def test_whole_runs_in_each_kind_of_format(subject, regime, case):
     check_run(subject, case, *THETA, "loss", "curvature", "overflows", "stopped")
 

@@ -10,27 +10,30 @@ from hypothesis import strategies as st
 from fixloop_conformance.harness import clause, example, for_all
 from fixloop_conformance.harness.agreement import check_trace
 from fixloop_conformance.harness.calls import call
+from fixloop_conformance.harness.choices import Choices
+from fixloop_conformance.harness.trimming import trimmed
 from fixloop_conformance.harness.words import MODE_PAIRS, WIDEST, word
 
 
 @st.composite
 def lone_roles(draw, role):
-    outputs, batch = draw(st.sampled_from([(9, 1), (7, 3), (3, 17), (2, 49)]))
-    generator = np.random.default_rng([draw(st.integers(0, 2**32 - 1)), outputs])
-    width = generator.choice([WIDEST, WIDEST, 12])
-    modes = MODE_PAIRS[generator.integers(len(MODE_PAIRS))]
+    choose = Choices(draw)
+    outputs, batch = choose.one_of([(9, 1), (7, 3), (3, 17), (2, 49)])
+    width, modes = choose.one_of([12, WIDEST, WIDEST]), choose.one_of(MODE_PAIRS)
+    exponents = [0, 0, 0, 0, 0, 0, 1, -width, -width - 55, 6, 55, 110]
 
     def values(*shape):
         """Mostly as large as the format, so that a result fills its word."""
-        exponents = [0, 0, 0, 0, 0, 0, 1, -width, -width - 55, 6, 55, 110]
-        sizes = 2.0 ** generator.choice(exponents[: generator.choice([6, 12])], shape)
-        return generator.uniform(-1, 1, shape) * sizes
+        options = choose.one_of([exponents[:1], exponents])
+        sizes = [2.0 ** choose.one_of(options) for _ in range(np.prod(shape))]
+        return choose.values(shape) / 2 * np.reshape(sizes, shape)
 
     case = call(
         values(batch, 1), values(batch, outputs), layers=[1, outputs], theta=values(2 * outputs)
     )
     roles = case["precision"] | {role: word(width, 1, *modes)}
-    return case.but(bias=True, loss="mse", learning_rate=0.7, precision=roles)
+    case = case.but(bias=True, loss="mse", learning_rate=0.7, precision=roles)
+    return case.but(**trimmed(choose, case))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from fixloop_conformance.harness import clause, for_all, share, within
 from fixloop_conformance.harness.agreement import THETA, check_run, trained
 from fixloop_conformance.harness.calls import call, calls
 from fixloop_conformance.harness.cast_errors import gradient_noise, update_errors
+from fixloop_conformance.harness.choices import Choices
 from fixloop_conformance.harness.laws import controllers
 from fixloop_conformance.harness.reference import largest_eigenvalue, learner_of, loop_of
 from fixloop_conformance.harness.words import EVERY, ROLES, word
@@ -55,16 +56,16 @@ def test_leaving_the_dead_zone(subject, case):
 def teachable_batches(draw):
     """One float step at any rate and gain. On this grid the teacher fits its batch exactly."""
     inputs, outputs, batch = (draw(st.integers(1, most)) for most in (5, 3, 9))
-    generator = np.random.default_rng([draw(st.integers(0, 2**32 - 1)), inputs, outputs, batch])
-    x = draw(st.sampled_from([1, 8, 64])) * generator.integers(-8, 17, (batch, inputs)) / 8
-    weight, bias = (generator.integers(-16, 17, size) / 8 for size in ((outputs, inputs), outputs))
+    choose = Choices(draw)
+    x = choose.one_of([1, 8, 64]) * choose.values((batch, inputs), 3)
+    weight, bias = choose.values((outputs, inputs), 3), choose.values((outputs,), 3)
     biased = draw(st.booleans())
     teacher = np.append(weight, bias[: biased * outputs])
     case = call(
         x,
         x @ weight.T + biased * bias,
         layers=[inputs, outputs],
-        theta=generator.normal(size=len(teacher)),
+        theta=choose.values(teacher.shape),
     )
     rate, loss = (
         draw(st.sampled_from([1.0, 0.05, 30.0])),

@@ -1,5 +1,6 @@
 """Hold a subject's casts, steps and runs against the oracle's."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from fixloop_conformance.harness.reference import Expected, expect
 from fixloop_oracle.arithmetic import Refusal
 
 THETA = ("weight", "bias")
+_ONLY_IN_A_FULL_LOG = re.compile(r"rail_.*|.*_p\d\d")  # and slow for the oracle to work out
 
 
 class Offered(dict):
@@ -47,7 +49,7 @@ def check_trace(subject, call: Call, *tensors: str) -> Expected:
     """These tensors of every step equal the oracle's in every bit."""
     __tracebackhide__ = True
     trace = subject.trace
-    expected = _expect_or_refusal(trace, call)
+    expected = _expect_or_refusal(trace, call, tensors)
     steps = [Offered(step) for step in trace(**call)]
     found = [{name: step[name] for name in tensors} | step for step in steps]
     _fail_on_any_of(tensors, _step_mismatches(expected, found, tensors))
@@ -61,9 +63,11 @@ def check_run(subject, call: Call, *fields: str) -> Expected:
     """
     __tracebackhide__ = True
     train = subject.train
-    expected = _expect_or_refusal(train, call)
+    expected = _expect_or_refusal(train, call, fields)
     run, learner = as_result(train(**call)), expected.learner
     logged = {name: run["log"][name] for name in fields if name not in (*THETA, *_TOTALS)}
+    unknown = [name for name in logged if expected.steps and name not in expected.steps[0]["log"]]
+    assert not unknown, f"the oracle logged no {unknown}, so nothing would be compared"
     columns = logged | run["log"]
     rows = zip(*columns.values(), strict=True)
     found = [{"log": dict(zip(columns, row, strict=True))} for row in rows]
@@ -91,10 +95,11 @@ def _check_total(name: str, learner, run: Offered) -> None:
     np.testing.assert_equal(run[name], getattr(learner, name), err_msg=f"the run's {name}")
 
 
-def _expect_or_refusal(capability, call: Call) -> Expected:
+def _expect_or_refusal(capability, call: Call, names: Iterable[str]) -> Expected:
     """A call that the spec calls an error must be refused, and shows nothing more."""
+    log = "full" if any(map(_ONLY_IN_A_FULL_LOG.fullmatch, names)) else "basic"
     try:
-        return expect(call)
+        return expect(call, log=log)
     except Refusal:
         with pytest.raises(ValueError):  # noqa: PT011  the spec fixes no wording
             capability(**call)
@@ -128,7 +133,8 @@ def _fail_on_any_of(names: Iterable[str], mismatches: Iterable[Mismatch]) -> Non
     __tracebackhide__ = True
     found = list(mismatches)
     if any(mismatch.tensor in (*names, "run") for mismatch in found):
-        _fail(found[0])
+        # A figure that need not be exact steers nothing, so it is never the cause of another.
+        _fail(min(found, key=lambda mismatch: mismatch.bound is not None))
 
 
 def _fail(mismatch: Mismatch) -> None:

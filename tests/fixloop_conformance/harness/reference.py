@@ -34,10 +34,10 @@ def loop_of(call: dict, real: bool = False) -> Loop:
     return Loop.build(**{key: call[key] for key in _LOOP_KEYS}, real=real)
 
 
-def learner_of(call: Call, real: bool = False) -> Learner:
+def learner_of(call: Call, real: bool = False, log: str = "full") -> Learner:
     """The oracle before its first step: it has cast θ and resolved the controller's defaults."""
     hessian_every = call.get("hessian_every", 0)
-    return Learner(loop_of(call, real), call["theta"].tolist(), hessian_every=hessian_every)
+    return Learner(loop_of(call, real), call["theta"].tolist(), log, hessian_every=hessian_every)
 
 
 def starts(call: Call) -> bool:
@@ -49,8 +49,8 @@ def starts(call: Call) -> bool:
     return True
 
 
-def expect(call: Call, real: bool = False) -> Expected:
-    learner, batch = learner_of(call, real), call["batch"]
+def expect(call: Call, real: bool = False, log: str = "full") -> Expected:
+    learner, batch = learner_of(call, real, log), call["batch"]
     steps, thetas = [], [learner.theta]
     for number in range(call["steps"]):
         rows = datapath.batch_rows(number * batch, batch, len(call["x"]))

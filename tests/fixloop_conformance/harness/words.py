@@ -1,12 +1,13 @@
 """Fixed-point formats for tests to draw, as text."""
 
 from itertools import product
-from random import Random
 
 from hypothesis import strategies as st
 
+from fixloop_conformance.harness.choices import Choices
 from fixloop_oracle.formats import OVERFLOWS
 from fixloop_oracle.formats import ROUNDINGS as ALL_ROUNDINGS
+from fixloop_oracle.precision import FOLLOWS
 
 ROUNDINGS = tuple(mode for mode in ALL_ROUNDINGS if mode != "AP_RND_CONV_ODD")  # AMD's own
 MODE_PAIRS = tuple(product(ROUNDINGS, OVERFLOWS))
@@ -48,58 +49,69 @@ def words(widths=range(1, WIDEST + 1), overflows=OVERFLOWS):
     )
 
 
-def roomy(rng: Random, role: str, fraction: int | None = None) -> str:
+def with_room(role: str, fraction: int, modes: tuple[str, str]) -> str:
+    return word(_ROOM[role] + fraction, _ROOM[role], *modes)
+
+
+def roomy(choose: Choices, role: str) -> str:
     """Seldom overflows."""
-    fraction = rng.randint(5, 16) if fraction is None else fraction
-    return word(_ROOM[role] + fraction, _ROOM[role], *rng.choice(MODE_PAIRS))
+    return with_room(role, choose.between(5, 16), choose.one_of(MODE_PAIRS))
 
 
-def cramped(rng: Random, role: str) -> str:
+def cramped(choose: Choices, role: str) -> str:
     """Saturates or wraps all the time."""
-    integer = rng.randint(0, 3) - 2 * (role == "update")
-    return word(integer + rng.randint(3, 7), integer, *rng.choice(MODE_PAIRS))
+    integer = choose.between(0, 3) - 2 * (role == "update")
+    return word(integer + choose.between(3, 7), integer, *choose.one_of(MODE_PAIRS))
 
 
-def snug(rng: Random, role: str) -> str:
+def snug(choose: Choices, role: str) -> str:
     """Overflows now and then, where a shortcut for sums that cannot overflow would go wrong."""
-    integer = rng.randint(2, 4) + (role == "batch_accumulator")
-    return word(integer + rng.randint(2, 12), integer, *rng.choice(MODE_PAIRS))
+    integer = choose.between(2, 4) + (role == "batch_accumulator")
+    return word(integer + choose.between(2, 12), integer, *choose.one_of(MODE_PAIRS))
 
 
-def long(rng: Random, role: str) -> str:
+def brim(choose: Choices, role: str) -> str:
+    """Goes with data at its limits. It has so few codes that results often land there too."""
+    integer = choose.between(1, 3) + ("accumulator" in role)
+    return word(integer + choose.between(1, 2), integer, *choose.one_of(MODE_PAIRS))
+
+
+def long(choose: Choices, role: str) -> str:
     """Has products and sums that pass 53 bits."""
-    width = rng.choice([26, 27, 31, 32, 33, 40, 47, WIDEST, WIDEST, WIDEST])
-    return word(width, rng.randint(1, _ROOM[role]), *rng.choice(MODE_PAIRS))
+    width = choose.one_of([26, 27, 31, 32, 33, 40, 47, WIDEST, WIDEST, WIDEST])
+    return word(width, choose.between(1, _ROOM[role]), *choose.one_of(MODE_PAIRS))
 
 
-def hairline(rng: Random, role: str) -> str:
+def hairline(choose: Choices, role: str) -> str:
     """Goes with data a few LSBs off a coarse grid. Their products miss a code or a tie by 2^−80."""
-    fraction = HAIR_BITS - rng.choice([0, 0, 0, 1])
-    return word(WIDEST, WIDEST - fraction, *rng.choice(MODE_PAIRS))
+    fraction = HAIR_BITS - choose.one_of([0, 0, 0, 1])
+    return word(WIDEST, WIDEST - fraction, *choose.one_of(MODE_PAIRS))
 
 
-def odd(rng: Random, role: str) -> str:
+def odd(choose: Choices, role: str) -> str:
     """Unsigned, a bit or two wide, or with its binary point outside the word."""
-    width = rng.choice([1, 2, 3, 6, 10, 20, WIDEST])
-    integer = rng.choice([-3, -1, 0, 1, 2, width, width + 1, width + 2])
-    return word(width, integer, *rng.choice(MODE_PAIRS), signed=rng.random() < 0.5)
+    width = choose.one_of([1, 2, 3, 6, 10, 20, WIDEST])
+    integer = choose.one_of([-3, -1, 0, 1, 2, width, width + 1, width + 2])
+    return word(width, integer, *choose.one_of(MODE_PAIRS), signed=choose.sometimes(50))
 
 
-def far(rng: Random, role: str) -> str:
+def far(choose: Choices, role: str) -> str:
     """Has its binary point so far from the others' that a cast keeps only a sign or low bits."""
-    width = rng.choice([4, 20, 40, WIDEST, WIDEST])
-    integer = rng.randint(-1, 1) * rng.choice([10, 25, 50]) + rng.randint(-6, width)
-    return word(width, integer, *rng.choice(MODE_PAIRS), signed=rng.random() < 0.8)
+    width = choose.one_of([4, 20, 40, WIDEST, WIDEST])
+    integer = choose.between(-1, 1) * choose.one_of([10, 25, 50]) + choose.between(-6, width)
+    return word(width, integer, *choose.one_of(MODE_PAIRS), signed=not choose.sometimes(20))
 
 
-def binary64(rng: Random, role: str) -> str:
+def binary64(choose: Choices, role: str) -> str:
     return "float"
 
 
-def rate_word(rng: Random) -> str:
+def rate_word(choose: Choices) -> str:
     """Holds 1, every learning rate that is drawn, and the default `alpha_min`."""
-    integer, fraction = rng.randint(2, 5), rng.choice([7, 8, 10, 14, 30, 43])
-    return word(integer + fraction, integer, *rng.choice(MODE_PAIRS), signed=rng.random() < 0.7)
+    integer, fraction = choose.between(2, 5), choose.one_of([7, 8, 10, 14, 30, 43])
+    return word(
+        integer + fraction, integer, *choose.one_of(MODE_PAIRS), signed=not choose.sometimes(30)
+    )
 
 
 # A regime lists the kinds of format that each role is drawn from.
@@ -107,6 +119,7 @@ REGIMES = {
     "roomy": [roomy],
     "snug": [snug, snug, roomy],
     "cramped": [cramped],
+    "brim": [brim],
     "long": [long],
     "hairline": [hairline],
     "uneven": [long, roomy, snug, cramped],
@@ -116,22 +129,41 @@ REGIMES = {
     "far": [far, far, long],
     "extreme": [binary64, binary64, far, long],
 }
-FIXED = ("roomy", "snug", "cramped", "long", "hairline", "uneven", "odd")
+FIXED = ("roomy", "snug", "cramped", "brim", "long", "hairline", "uneven", "odd")
 EVERY = (*FIXED, "mixed", "float")
 MOSTLY_CRAMPED = (*EVERY, *["cramped"] * 6)
 # These go with data of other sizes than 1: up to this many powers of two either way.
 DATA_EXPONENTS = {"far": 45, "extreme": 560}
 
 
-def precision(rng: Random, regime: str, layer_count: int, overrides: bool) -> dict:
-    """Every role spelt out, so that a subject needs no rule for missing ones."""
+def precision(choose: Choices, regime: str, layer_count: int) -> dict:
+    """Every role spelt out, so that a subject needs no rule for missing ones.
+
+    Shrinking drops a role back to what DATAPATH-1 gives a missing one, which need not be printed.
+    """
     kinds = REGIMES[regime]
-    roles = {role: rng.choice(kinds)(rng, role) for role in _ROOM}
-    kind = rng.choice(kinds)
-    roles["rate"] = kind(rng, "rate") if kind in (binary64, hairline) else rate_word(rng)
-    if overrides:
-        roles["layers"] = {
-            str(layer): {role: rng.choice(kinds)(rng, role) for role in rng.sample(LAYER_ROLES, 3)}
-            for layer in range(layer_count)
-        }
-    return roles
+    drawn = {role: _format(choose, kinds, role) for role in ROLES}
+    kept = {role: format for role, format in drawn.items() if choose.keeps()}
+    roles = {role: kept.get(role, kept.get(FOLLOWS.get(role), "float")) for role in ROLES}
+    if not choose.sometimes(33):
+        return roles
+    layers = {str(layer): _overrides(choose, kinds) for layer in range(layer_count)}
+    return roles | {"layers": layers}
+
+
+def without_unused_overrides(precision: dict, layer_count: int) -> dict:
+    overrides = precision.get("layers", {})
+    used = {key: roles for key, roles in overrides.items() if roles and int(key) < layer_count}
+    return {role: precision[role] for role in ROLES} | ({"layers": used} if used else {})
+
+
+def _format(choose: Choices, kinds: list, role: str) -> str:
+    kind = choose.one_of(kinds)
+    is_free = role != "rate" or kind in (binary64, hairline)
+    return kind(choose, role) if is_free else rate_word(choose)
+
+
+def _overrides(choose: Choices, kinds: list) -> dict[str, str]:
+    roles = [choose.one_of(LAYER_ROLES) for _ in range(3)]
+    drawn = {role: _format(choose, kinds, role) for role in roles}
+    return {role: format for role, format in drawn.items() if choose.keeps()}

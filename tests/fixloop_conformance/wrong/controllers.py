@@ -150,5 +150,5 @@ def clipping_also_scales_up(right, limit, size):
 
 
 @wrong("learner:Learner.advance", caught_by="CONTROL-4")
-def resuming_starts_again_at_the_first_row(right, learner, x, y, steps, first_row=None):
-    return right(learner, x, y, steps, 0)
+def resuming_starts_again_at_the_first_row(right, learner, x, y, steps, first_row=None, *more):
+    return right(learner, x, y, steps, 0, *more)

@@ -5,7 +5,7 @@ from fractions import Fraction
 from fixloop_conformance.wrong import wrong
 from fixloop_oracle import datapath, formats
 from fixloop_oracle.arithmetic import ZERO, exact, exact_dot
-from fixloop_oracle.formats import Quantizer
+from fixloop_oracle.formats import Fixed, Quantizer
 
 
 @wrong("datapath:starting_theta", caught_by="DATAPATH-2")
@@ -50,6 +50,38 @@ def products_pass_through_binary64(right, start, left, other, accumulator):
 def products_past_the_last_group_of_eight_are_dropped(right, start, left, other, accumulator):
     kept = len(left) // 8 * 8 or len(left)
     return right(start, left[:kept], other[:kept], accumulator)
+
+
+def _unchecked_sum(start, left, other, accumulator):
+    terms = [start, *(a * b for a, b in zip(left, other, strict=True))]
+    return accumulator.decode(sum(accumulator.encode(*term.as_integer_ratio()) for term in terms))
+
+
+@wrong("datapath:mac", caught_by="DATAPATH-3")
+def the_bound_on_a_sum_forgets_that_products_round_up(right, start, left, other, accumulator):
+    bound = abs(start) + len(left) * max(map(abs, left)) * max(map(abs, other))
+    format = accumulator.format
+    if isinstance(format, Fixed) and format.signed and bound <= format.highest:
+        return _unchecked_sum(start, left, other, accumulator)
+    return right(start, left, other, accumulator)
+
+
+@wrong("datapath:mac", caught_by="DATAPATH-3")
+def a_sum_may_end_one_lsb_over_its_limit(right, start, left, other, accumulator):
+    format = accumulator.format
+    total = _unchecked_sum(start, left, other, Quantizer(format))
+    if isinstance(format, Fixed) and total == format.highest + format.lsb:
+        return total
+    return right(start, left, other, accumulator)
+
+
+@wrong("datapath:raw_update", caught_by="DATAPATH-6")
+def the_range_is_checked_before_the_update_is_rounded(right, rate, gradient, update):
+    format, value = update.format, -rate * gradient
+    if isinstance(format, Fixed) and format.highest < value < format.highest + format.lsb:
+        in_lsbs = (value / format.lsb).as_integer_ratio()
+        return format.lsb * formats.round_ratio(*in_lsbs, format.rounding)
+    return right(rate, gradient, update)
 
 
 @wrong("datapath:dense", caught_by="DATAPATH-4")

@@ -131,6 +131,8 @@ def verdict(seen: Evidence) -> str:
 def is_mild_drift(seen: Evidence) -> bool:
     """VERDICT-8."""
     raised = max(seen["error_at_drift"], seen["error_after_spike"])
+    if seen["held_out_error"] is None:
+        raised = max(raised, seen["frozen_stream_error"])
     barely = raised <= 2 * seen["error_before"] or raised < seen["target"] * seen["variance"]
     return bool(barely and not seen["stopped"])
 

@@ -4,8 +4,8 @@ from statistics import NormalDist
 import pytest
 
 from fixloop.errors import InputError
-from fixloop.reports.study.looks import LOOKS
 from fixloop.reports.study.stability import limit_segments, mapped_pairs, stability_map
+from fixloop.reports.study.verdict_styles import VERDICT_STYLES
 from fixloop.results.study import Results
 from fixloop.studies.run_group import FAILED, RunGroup, Share
 from fixloop.studies.verdicts import VERDICTS
@@ -40,9 +40,11 @@ def test_a_tie_goes_to_the_worse_verdict_and_a_stopped_run_has_infinite_error():
 
 
 def test_no_verdict_is_told_by_colour_alone():
-    assert list(LOOKS) == [*VERDICTS, FAILED]
+    assert list(VERDICT_STYLES) == [*VERDICTS, FAILED]
     assert (
-        len({it.marker for it in LOOKS.values()}) == len({it.glyph for it in LOOKS.values()}) == 9
+        len({it.marker for it in VERDICT_STYLES.values()})
+        == len({it.glyph for it in VERDICT_STYLES.values()})
+        == 9
     )
 
 

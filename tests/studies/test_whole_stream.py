@@ -86,6 +86,14 @@ def test_a_run_that_ends_worse_than_never_learning_says_so(study_of):
     assert "worse than never learning" in results.findings[-1].answer
 
 
+def test_an_overshoot_in_the_first_shock_is_no_blow_up_but_is_told():
+    study = load_study(EXAMPLES / "known_good.toml").select("wide-dynamic*")
+    results = fixloop.sweep(study, workers=1)
+    assert results[0].verdict == "recovered"
+    assert "the worst window, from step 0" in results[0].evidence
+    assert "only after a shock" in results.findings[-1].answer
+
+
 def test_drift_acts_on_the_readings():
     plan = load_study(INPUTS / "pressure.toml").cell().plan()
     seen = np.array([x.mean() for _, x, _ in plan.batches()])
@@ -128,7 +136,7 @@ def test_the_unit_of_a_column_that_begins_constant_does_not_matter(study_of, sca
     table, changes = table_of("late_column"), {"data.scaling": scaling, "pretraining.rows": 100}
     rows = [
         row_of(study_of(table[:, :2] * [1, unit], table[:, 2], batch=2), changes)
-        for unit in (1, 1e-3, 1e6)
+        for unit in (1, 1e-200, 1e200)
     ]
     assert {row["verdict"] for row in [*rows, row_of("late_column")]} == {"recovered"}
     assert [row["final_error"] for row in rows] == pytest.approx([rows[0]["final_error"]] * 3)
@@ -176,7 +184,8 @@ def test_scoring_a_long_run_takes_flat_memory():
         return most
 
     peak(100)  # loads the engine
-    assert peak(1_000_000) < 2 * peak(100_000)
+    # The windows reach their greatest number at 524,288 steps.
+    assert peak(2_400_000) < 1.5 * peak(600_000)
 
 
 def test_the_turbines_final_error_does_not_hang_on_its_last_rows(data_dir):

@@ -46,7 +46,7 @@ Section = dict[str, Field]
 
 
 @dataclass(frozen=True)
-class Table:
+class FieldTable:
     kind: str
     title: str
     version: int
@@ -67,10 +67,10 @@ def common_sections() -> dict[str, Section]:
     return _sections(_read(_COMMON))
 
 
-def table(kind: str) -> Table:
+def table(kind: str) -> FieldTable:
     given = _read(kind)
     title, version = given.pop("title"), given.pop("version")
-    return Table(kind, title, version, given.pop("file", "run.json"), _sections(given))
+    return FieldTable(kind, title, version, given.pop("file", "run.json"), _sections(given))
 
 
 def _read(name: str) -> dict[str, Any]:

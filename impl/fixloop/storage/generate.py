@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fixloop.storage import fields
-from fixloop.storage.fields import Field, Section, Table
+from fixloop.storage.fields import Field, FieldTable, Section
 from fixloop.storage.files import to_json, write_file
 from fixloop.storage.manual import manual
 from fixloop.storage.schemas import STEPS_FILE, Schema, schema_name
@@ -28,7 +28,7 @@ def generated(kinds: Iterable[str]) -> dict[str, bytes]:
     return {**content, "docs/log-fields.md": manual().encode()}
 
 
-def schemas_of(table: Table) -> dict[str, Schema]:
+def schemas_of(table: FieldTable) -> dict[str, Schema]:
     common = fields.common_sections()
     has_log = "steps" in table.sections
     header = {name: field for name, field in common["run"].items() if has_log or name != "log"}
@@ -41,7 +41,7 @@ def schemas_of(table: Table) -> dict[str, Schema]:
     return {"run": run, "steps": _document(table, STEPS_FILE, "steps", sections)}
 
 
-def _document(table: Table, file: str, section: str, sections: dict[str, Section]) -> Schema:
+def _document(table: FieldTable, file: str, section: str, sections: dict[str, Section]) -> Schema:
     title = f"{table.title}: {file}, version {table.version}"
     return {"$schema": _DIALECT, "title": title, "x-file": file, **_object(section, sections)}
 

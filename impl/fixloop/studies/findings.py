@@ -9,7 +9,7 @@ from fixloop.studies.grouping import grouped, swept, value_name
 from fixloop.studies.held import Held
 from fixloop.studies.results import Finding, Row, StudyRecord
 from fixloop.studies.run_group import RunGroup
-from fixloop.studies.verdicts import TAIL_STEPS
+from fixloop.studies.verdicts import BLOW_UP_FACTOR, BLOW_UP_VARIANCES, TAIL_STEPS
 
 THROTTLE = "dynamic_global_throttle"
 ONE_LAYER = "Does the global throttle keep fixed-point learning stable in one dense layer?"
@@ -161,7 +161,10 @@ def _in_float(floats: Sequence[Pair], fixed: Sequence[Pair]) -> str:
     failing = sum(not _recovered(pair.baseline) for pair in floats)
     recovering = sum(_recovered(pair.throttled) for pair in floats)
     text = f"In float, {failing} of {len(floats)} fail without a controller"
-    text += ", so curvature alone is enough" if failing else ", so curvature alone does no harm"
+    if any(pair.baseline["verdict"] in ("unstable", "diverged") for pair in floats):
+        text += ", so curvature alone is enough"
+    else:
+        text += ", though none blows up" if failing else ", so curvature alone does no harm"
     text += f"; {recovering} recover with the throttle"
     if all(_recovered(pair.throttled) for pair in fixed):
         return f"{text}."
@@ -243,16 +246,28 @@ def _cautions(rows: Sequence[Row]) -> Finding | None:
 
 def _stream_cautions(rows: Sequence[Row]) -> Iterator[str]:
     if blown := [row for row in rows if row["blow_up_step"] is not None]:
-        yield f"{_some(blown, rows)} blew up on the way, at step {blown[0]['blow_up_step']:,}."
+        yield f"{_some(blown, rows)} blew up on the way."
+    if jolted := [row for row in rows if _recovered(row) and _overshot(row)]:
+        yield (
+            f"{_some(jolted, rows)} recovered, but only after a shock that took the error above "
+            f"{BLOW_UP_VARIANCES}, and above twice the worst of a model that never learns."
+        )
     if worse := [row for row in rows if row["worse_than_frozen"] and row["verdict"] != "diverged"]:
         yield f"{_some(worse, rows)} ended worse than never learning."
     if moved := [row for row in rows if row["rate_moved"]]:
         yield (
-            f"{_some(moved, rows)} learnt at a rate of {moved[0]['cast_rate']:g}, as the rate "
-            "format moves learning_rate by over 5%."
+            f"{_some(moved, rows)} had learning_rate moved by over 5% by the rate format "
+            f"({'' if len(moved) == 1 else 'the first '}to {moved[0]['cast_rate']:g})."
         )
     if again := [row for row in rows if (row["passes"] or 0) > 1]:
         yield f"{_some(again, rows)} met rows of the file again, which flatters the error."
+
+
+def _overshot(row: Row) -> bool:
+    frozen = row["frozen_worst_error"]
+    return frozen is not None and (row["worst_error"] or 0) > max(
+        BLOW_UP_VARIANCES, BLOW_UP_FACTOR * frozen
+    )
 
 
 def _some(chosen: Sequence[Row], rows: Sequence[Row]) -> str:

@@ -20,17 +20,23 @@ class Scaling:
         """Fit on the first `rows` rows, or on all if that is 0."""
         if method == "none":
             return cls(np.zeros(values.shape[1]), np.ones(values.shape[1]))
-        first = values[: rows or None]
-        low, span = first.min(axis=0), np.ptp(first, axis=0)
-        standard = method == "standard"
-        offset, divisor = (first.mean(axis=0), first.std(axis=0)) if standard else (low, span)
-        for column in np.flatnonzero(span == 0):
-            offset[column] = low[column]
-            divisor[column] = _later_spread(values[:, column], standard)
-        return cls(offset, divisor)
+        # Dividing by a power of two changes no digit, and keeps squares inside binary64.
+        unit = np.ldexp(1.0, np.frexp(abs(values).max(axis=0))[1].clip(max=1023))
+        offset, divisor = _fit(values / unit, rows, standard=method == "standard")
+        return cls(offset * unit, divisor * unit)
 
     def __call__(self, values: Floats) -> Floats:
         return (values - self.offset) / self.divisor
+
+
+def _fit(values: Floats, rows: int, standard: bool) -> tuple[Floats, Floats]:
+    first = values[: rows or None]
+    low, span = first.min(axis=0), np.ptp(first, axis=0)
+    offset, divisor = (first.mean(axis=0), first.std(axis=0)) if standard else (low, span)
+    for column in np.flatnonzero(span == 0):
+        offset[column] = low[column]
+        divisor[column] = _later_spread(values[:, column], standard)
+    return offset, divisor
 
 
 def _later_spread(column: Floats, standard: bool) -> float:

@@ -139,7 +139,9 @@ class Evidence:
 
     @property
     def _raised(self) -> float:
-        return max(self.error_at_drift, self.error_after_spike)
+        """A file may drift away and come back before its end."""
+        on_the_way = self.frozen_stream_error if self.held_out_error is None else 0.0
+        return max(self.error_at_drift, self.error_after_spike, on_the_way)
 
     def _share(self, error: float) -> str:
         return f"{error / self.variance:.3g}"
@@ -191,7 +193,7 @@ class Evidence:
         return "the run ends worse than never learning" if worse else ""
 
     def _drift_remark(self) -> str:
-        if not self.mild_drift or self.blow_up_step is not None:
+        if not self.mild_drift or self.verdict != "recovered":
             return ""
         if not self.drifted:
             return "there was no drift to recover from"

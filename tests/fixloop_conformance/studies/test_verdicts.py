@@ -277,7 +277,8 @@ def test_remarks(subject):
     assert subject.study_run(LINE | {"drift": [{"step": 5, "gain": 1.01}]})["mild_drift"]
     assert subject.study_run(LINE | {"precision": SHORT_BATCH_SUM})["batch_accumulator_binds"]
     assert not subject.judge(SLOW | {"error_at_drift": 0.2, "error_after_spike": 3.0})["mild_drift"]
+    assert not subject.judge(SLOW | {"error_at_drift": 0.2, "held_out_error": None})["mild_drift"]
     assert not plain["rate_moved"]
     coarse = {"preset": "wide", "rate": "ap_fixed<5,2,AP_RND,AP_SAT>"}
     assert subject.study_run(LINE | {"precision": coarse, "learning_rate": 0.3})["rate_moved"]
-    count(6)
+    count(7)

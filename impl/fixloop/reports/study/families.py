@@ -30,7 +30,7 @@ def _named(prefix: str, parts: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(f"{prefix}_{part}" for part in parts)
 
 
-_RADII = ("spectral_radius", "throttled_radius")
+_RADIUS_FIELDS = ("spectral_radius", "throttled_radius")
 FAMILIES = (
     Family("Loss and output error", "value", ("loss", "output_error"), "log lines"),
     Family("Curvature proxy C, its average S", "value", ("curvature", "instability"), "log lines"),
@@ -44,7 +44,7 @@ FAMILIES = (
     Family("Overflows", "casts in a step", ("overflow_NAME",), "strips"),
     Family("Rail pressure", "share near a rail", ("rail_NAME",), "strips"),
     Family("Hessian", "eigenvalue", ("lambda_max", "hessian_norm"), sparse=True),
-    Family("Spectral radius, stable below 1", "radius", _RADII, "log lines", sparse=True),
+    Family("Spectral radius, stable below 1", "radius", _RADIUS_FIELDS, "log lines", sparse=True),
     Family("Activations", "value", _named("activation", _SPREAD), "lines by layer"),
     Family("Gradients", "value", _named("gradient", _SPREAD), "lines by layer"),
 )

@@ -17,8 +17,8 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
 from fixloop.reports.figures import figure
-from fixloop.reports.study.looks import LOOKS
 from fixloop.reports.study.stability import Panel, limit_segments
+from fixloop.reports.study.verdict_styles import VERDICT_STYLES
 from fixloop.studies.grouping import is_numeric, label, spread
 from fixloop.studies.run_group import Share
 
@@ -31,13 +31,17 @@ _LIMIT: dict[str, Any] = {"color": "black", "linewidth": 1.8}
 
 def draw_verdicts(panel: Panel) -> Figure:
     verdicts = [run_group.verdict for run_group in panel.cells.values()]
-    colours = {verdict: to_rgb(look.colour) for verdict, look in LOOKS.items()}
+    colours = {verdict: to_rgb(style.colour) for verdict, style in VERDICT_STYLES.items()}
     with _map(panel, [colours[verdict] for verdict in verdicts]) as (drawn, axes, key):
         size = min(7, 0.52 * _PLOT_POINTS / max(len(panel.rows), len(panel.columns)))
         places = np.array(list(panel.cells))
-        for verdict in (verdict for verdict in LOOKS if verdict in verdicts):
+        for verdict in (verdict for verdict in VERDICT_STYLES if verdict in verdicts):
             rows, columns = places[np.equal(verdicts, verdict)].T
-            marks: dict[str, Any] = {"marker": LOOKS[verdict].marker, "ls": "", "color": "#333333"}
+            marks: dict[str, Any] = {
+                "marker": VERDICT_STYLES[verdict].marker,
+                "ls": "",
+                "color": "#333333",
+            }
             if verdict != "recovered":  # left blank, so that failures stand out without colour
                 axes.plot(columns, rows, markersize=size, markeredgewidth=size / 5, **marks)
             mark = Line2D([], [], visible=verdict != "recovered", **marks)

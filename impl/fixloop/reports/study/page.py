@@ -9,8 +9,8 @@ from fixloop.formats.precision import PRESETS
 from fixloop.reports.figures import embed, swatch
 from fixloop.reports.pages import write_page
 from fixloop.reports.study import maps, matrix, overlays, stream_table
-from fixloop.reports.study.looks import LOOKS
 from fixloop.reports.study.stability import StabilityMap, mapped_pairs, stability_map
+from fixloop.reports.study.verdict_styles import VERDICT_STYLES
 from fixloop.storage.files import to_json
 from fixloop.storage.writing import library_versions
 from fixloop.studies.results import StudyRecord
@@ -32,7 +32,7 @@ def write_report(results: StudyRecord, path: Path) -> None:
         "fixloop.reports.study",
         title=results.title,
         results=results,
-        looks=LOOKS,
+        styles=VERDICT_STYLES,
         held=matrix.held_runs(results.rows),
         failed=[row for row in results.rows if not row.get("verdict")],
         matrices=matrix.matrices(results),

@@ -48,6 +48,7 @@ def test_findings_come_first_then_the_matrix_the_map_and_the_overlays(folder, pa
     assert re.findall("<h2.*?>(.*)</h2>", page) == [
         "Findings",
         "Matrix",
+        "The whole stream",
         "Stability map: variant against learning_rate",
         "Variants overlaid",
         "Details",
@@ -118,7 +119,7 @@ def test_each_fixed_point_overlay_also_shows_the_float_reference():
 
 def test_terms_are_explained_before_the_findings_and_only_those_in_use(page):
     note = page[page.index('id="terms"') : page.index('<section class="findings">')]
-    assert re.findall("<em>(.*?)</em>", note) == ["Wide", "error", "cosine"]
+    assert re.findall("<em>(.*?)</em>", note) == ["Wide", "final error", "cosine"]
     assert "16-bit weights and 20-bit updates" in note
 
 

@@ -4,14 +4,18 @@ from dataclasses import replace
 
 import pytest
 
+from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import parse_format
-from fixloop.sizing.bench import Bench, Case
+from fixloop.sizing.bench import Bench
+from fixloop.sizing.cases import Case, start_of
 from fixloop.sizing.causes import explain
 from fixloop.sizing.design import Design, End
+from fixloop.sizing.roles import purposes
 from fixloop.studies.study import load_study
 from fixloop.sweeps.workers import inline
 
-WIDE = Design.wide("AP_RND", "AP_SAT", bias=True)
+LOOP = Loop.build(layers=[3, 1])
+WIDE = Design.wide(LOOP, "AP_RND", "AP_SAT")
 STUDY = {"layers": [3, 1], "learning_rate": 0.05, "steps": 400, "drift": {"step": 5, "gain": 3}}
 
 
@@ -26,13 +30,13 @@ STUDY = {"layers": [3, 1], "learning_rate": 0.05, "steps": 400, "drift": {"step"
     ],
 )
 def test_the_cause_is_named(role, side, word, cause, detail):
-    case = Case(load_study(STUDY).cell())
+    case = Case(start_of(load_study(STUDY).cell(), 1))
     changed = WIDE.formats | {role: parse_format(f"ap_fixed<{word},AP_RND,AP_SAT>")}
     with inline(None) as pool:
         bench = Bench(pool, 1)
-        (sound,) = bench.outcomes(WIDE, [case])
-        (failed,) = bench.outcomes(replace(WIDE, words=tuple(changed.items())), [case])
+        (sound,) = bench.attempts(WIDE, [case])
+        (failed,) = bench.attempts(replace(WIDE, words=tuple(changed.items())), [case])
     assert (sound.passed, failed.passed) == (True, False)
-    found = explain(End(role, side), failed, sound)
+    found = explain(End(role, side), purposes(LOOP)[role], failed, sound)
     assert found[0] == cause
     assert detail in found[1]

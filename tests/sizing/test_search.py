@@ -4,10 +4,11 @@ import random
 
 import pytest
 
+from fixloop.engine.loop import Loop
 from fixloop.sizing.design import Design, End
 from fixloop.sizing.search import Search
 
-WIDE = Design.wide("AP_RND", "AP_SAT", bias=True)
+WIDE = Design.wide(Loop.build(layers=[1, 1]), "AP_RND", "AP_SAT")
 WIDEST = WIDE.widened(12, 48)
 
 
@@ -18,12 +19,15 @@ class Judge:
     def first_failure(self, design, cases):
         return next((case for case in cases if not self.passes(design, case)), None)
 
+    def strain(self, design, case):
+        return 1 - self.passes(design, case)
+
     def hardest_first(self, design, cases):
         return sorted(cases, key=lambda case: self.passes(design, case))
 
 
-def find(passes, cases):
-    search = Search(Judge(passes), WIDEST, lambda: None)
+def find(passes, cases, floors=()):
+    search = Search(Judge(passes), WIDEST, lambda: None, dict(floors))
     return search.find(cases, WIDE), search.witnesses
 
 
@@ -51,6 +55,20 @@ def test_no_end_can_lose_a_bit_even_where_more_bits_sometimes_hurt(seed):
     assert design.bits < WIDE.bits
     for end in design.ends():
         assert not passes(design.narrowed(end), witnesses[end])
+
+
+def test_no_end_goes_under_its_floor_even_one_above_wide():
+    floors = {End("input", "integer"): 11, End("input", "fraction"): 3}
+    design, _ = find(lambda design, case: True, range(2), floors)
+    assert {end: design.length(end) for end in floors} == floors
+
+
+def test_widening_adds_only_what_is_needed():
+    end = End("weight", "fraction")
+    search = Search(
+        Judge(lambda design, case: design.length(end) >= case), WIDEST, lambda: None, {}
+    )
+    assert search.widen([3, 12], WIDE) == WIDE.narrowed(end, -2)
 
 
 def test_nothing_is_found_where_nothing_passes():

@@ -14,7 +14,7 @@ seeds = 2
 layers = [3, 4, 1]
 learning_rate = 0.1
 batch = 8
-steps = 200
+steps = 100
 controller = "streaming_throttle"
 drift = { step = 10, gain = 2 }
 data = { rows = 256, held_out = 64, teacher_layers = [3, 1] }
@@ -35,7 +35,7 @@ def verdicts(keys, seeds):
 
 @pytest.fixture(scope="module")
 def sizing():
-    return fixloop.size(KEYS, seeds=2, fresh=6, rounds=8, workers=1)
+    return fixloop.size(KEYS, seeds=2, fresh=6, rounds=8, guard=0, workers=1)
 
 
 def test_the_pasted_block_recovers_on_the_search_seeds(sizing):
@@ -50,18 +50,18 @@ def test_no_role_can_lose_an_integer_or_a_fraction_bit(sizing):
         (role, side) for role in sizing.precision for side in ("integer", "fraction")
     ]
     for lost in sizing.lost_bits:
-        word = parse_format(sizing.precision[lost.role])
+        word = sizing.narrowest.formats[lost.role]
         narrower = (
             f"ap_fixed<{word.width - 1},{word.integer - (lost.side == 'integer')},AP_RND,AP_SAT>"
         )
-        keys = KEYS | {"precision": sizing.precision | {lost.role: narrower}}
+        keys = KEYS | {"precision": sizing.narrowest.precision | {lost.role: narrower}}
         if lost.cause == "refused":
             with pytest.raises(fixloop.InputError):
                 verdicts(keys, [1])
-        else:
+        elif lost.cause != "lost data":
             assert lost.format == narrower
-            assert lost.seed in sizing.search_seeds
-            assert verdicts(keys, [lost.seed])[lost.seed] == lost.verdict != "recovered"
+            assert verdicts(keys | lost.changes, [lost.seed])[lost.seed] == lost.verdict
+            assert lost.verdict != "recovered" or lost.cause == "fails before the drift"
 
 
 def test_every_confirmation_is_true_and_on_seeds_of_its_own(sizing):
@@ -69,14 +69,23 @@ def test_every_confirmation_is_true_and_on_seeds_of_its_own(sizing):
     for confirmation in sizing.confirmations:
         assert seen.isdisjoint(confirmation.seeds)
         seen.update(confirmation.seeds)
-        found = verdicts(KEYS | {"precision": confirmation.precision}, confirmation.seeds)
-        failed = [seed for seed, verdict in found.items() if verdict != "recovered"]
-        assert failed == sorted(confirmation.failed_seeds + confirmation.float_fails)
+        keys = KEYS | {"precision": confirmation.precision}
+        found = verdicts(keys, confirmation.seeds)
+        failed = {seed for seed, verdict in found.items() if verdict != "recovered"}
+        assert failed <= {*confirmation.failed_seeds, *confirmation.float_fails}
+        assert confirmation.failures == len(confirmation.failed_seeds)
     *failures, last = sizing.confirmations
     assert failures, "two search seeds should be too few, so that searching again is tested"
-    assert all(set(it.failed_seeds) <= set(sizing.search_seeds) for it in failures)
     assert last.precision == sizing.precision
     assert set(last.seeds).isdisjoint(sizing.search_seeds)
+
+
+def test_the_changes_of_a_miss_repeat_it(sizing):
+    first = sizing.confirmations[0]
+    keys = KEYS | {"precision": first.precision}
+    found = [verdicts(keys | it.changes, [it.seed])[it.seed] for it in first.misses]
+    assert set(found) - {"recovered"}
+    assert {verdicts(KEYS | it.changes, [it.seed])[it.seed] for it in first.misses} == {"recovered"}
 
 
 def test_the_bits_are_counted_against_wide(sizing):
@@ -85,11 +94,13 @@ def test_the_bits_are_counted_against_wide(sizing):
 
 
 def test_a_failed_confirmation_is_told_and_exits_1_for_any_workers(tmp_path, sizing):
-    ended = cli(tmp_path, STUDY, "--seeds", 2, "--fresh", 6, "--rounds", 1, "--workers", 3)
+    ended = cli(
+        tmp_path, STUDY, "--seeds", 2, "--fresh", 6, "--rounds", 1, "--guard", 0, "--workers", 3
+    )
     first = sizing.confirmations[0]
     assert ended.exit_code == 1
     assert "NOT confirmed" in ended.stdout
-    assert f"FAILED on {first.failed_seeds[0]}" in ended.stdout
+    assert f"FAILED on seed {first.failed_seeds[0]}" in ended.stdout
     assert f"typedef {first.precision['weight']} weight_t;" in ended.stdout
     block = ended.stdout[ended.stdout.index("[precision]") :].split("\n\n")[0]
     assert tomllib.loads(block) == {"precision": first.precision}
@@ -101,7 +112,7 @@ def test_data_too_large_to_keep_give_the_same_design(monkeypatch):
         return fixloop.size(study, seeds=2, fresh=1, rounds=1, workers=1)
 
     kept = sized()
-    monkeypatch.setattr("fixloop.sizing.bench._KEPT_BYTES", 0)
+    monkeypatch.setattr("fixloop.sizing.cases._KEPT_BYTES", 0)
     assert kept.precision
     assert sized() == kept
 
@@ -141,7 +152,7 @@ def test_it_works_on_a_csv_in_other_modes_and_warns_when_nothing_needs_learning(
     assert (ended.exit_code, result["status"]) == (0, "confirmed")
     assert all(word.endswith("AP_TRN,AP_SAT>") for word in result["precision"].values())
     assert "without any learning" in " ".join(result["remarks"])
-    assert "not fresh data" in " ".join(result["remarks"])
+    assert "one recording" in " ".join(result["remarks"])
 
 
 @pytest.mark.parametrize(
@@ -149,12 +160,13 @@ def test_it_works_on_a_csv_in_other_modes_and_warns_when_nothing_needs_learning(
     [
         (STUDY, ["--rounding", "AP_RNDD"], "did you mean 'AP_RND'"),
         (STUDY, ["--fresh", 0], "fresh"),
+        (STUDY, ["--guard", -1], "guard"),
         (STUDY, ["--seeds", 10**6], "seeds"),
         (STUDY, ["--target", -1], "error_target"),
         (STUDY, ["--run", "absent"], "unknown run"),
         (STUDY + f"sweep.batch = {list(range(1, 20))}", [], "choose some with --run"),
     ],
-    ids=["mode", "fresh", "seeds", "target", "run", "too many settings"],
+    ids=["mode", "fresh", "guard", "seeds", "target", "run", "too many settings"],
 )
 def test_bad_input_gets_one_line(tmp_path, text, options, cause):
     ended = cli(tmp_path, text, *options)

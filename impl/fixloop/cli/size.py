@@ -15,7 +15,10 @@ from fixloop.cli.options import (
 
 if TYPE_CHECKING:
     from fixloop.sizing.causes import LostBit
-    from fixloop.sizing.result import Confirmation, Sizing
+    from fixloop.sizing.confirmation import Confirmation
+    from fixloop.sizing.result import Sizing
+
+_SHOWN = 3
 
 
 @click.command("size", context_settings={"show_default": True})
@@ -23,9 +26,12 @@ if TYPE_CHECKING:
 @click.option("--run", metavar="NAME", help="Only the settings of these runs; * matches any text.")
 @study_options
 @click.option("--target", type=float, help="Replaces error_target, a share of the variance.")
-@click.option("--seeds", type=int, help="Top the study's seeds up to this.  [default: 5 to 40]")
-@click.option("--fresh", type=int, help="Seeds for each confirmation.  [default: 5 to 20]")
-@click.option("--rounds", default=4, help="Most confirmations; a failed one restarts the search.")
+@click.option("--seeds", type=int, help="Top the study's seeds up to this.  [default: 10 to 40]")
+@click.option("--fresh", type=int, help="Seeds for each confirmation.  [default: 10 to 125]")
+@click.option(
+    "--rounds", default=4, help="Most confirmations; a failed one leads to a safer design."
+)
+@click.option("--guard", default=1, help="Guard bits.")
 @click.option("--rounding", default="AP_RND", help="Rounding mode of every word.")
 @click.option("--overflow", default="AP_SAT", help="Overflow mode of every word.")
 @workers_option
@@ -38,10 +44,10 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Find narrow formats with which a study still recovers.
+    """Find narrow formats that are safe for a study.
 
     STUDY is a TOML file, or exp001 or exp002. Its own precision is ignored. Exit status is 1 if no
-    formats were found, or if they failed on fresh seeds.
+    formats were found, or if they failed their confirmation.
     """
     from fixloop.sizing.rounds import size
     from fixloop.studies.study import load_study
@@ -58,8 +64,13 @@ def command(
 
 
 def _show(sizing: "Sizing") -> None:
+    from fixloop.sizing.conditions import LONGEST, STRONGEST
+
     click.echo(f"Controller {sizing.controller}, for {'; '.join(sizing.settings)}.")
-    click.echo(f"Goal: a final error under {sizing.error_target:g} of the target's variance.\n")
+    click.echo(
+        f"Goal: a final error under {sizing.error_target:g} of the target's variance,\n"
+        f"before the drift, at 0 to {STRONGEST:.0%} of it, and over up to {LONGEST}× the steps.\n"
+    )
     if sizing.bits:
         _show_design(sizing, sizing.bits)
     for remark in sizing.remarks:
@@ -68,32 +79,36 @@ def _show(sizing: "Sizing") -> None:
 
 
 def _show_design(sizing: "Sizing", bits: dict[str, int]) -> None:
+    guards = sizing.guard_bits or {}
     print_table(
-        "What goes wrong if one role loses one bit",
-        ("role", "bit", "on seed", "error", "cause"),
-        map(_row, sizing.lost_bits),
+        "What goes wrong if a role loses its guard bits and one more",
+        ("role", "side", "guard bits", "on seed", "error", "cause"),
+        (_row(lost, guards[lost.role][lost.side]) for lost in sizing.lost_bits),
     )
     click.echo("\n".join(sizing.typedefs))
     click.echo("\n# Delete the study's `precision` line or sweep, and paste this at its end.")
     click.echo(sizing.block)
     click.echo(
         f"Bits over all roles: {bits['sized']} against {bits['wide']} in wide, "
-        f"{bits['saved']} saved ({bits['saved'] / bits['wide']:.0%})."
+        f"{bits['saved']} saved ({bits['saved'] / bits['wide']:.0%}). "
+        f"{sum(sum(sides.values()) for sides in guards.values())} of them are guard bits."
     )
-    click.echo(
-        f"Worst error on the {len(sizing.search_seeds)} search seeds: {sizing.worst_error:.4g}."
-    )
+    click.echo(f"Worst error on the search's whole runs: {sizing.worst_error:.4g}.")
     for number, confirmation in enumerate(sizing.confirmations, 1):
         click.echo(f"Round {number}: {_outcome(confirmation)}.")
 
 
-def _row(lost: "LostBit") -> tuple[object, ...]:
+def _row(lost: "LostBit", guard_bits: int) -> tuple[object, ...]:
     error = "-" if lost.error is None else f"{lost.error:.4g}"
-    seed = "all" if lost.cause == "refused" else lost.seed
-    return lost.role, lost.side, seed, error, f"{lost.cause}: {lost.detail}"
+    is_general = lost.cause in ("refused", "lost data")
+    seed = "all" if is_general else f"{lost.seed} ({lost.variation})"
+    return lost.role, lost.side, guard_bits, seed, error, f"{lost.cause}: {lost.detail}"
 
 
 def _outcome(confirmation: "Confirmation") -> str:
-    seeds, failed = confirmation.seeds, ", ".join(map(str, confirmation.failed_seeds))
-    tried = f"{confirmation.bits} bits on the fresh seeds {seeds[0]} to {seeds[-1]}"
-    return f"{tried}: " + ("passed" if confirmation.passed else f"FAILED on {failed or 'all'}")
+    counts = f"{confirmation.recovered} of {confirmation.trials} {confirmation.unit}"
+    tried = f"{confirmation.bits} bits passed on {counts}"
+    failed = [f"seed {it.seed} ({it.variation})" for it in confirmation.misses if not it.near]
+    more = f" and {len(failed) - _SHOWN} more" * (len(failed) > _SHOWN)
+    word = "failed" if confirmation.passed else "FAILED"
+    return f"{tried}; {word} on {', '.join(failed[:_SHOWN])}{more}" if failed else tried

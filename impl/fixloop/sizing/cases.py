@@ -1,112 +1,147 @@
-"""Which of a study's runs a design must pass, and the seeds that it is searched and tried on."""
+"""A case is one run that a design must pass. Only this module makes and runs a study's plans."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from fixloop.errors import InputError
-from fixloop.sizing.bench import Bench, Case, Outcome
-from fixloop.studies.axes import label
-from fixloop.studies.study import Cell, Study
-from fixloop.studies.study_file import BUILT_IN
+import numpy as np
 
-MAX_SETTINGS = 16
-_PRODUCTS_A_PASS = 200_000_000
-_LEAST_SEEDS = 5
-_NOT_SETTINGS = ("precision", "controller")
+from fixloop.compiler.record import Floats
+from fixloop.engine.learner import Learner
+from fixloop.engine.loop import Loop
+from fixloop.progress import Progress
+from fixloop.sizing.conditions import AS_GIVEN, Condition
+from fixloop.studies.plan import Plan, outline
+from fixloop.studies.runner import Trial
+from fixloop.studies.study import Cell
 
-
-def chosen_runs(study: Study, pattern: str | None) -> Study:
-    """The built-in study's full batch is there for analysis; firmware learns from a stream."""
-    if (
-        pattern is None
-        and study.source in BUILT_IN
-        and "streaming" in study.axis_values().get("feed", ())
-    ):
-        pattern = "*-streaming-seed*"
-    return study.select(pattern) if pattern else study
-
-
-def settings_by_controller(study: Study) -> list[list[Cell]]:
-    """One cell for each distinct setting but for seed and precision, grouped by controller."""
-    groups: dict[str, dict[str, Cell]] = {}
-    for cell in study.cells():
-        group = groups.setdefault(repr(cell.settings.get("controller")), {})
-        setting = repr(sorted((cell.settings | {"precision": None}).items()))
-        group.setdefault(setting, cell)
-        if len(group) > MAX_SETTINGS:
-            raise InputError(
-                f"{study.source}: sweeps more than the {MAX_SETTINGS} settings that one design can "
-                f"be sized for; choose some with --run, such as --run {cell.name!r}"
-            )
-    return [list(group.values()) for group in groups.values()]
+_KEPT_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
-class Scope:
-    """The settings that a design must serve: those of one controller, as firmware has but one."""
+class Excerpt:
+    """Some stretches of a file's stream, end to end, as the stream of a run."""
 
-    settings: list[Cell]
-    cases: list[Case]
-    """The settings on the study's own seeds."""
-    hopeless: list[Outcome]
-    """The float runs that fail. Their settings are left out, unless that leaves none."""
-    controllers: int
-    """How many the study offered."""
+    name: str
+    stretches: tuple[range, ...]
+    steps: int
+    headroom: float
+    """How far the whole study's error in float is under the goal, as a share of the goal."""
+    goal: float
+    """The whole study's goal, as a mean squared error."""
+
+    def allowed_error(self, in_float: float) -> float:
+        """Some stretches are harder than others, so a design is measured against float there."""
+        return in_float + self.headroom * max(self.goal, in_float)
+
+
+@dataclass(eq=False)
+class Start:
+    """One setting and one seed. Its pre-training serves all its cases, under every design."""
+
+    cell: Cell
+    is_altered: bool = False
+    """The study would give this seed other data."""
+
+    @cached_property
+    def theta(self) -> Floats:
+        return self.cell.plan().theta
+
+    def outline(self, precision: object = "float") -> tuple[Loop, int]:
+        """The loop in these formats, and the study's number of steps."""
+        return outline(self.cell.recipe.model_copy(update={"precision": precision}), self.cell.file)
+
+
+@dataclass(eq=False)
+class Case:
+    start: Start
+    condition: Condition = AS_GIVEN
+    excerpt: Excerpt | None = None
+    _plan: Plan | None = field(default=None, repr=False)
 
     @property
-    def affordable_seeds(self) -> int:
-        """How many seeds keep a search short. It goes by the work in a run, not by the clock."""
-        outlines = (case.outline(None) for case in self.cases)
-        products = sum(steps * loop.batch * loop.parameter_count for loop, steps in outlines)
-        return max(_PRODUCTS_A_PASS * len(seeds_of(self.cases)) // products, _LEAST_SEEDS)
+    def seed(self) -> int:
+        return self.start.cell.seed
 
     @property
-    def float_fails(self) -> bool:
-        return any(outcome.case in self.cases for outcome in self.hopeless)
+    def is_as_given(self) -> bool:
+        return self.condition == AS_GIVEN
+
+    @property
+    def variation(self) -> str:
+        """How the run differs from the study's own."""
+        parts = (self.excerpt.name if self.excerpt else "", str(self.condition))
+        return ", ".join(filter(None, parts)) or "as in the study"
+
+    @cached_property
+    def changes(self) -> dict[str, object]:
+        """The keys that replace the study's own."""
+        recipe, own_steps = self.start.cell.recipe, self.start.outline()[1]
+        steps = self.excerpt.steps if self.excerpt else own_steps
+        drifts = self.condition.drifts(recipe.drift)
+        return {
+            "drift": [it | {"step": it["step"] * steps // own_steps} for it in drifts],
+            "steps": self.condition.steps(steps),
+        }
+
+    @property
+    def replay(self) -> dict[str, object] | None:
+        """The changes with which `fixloop.sweep` repeats this run, if it can."""
+        is_special = self.excerpt or self.condition.disturbed or self.start.is_altered
+        return None if is_special else self.changes
+
+    def plan(self) -> Plan:
+        """In float. It is kept, unless its data are too large to keep for a hundred seeds."""
+        plan = self._plan or self._new_plan()
+        stream = plan.data.stream
+        if self.start.cell.file or stream.x.nbytes + stream.y.nbytes <= _KEPT_BYTES:
+            self._plan = plan
+        return plan
+
+    def forget_plan(self) -> None:
+        self._plan = None
+
+    def run(self, loop: Loop, tick: Progress | None) -> Trial:
+        theta = self.condition.start(self.start.theta, self.seed)
+        trial = Trial(self.plan().under(loop, theta), Learner, None)
+        trial.learn(tick)
+        return trial
+
+    def _new_plan(self) -> Plan:
+        plan = self.start.cell.but(self.changes).plan()
+        if self.excerpt is None:
+            return plan
+        rows = np.concatenate(self.excerpt.stretches)
+        return replace(plan, data=replace(plan.data, stream=plan.data.stream[rows]))
 
 
-def choose_scope(bench: Bench, study: Study) -> Scope:
-    """Take the controller that serves the most settings in float; of equals, the most accurate."""
-    groups = settings_by_controller(study)
-    scopes = [_scope(bench, settings, study.heading.seeds, len(groups)) for settings in groups]
-
-    def standing(scope: Scope) -> tuple[float, ...]:
-        worst = max(outcome.error for outcome in bench.outcomes(None, scope.cases))
-        return scope.float_fails, -len(scope.settings), worst
-
-    return min(scopes, key=standing)
+def start_of(setting: Cell, seed: int, *, is_altered: bool = False) -> Start:
+    return Start(setting.but({"precision": "float"}, seed), is_altered)
 
 
-def _scope(bench: Bench, settings: list[Cell], seeds: Sequence[int], controllers: int) -> Scope:
-    in_float = {cell: bench.outcomes(None, cases_of([cell], seeds)) for cell in settings}
-    kept = [cell for cell in settings if all(it.passed for it in in_float[cell])] or settings
-    return Scope(
-        settings=kept,
-        cases=[outcome.case for cell in kept for outcome in in_float[cell]],
-        hopeless=[it for outcomes in in_float.values() for it in outcomes if not it.passed],
-        controllers=controllers,
-    )
+def with_fresh_data(setting: Cell) -> Cell:
+    """`data.seed` gives every seed the same rows. Keep its teacher, and let each draw its own."""
+    data = setting.recipe.data
+    if data.file or data.seed is None:
+        return setting
+    teacher = setting.plan().data.teacher
+    assert teacher  # generated data always have one
+    keys = {key: it for key, it in data.as_dict().items() if key not in ("seed", "teacher_layers")}
+    keys["teacher"] = [layer.model_dump() for layer in teacher.as_layers()]
+    return replace(setting, settings=setting.settings | {"data": keys})
 
 
-def cases_of(settings: Sequence[Cell], seeds: Sequence[int]) -> list[Case]:
-    return [Case(cell.but(seed=seed)) for seed in seeds for cell in settings]
+def varied(
+    start: Start, conditions: Sequence[Condition], excerpt: Excerpt | None = None
+) -> list[Case]:
+    """A case for each condition. Those that come to the same run are taken once."""
+    cases: dict[str, Case] = {}
+    if not start.cell.recipe.drift:
+        conditions = [replace(condition, strength=1) for condition in conditions]
+    for case in (Case(start, condition, excerpt) for condition in conditions):
+        cases.setdefault(repr((case.changes, case.condition.disturbed)), case)
+    return list(cases.values())
 
 
 def seeds_of(cases: Sequence[Case]) -> list[int]:
-    return sorted({case.cell.seed for case in cases})
-
-
-def unused_seeds(study: Study) -> Iterator[int]:
-    own = set(study.heading.seeds)
-    return (seed for seed in count(1) if seed not in own)
-
-
-def setting_names(cells: Iterable[Cell]) -> list[str]:
-    """Name settings by their place on the axes. Precision and controller are not theirs."""
-    return list(dict.fromkeys(map(_setting_name, cells)))
-
-
-def _setting_name(cell: Cell) -> str:
-    axes = {axis: value for axis, value in cell.axes.items() if axis not in _NOT_SETTINGS}
-    return " ".join(f"{axis}={label(value)}" for axis, value in axes.items()) or "the study"
+    return sorted({case.seed for case in cases})

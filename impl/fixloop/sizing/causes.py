@@ -4,14 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
 
-from fixloop.sizing.bench import Bench, Case, Outcome
+from fixloop.sizing.bench import Bench
+from fixloop.sizing.cases import Case
 from fixloop.sizing.design import Design, End, Side
-from fixloop.studies.verdicts import Evidence
+from fixloop.sizing.floors import STEPS_A_DEVIATION
+from fixloop.sizing.judging import BLOWN_UP, Attempt
+from fixloop.sizing.roles import Purpose
+from fixloop.sizing.search import Search
+from fixloop.studies.verdicts import RATE_TOLERANCE, Evidence
 
-# The counters of LOG-1 whose casts use a role's format, where that is not just its namesake.
-_COUNTERS = {"gradient": ("delta", "gradient"), "rate": ()}
-# The roles between a gradient and a moved parameter.
-_UPDATE_PATH = ("gradient", "batch_accumulator", "update", "weight", "bias")
+_MOVED_RATE = f"the cast would move η by over {RATE_TOLERANCE:.0%}"
+_LOST_DATA = {
+    "integer": "some values would be out of range",
+    "fraction": f"a column's standard deviation would span under {STEPS_A_DEVIATION} LSBs",
+}
 
 
 @dataclass(frozen=True)
@@ -19,7 +25,7 @@ class LostBit:
     role: str
     side: Side
     cause: str
-    """"overflow", "dead updates", "throttle locks", "instability", "error floor" or "refused"."""
+    """One of the causes that docs/sizing.md lists, such as "overflow"."""
     detail: str
     format: str | None = None
     """The narrower format; None if the word had one bit."""
@@ -28,42 +34,54 @@ class LostBit:
     seed: int | None = None
     verdict: str | None = None
     error: float | None = None
+    variation: str | None = None
+    """How that run differs from the study's own."""
+    changes: dict[str, object] | None = None
+    """The keys that turn the study's run into that one, if any can."""
 
 
-def lost_bit(bench: Bench, design: Design, end: End, witness: Case | None) -> LostBit:
-    """Explain how `witness` fails the design that is one bit narrower at `end`."""
-    narrower = design.narrowed(end)
+def lost_bit(
+    bench: Bench, design: Design, end: End, purpose: Purpose, search: Search[Case]
+) -> LostBit:
+    """Explain why the search could not make `design` one bit narrower at `end`."""
+    narrower, witness = design.narrowed(end), search.witnesses.get(end)
+    if narrower and end in search.floors and design.length(end) <= search.floors[end]:
+        detail = _MOVED_RATE if purpose.kind == "rate" else _LOST_DATA[end.side]
+        return LostBit(*end, "lost data", detail, narrower.precision[end.role])
     if narrower is None or witness is None:
         return LostBit(*end, "refused", "a word needs at least one bit")
-    (failed,), (sound,) = bench.outcomes(narrower, [witness]), bench.outcomes(design, [witness])
+    (failed,), (sound,) = bench.attempts(narrower, [witness]), bench.attempts(design, [witness])
     assert sound.passed
     assert not failed.passed
     return LostBit(
         *end,
-        *explain(end, failed, sound),
+        *explain(end, purpose, failed, sound),
         format=narrower.precision[end.role],
-        run=witness.cell.name,
-        seed=witness.cell.seed,
+        run=witness.start.cell.name,
+        seed=witness.seed,
         verdict=failed.evidence.verdict if failed.evidence else None,
         error=failed.error if isfinite(failed.error) else None,
+        variation=witness.variation,
+        changes=witness.replay,
     )
 
 
-def explain(end: End, failed: Outcome, sound: Outcome) -> tuple[str, str]:
+def explain(end: End, purpose: Purpose, failed: Attempt, sound: Attempt) -> tuple[str, str]:
     """Name the cause, from how a failed run differs from the same run with the bit in place."""
     if failed.evidence is None or sound.evidence is None:
         return "refused", (failed.refusal or "").removeprefix("precision: ")
-    if failed.idle:
-        return "dead updates", "the target is met, but learning no longer lowers the error"
+    if failed.fails_before_drift:
+        error = failed.evidence.error_before / failed.evidence.variance
+        return "fails before the drift", f"the error there is {error:.4g}"
     if end.side == "integer":
         # The two runs agree in every bit until a value of this role meets the nearer rail.
-        counters = _COUNTERS.get(end.role, (end.role,))
-        uncounted = f"{end.role}, at the starting cast or on the held-out rows"
-        return "overflow", _new_overflows(failed, sound, counters) or uncounted
-    return _explain_coarser(end, failed.evidence, sound.evidence)
+        uncounted = f"{end.role}, at the starting cast or in a prediction"
+        return "overflow", _new_overflows(failed, sound, purpose.counters) or uncounted
+    cause = _explain_coarser(purpose, failed.evidence, sound.evidence)
+    return cause or ("error floor", f"up from {sound.error:.4g}")
 
 
-def _new_overflows(failed: Outcome, sound: Outcome, counters: Sequence[str]) -> str | None:
+def _new_overflows(failed: Attempt, sound: Attempt, counters: Sequence[str]) -> str | None:
     now, before = failed.overflows or {}, sound.overflows or {}
     places = [(counter, layer) for counter in counters for layer in range(len(now[counter]))]
     rises = {(name, layer): now[name][layer] - before[name][layer] for name, layer in places}
@@ -73,17 +91,18 @@ def _new_overflows(failed: Outcome, sound: Outcome, counters: Sequence[str]) -> 
     return f"{name} of layer {layer}, {now[name][layer]:,} casts (was {before[name][layer]:,})"
 
 
-def _explain_coarser(end: End, failed: Evidence, sound: Evidence) -> tuple[str, str]:
+def _explain_coarser(purpose: Purpose, failed: Evidence, sound: Evidence) -> tuple[str, str] | None:
     window = f"of the last {failed.tail} steps"
-    if failed.verdict == "diverged":
-        return "instability", "the run diverges"
+    if failed.verdict in BLOWN_UP:
+        return "instability", "the run blows up"
     if 2 * failed.throttled_steps >= failed.tail > 2 * sound.throttled_steps:
         return "throttle locks", f"α is at its floor in {failed.throttled_steps} {window}"
     moves, sound_moves = (it.active_gradients - it.lost_updates for it in (failed, sound))
-    stalled = 2 * moves <= sound_moves and (moves < sound_moves or end.role in _UPDATE_PATH)
-    if stalled and (end.role in _UPDATE_PATH or failed.verdict == "frozen"):
+    carries_updates = purpose.kind in ("update", "parameter")
+    stalled = 2 * moves <= sound_moves and (moves < sound_moves or carries_updates)
+    if stalled and (carries_updates or failed.verdict == "frozen"):
         return (
             "dead updates",
             f"{moves:,} parameter moves in the last {failed.tail} steps (was {sound_moves:,})",
         )
-    return "error floor", f"up from {sound.error / sound.variance:.4g}"
+    return None

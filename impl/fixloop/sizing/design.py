@@ -1,12 +1,13 @@
 """A design: so many integer and fraction bits for each role."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
+from fixloop.engine.loop import Loop
 from fixloop.formats.exact import ENGINE_WIDTH
 from fixloop.formats.fixed import Format
-from fixloop.formats.precision import PRESETS, ROLES
+from fixloop.formats.precision import Precision
 
 Side = Literal["integer", "fraction"]
 SIDES: tuple[Side, ...] = ("integer", "fraction")
@@ -24,14 +25,15 @@ class Design:
     words: tuple[tuple[str, Format], ...]
 
     @classmethod
-    def wide(cls, rounding: str, overflow: str, *, bias: bool) -> Self:
-        """The `wide` preset's words. A network without biases has no use for that role."""
-        roles = [role for role in ROLES if bias or role != "bias"]
-        modes = {
-            role: replace(PRESETS["wide"][role], rounding=rounding, overflow=overflow)
-            for role in roles
-        }
-        return cls(tuple(modes.items()))
+    def wide(cls, loop: Loop, rounding: str, overflow: str) -> Self:
+        """The `wide` preset's words for the loop's roles, in these modes."""
+        words = Precision.resolve("wide", 1)[0]
+        return cls(
+            tuple(
+                (role, replace(words[role], rounding=rounding, overflow=overflow))
+                for role in loop.roles
+            )
+        )
 
     @property
     def formats(self) -> dict[str, Format]:
@@ -62,6 +64,17 @@ class Design:
             return None
         changed = _grown(word, -bits, 0) if end.side == "integer" else _grown(word, 0, -bits)
         return replace(self, words=tuple((self.formats | {end.role: changed}).items()))
+
+    def at_least(self, lengths: Mapping[End, int]) -> Self:
+        """Add bits to the ends that are shorter than this, as far as the engine allows."""
+        words = self.formats
+        for end, length in lengths.items():
+            word = words[end.role]
+            bits = min(max(length - self.length(end), 0), ENGINE_WIDTH - word.width)
+            words[end.role] = (
+                _grown(word, bits, 0) if end.side == "integer" else _grown(word, 0, bits)
+            )
+        return replace(self, words=tuple(words.items()))
 
     def widened(self, integer: int, fraction: int) -> Self:
         """Add bits to every word, as far as the engine's widest word allows."""

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from fixloop.sizing.bench import Bench, Case, Outcome
-from fixloop.sizing.cases import Scope, setting_names
+from fixloop.sizing.cases import Case
 from fixloop.sizing.design import Design
+from fixloop.sizing.judging import Attempt
+from fixloop.sizing.scope import Scope, setting_names
 
 
 def float_failure(scope: Scope) -> str:
@@ -13,7 +14,7 @@ def float_failure(scope: Scope) -> str:
     assert first.evidence  # float is never refused
     return (
         f"Even float fails, in {len(scope.hopeless)} of {len(scope.cases)} runs, so word lengths "
-        f"are not the problem. Seed {first.case.cell.seed} ends {first.evidence.verdict}. "
+        f"are not the problem. Seed {first.case.seed} ends {first.evidence.verdict}. "
         f"{first.evidence.sentence()} Change the controller, learning rate, steps or error target."
     )
 
@@ -25,38 +26,53 @@ def on_scope(scope: Scope) -> Iterator[str]:
             "Choose another with --run or --set controller=NAME."
         )
     if scope.hopeless and not scope.float_fails:
-        names = ", ".join(setting_names(outcome.case.cell for outcome in scope.hopeless))
+        names = ", ".join(setting_names(it.case.start.cell for it in scope.hopeless))
         yield f"Even float fails in {names}. The design does not serve that: no word length would."
 
 
-def fragile_seeds(seeds: Sequence[int]) -> str:
+def on_cases(in_float: Sequence[Attempt]) -> Iterator[str]:
+    failed = [attempt.case for attempt in in_float if not attempt.passed]
+    if failed:
+        yield (
+            f"Float itself fails {len(failed)} of the {len(in_float)} search runs, such as "
+            f"{_named(failed[0])}. They were left out: that is a fault of the controller or its "
+            "settings, not of any format."
+        )
+
+
+def fragile(cases: Sequence[Case]) -> str:
     return (
-        f"Left out of the search: seed {', '.join(map(str, seeds))}. Float recovers there and the "
+        f"Left out of the search: {'; '.join(map(_named, cases))}. Float recovers there and the "
         "widest words do not, so the outcome hinges on the last bits of rounding."
     )
 
 
-def on_design(bench: Bench, design: Design, cases: Sequence[Case]) -> Iterator[str]:
-    yield from _mild_drift(bench.outcomes(None, cases))
-    yield from _overflows(bench.outcomes(design, cases))
-    yield from _held(bench.outcomes(design, cases))
-    yield from _changed_rates(design, cases)
-    yield from _scaled_data(cases[0])
-    yield from _idle_seeds(bench.outcomes(None, cases))
+def on_learning(scope: Scope, passed: Sequence[Case]) -> Iterator[str]:
+    if scope.needs_learning:
+        return
+    remedy = (
+        "So that the formats can learn, they were also sized on runs from disturbed weights."
+        if any(case.condition.disturbed for case in passed)
+        else "These formats need not be able to learn. Use a stronger drift or a lower target."
+    )
+    yield f"The starting weights meet the goal without any learning. {remedy}"
 
 
-def _mild_drift(in_float: list[Outcome]) -> Iterator[str]:
-    if all(it.evidence and it.evidence.met_target_at_drift for it in in_float):
-        yield (
-            "The pre-trained weights meet the error target without any learning, so these formats "
-            "need not be able to learn. Use a stronger drift or a lower target."
-        )
+def on_design(design: Design, scope: Scope, attempts: Sequence[Attempt]) -> Iterator[str]:
+    yield from _overflows(attempts)
+    yield from _constant_scale(design, scope.cases)
+    yield from _changed_rates(design, scope.cases)
+    yield from _data(scope.cases[0])
 
 
-def _overflows(outcomes: list[Outcome]) -> Iterator[str]:
+def _named(case: Case) -> str:
+    return f"seed {case.seed} ({case.variation})"
+
+
+def _overflows(attempts: Sequence[Attempt]) -> Iterator[str]:
     totals: Counter[str] = Counter()
-    for outcome in outcomes:
-        totals.update({name: sum(counts) for name, counts in (outcome.overflows or {}).items()})
+    for attempt in attempts:
+        totals.update({name: sum(counts) for name, counts in (attempt.overflows or {}).items()})
     if overflowing := +totals:
         yield (
             f"The design recovers although casts overflow in: {', '.join(overflowing)}. "
@@ -64,33 +80,31 @@ def _overflows(outcomes: list[Outcome]) -> Iterator[str]:
         )
 
 
-def _held(outcomes: list[Outcome]) -> Iterator[str]:
-    if held := [outcome.held for outcome in outcomes if outcome.held]:
-        yield f"In {len(held)} of {len(outcomes)} runs the controller never adapted: one {held[0]}."
+def _constant_scale(design: Design, cases: Sequence[Case]) -> Iterator[str]:
+    trials = (case.run(case.start.outline(design.precision)[0], None) for case in cases)
+    if flags := [flag for trial in trials if (flag := trial.aftermath().held)]:
+        yield f"In {len(flags)} of {len(cases)} runs the controller never adapted: one {flags[0]}."
 
 
 def _changed_rates(design: Design, cases: Sequence[Case]) -> Iterator[str]:
-    one_a_rate = {case.cell.recipe.learning_rate: case for case in cases}
+    one_a_rate = {case.start.cell.recipe.learning_rate: case for case in cases}
     for case in one_a_rate.values():
-        loop, _ = case.outline(design)
+        loop, _ = case.start.outline(design.precision)
         if abs(loop.rate / loop.learning_rate - 1) > 0.01:
             yield f"The rate format turns η = {loop.learning_rate:g} into {loop.rate:g}."
 
 
-def _scaled_data(case: Case) -> Iterator[str]:
-    data = case.cell.recipe.data
+def _data(case: Case) -> Iterator[str]:
+    data = case.start.cell.recipe.data
     if data.file and data.scaling != "none":
         yield (
             f'The formats are for columns after data.scaling = "{data.scaling}", so firmware must '
             "scale them alike. `fixloop export` writes the offsets and divisors into config.h."
         )
-
-
-def _idle_seeds(in_float: list[Outcome]) -> Iterator[str]:
-    if in_float[0].case.cell.recipe.data.file:
+    if data.file:
         yield (
-            "With data from a file, a seed changes only the starting weights and the order of "
-            "pre-training. Fresh seeds are not fresh data: try the formats on another recording."
+            "The stretches come from one recording, and neighbours resemble each other. The bound "
+            "says nothing of conditions that the recording lacks."
         )
-    elif in_float[0].case.cell.recipe.data.seed is not None:
-        yield "data.seed is set, so fresh seeds bring other starting weights but the same data."
+    elif data.seed is not None:
+        yield "data.seed is set. Seeds beyond the study's kept its teacher, and drew new rows."

@@ -6,40 +6,12 @@ from typing import Any, Literal
 
 import tomli_w
 
-from fixloop.formats.precision import PRESETS
 from fixloop.sizing.causes import LostBit
+from fixloop.sizing.confirmation import Confirmation
 from fixloop.sizing.design import Design
+from fixloop.sizing.guards import guard_bits
 
 Status = Literal["confirmed", "unconfirmed", "float_fails", "no_design"]
-
-
-@dataclass(frozen=True)
-class Confirmation:
-    """One design, tried on seeds that had no part in finding it."""
-
-    precision: dict[str, str]
-    bits: int
-    seeds: list[int]
-    failed_seeds: list[int]
-    """Where the design fails, though float recovers."""
-    float_fails: list[int]
-    """Where the design fails, and so does float."""
-
-    @property
-    def recovered(self) -> int:
-        return len(self.seeds) - len(self.failed_seeds) - len(self.float_fails)
-
-    @property
-    def passed(self) -> bool:
-        return self.recovered > 0 and not self.failed_seeds
-
-    def sentence(self) -> str:
-        tally = f"the design recovers on {self.recovered} of {len(self.seeds)} fresh seeds"
-        if self.float_fails:
-            tally += f"; of the rest, {len(self.float_fails)} fail in float too"
-        if self.passed:
-            return f"Confirmed: {tally}."
-        return f"NOT confirmed: {tally}. More --seeds or --rounds give a safer design."
 
 
 @dataclass(frozen=True)
@@ -53,6 +25,9 @@ class Sizing:
     search_seeds: list[int]
     runs: int
     design: Design | None = None
+    narrowest: Design | None = None
+    """`design` without its guard bits. `lost_bits` are about this one."""
+    wide_bits: int = 0
     worst_error: float | None = None
     """The design's greatest final error on the search seeds, as a share of the variance."""
     lost_bits: Sequence[LostBit] = ()
@@ -74,12 +49,22 @@ class Sizing:
         """The words' widths added up, beside those of `wide`."""
         if self.design is None:
             return None
-        wide = sum(PRESETS["wide"][role].width for role in self.design.formats)
-        return {"sized": self.design.bits, "wide": wide, "saved": wide - self.design.bits}
+        sized, wide = self.design.bits, self.wide_bits
+        return {"sized": sized, "wide": wide, "saved": wide - sized}
+
+    @property
+    def guard_bits(self) -> dict[str, dict[str, int]] | None:
+        """For each role, the integer and the fraction bits that are margin."""
+        return guard_bits(self.narrowest, self.design) if self.narrowest and self.design else None
+
+    @property
+    def failure_bound(self) -> float | None:
+        return self.confirmations[-1].failure_bound if self.confirmations else None
 
     @property
     def typedefs(self) -> list[str]:
-        return [f"typedef {word} {role}_t;" for role, word in (self.precision or {}).items()]
+        words = (self.precision or {}).items()
+        return [f"typedef {word} {_type_name(role)};" for role, word in words]
 
     @property
     def block(self) -> str | None:
@@ -87,8 +72,19 @@ class Sizing:
         return tomli_w.dumps({"precision": self.precision}) if self.precision else None
 
     def as_dict(self) -> dict[str, Any]:
-        derived = ("passed", "precision", "bits", "typedefs", "block")
-        plain = {name: value for name, value in asdict(self).items() if name != "design"}
-        for shown, confirmation in zip(plain["confirmations"], self.confirmations, strict=True):
-            shown["passed"] = confirmation.passed
+        derived = (
+            "passed",
+            "precision",
+            "bits",
+            "guard_bits",
+            "failure_bound",
+            "typedefs",
+            "block",
+        )
+        hidden = ("design", "narrowest", "wide_bits")
+        plain = {name: value for name, value in asdict(self).items() if name not in hidden}
         return {name: getattr(self, name) for name in derived} | plain
+
+
+def _type_name(role: str) -> str:
+    return role if role.endswith(("_t", "Type")) else f"{role}_t"

@@ -1,0 +1,73 @@
+"""The least lengths with which words hold what the study gives: inputs, targets and η."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import ceil, frexp, log2
+
+import numpy as np
+
+from fixloop.compiler.record import Floats
+from fixloop.formats.exact import ENGINE_WIDTH
+from fixloop.formats.fixed import Format
+from fixloop.formats.quantize import cast_number
+from fixloop.sizing.cases import Case
+from fixloop.sizing.design import End
+from fixloop.sizing.roles import Purpose
+from fixloop.studies.verdicts import RATE_TOLERANCE
+
+STEPS_A_DEVIATION = 4
+
+
+def data_floors(roles: Mapping[str, Purpose], cases: Sequence[Case]) -> dict[End, int]:
+    """Every value is in range, and each column's standard deviation spans several LSBs."""
+    least: dict[End, int] = {}
+    for case in cases:
+        columns = _columns(case)
+        for role, purpose in roles.items():
+            for end, length in columns[purpose.kind].needs(role) if purpose.kind in columns else ():
+                least[end] = max(least.get(end, length), length)
+    return least
+
+
+def rate_floors(roles: Mapping[str, Purpose], rates: set[float], modes: Format) -> dict[End, int]:
+    """The design must be one for the study's learning rate, and not for some other."""
+
+    def is_near(rate: float, fraction: int) -> bool:
+        integer = max(frexp(rate)[1], 0) + 2
+        cast, _ = cast_number(rate, replace(modes, width=integer + fraction, integer=integer))
+        return abs(cast - rate) <= RATE_TOLERANCE * rate
+
+    lengths = (bits for bits in range(ENGINE_WIDTH) if all(is_near(it, bits) for it in rates))
+    length = next(lengths, ENGINE_WIDTH)
+    return {End(role, "fraction"): length for role, it in roles.items() if it.kind == "rate"}
+
+
+class _Columns:
+    """The range and spread of columns that arrive in chunks."""
+
+    def __init__(self, first_row: Floats) -> None:
+        self._origin = first_row
+        self._rows, self._peak = 0, 0.0
+        self._sum, self._squares = np.zeros((2, len(first_row)))
+
+    def add(self, rows: Floats) -> None:
+        centred = rows - self._origin
+        self._rows += len(rows)
+        self._peak = max(self._peak, float(np.abs(rows).max()))
+        self._sum += np.einsum("ij->j", centred)
+        self._squares += np.einsum("ij,ij->j", centred, centred)
+
+    def needs(self, role: str) -> Iterator[tuple[End, int]]:
+        if self._peak:
+            yield End(role, "integer"), frexp(self._peak)[1] + 1
+        variances = self._squares / self._rows - (self._sum / self._rows) ** 2
+        if varying := variances[variances > 0].tolist():
+            yield End(role, "fraction"), ceil(log2(STEPS_A_DEVIATION) - log2(min(varying)) / 2)
+
+
+def _columns(case: Case) -> dict[str, _Columns]:
+    columns: dict[str, _Columns] = {}
+    for chunk in case.plan().chunks():
+        for kind, rows in (("input", chunk.x), ("target", chunk.y)):
+            columns.setdefault(kind, _Columns(rows[0])).add(rows)
+    return columns

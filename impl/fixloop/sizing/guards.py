@@ -1,0 +1,36 @@
+"""Guard bits: the margin between the narrowest design that passed and the one to build."""
+
+from collections.abc import Mapping
+
+from fixloop.sizing.design import Design, End
+from fixloop.sizing.roles import Purpose
+
+_SATURATING = ("AP_SAT", "AP_SAT_SYM")
+
+
+def guarded(
+    narrowest: Design, roles: Mapping[str, Purpose], floors: Mapping[End, int], bits: int
+) -> Design:
+    def guard(end: End) -> int:
+        kind = roles[end.role].kind
+        if kind == "rate" and end.side == "integer":  # no data can raise η, or α past 1
+            return 0
+        return max(bits - (kind == "rate" or _has_margin(narrowest, end, kind, floors)), 0)
+
+    return narrowest.at_least({end: narrowest.length(end) + guard(end) for end in narrowest.ends()})
+
+
+def _has_margin(design: Design, end: End, kind: str, floors: Mapping[End, int]) -> bool:
+    """Such an end goes without the first guard bit."""
+    if end.side == "fraction":  # the data asked for these bits, and not the goal
+        return design.length(end) == floors.get(end)
+    # Saturation on the way to an update only clips a step, which the next steps make up for.
+    return kind == "update" and design.formats[end.role].overflow in _SATURATING
+
+
+def guard_bits(narrowest: Design, design: Design) -> dict[str, dict[str, int]]:
+    """For each role and side, the bits that `design` has to spare."""
+    bits: dict[str, dict[str, int]] = {role: {} for role in design.formats}
+    for end in design.ends():
+        bits[end.role][end.side] = design.length(end) - narrowest.length(end)
+    return bits

@@ -17,7 +17,7 @@ def test_it_answers_as_the_engine_does(small_study, steps):
     engine, oracle = (
         kind(plan.loop, plan.theta, "full", 2, 4) for kind in (Learner, OracleLearner)
     )
-    x, y = 9 * plan.held_out.x[:7], plan.held_out.y[:7]
+    x, y = 9 * plan.probe.x[:7], plan.probe.y[:7]
     wanted, found = (learner.advance(x, y, steps) for learner in (engine, oracle))
     assert set(found) == set(wanted)
     for field, column in wanted.items():

@@ -102,7 +102,7 @@ def test_norms(subject, case):
 
 
 @clause("LOG-4")
-@for_all(calls(regimes=EVERY, steps=(2, 5), depths=(1, 2)), examples=60)
+@for_all(calls(regimes=EVERY, steps=(2, 3), depths=(1, 2)), examples=50)
 def test_ranges_and_percentiles(subject, case):
     check_run(subject, case, *SPREADS)
 

@@ -51,8 +51,9 @@ def check_trace(subject, call: Call, *tensors: str) -> Expected:
     trace = subject.trace
     expected = _expect_or_refusal(trace, call, tensors)
     steps = [Offered(step) for step in trace(**call)]
-    found = [{name: step[name] for name in tensors} | step for step in steps]
-    _fail_on_any_of(tensors, _step_mismatches(expected, found, tensors))
+    own = [{name: step[name] for name in tensors} for step in steps]
+    if any(_step_mismatches(expected, own, tensors)):
+        _fail_on_the_cause(_step_mismatches(expected, steps, tensors))
     return expected
 
 
@@ -68,12 +69,11 @@ def check_run(subject, call: Call, *fields: str) -> Expected:
     logged = {name: run["log"][name] for name in fields if name not in (*THETA, *_TOTALS)}
     unknown = [name for name in logged if expected.steps and name not in expected.steps[0]["log"]]
     assert not unknown, f"the oracle logged no {unknown}, so nothing would be compared"
-    columns = logged | run["log"]
-    rows = zip(*columns.values(), strict=True)
-    found = [{"log": dict(zip(columns, row, strict=True))} for row in rows]
-    mismatches = list(_step_mismatches(expected, found, fields)) if columns else []
-    mismatches += Comparison.of(learner.loop).thetas(learner.theta, run["theta"].tolist())
-    _fail_on_any_of(fields, mismatches)
+    thetas = list(Comparison.of(learner.loop).thetas(learner.theta, run["theta"].tolist()))
+    steps_alone = {name: run["log"][name] for name in list(run["log"])[:1]}  # shows an early stop
+    own = [*_log_mismatches(expected, logged or steps_alone, fields), *thetas]
+    if any(mismatch.tensor in (*fields, "run") for mismatch in own):
+        _fail_on_the_cause([*_log_mismatches(expected, run["log"], ()), *thetas])
     for name in set(fields) & set(_TOTALS):
         _check_total(_TOTALS[name], learner, run)
     return expected
@@ -106,6 +106,11 @@ def _expect_or_refusal(capability, call: Call, names: Iterable[str]) -> Expected
         raise Vacuous from None
 
 
+def _log_mismatches(expected: Expected, log: Mapping, names: Iterable[str]) -> Iterable[Mismatch]:
+    found = [{"log": dict(zip(log, row, strict=True))} for row in zip(*log.values(), strict=True)]
+    return _step_mismatches(expected, found, names) if log else []
+
+
 def _step_mismatches(expected: Expected, found: list, names: Iterable[str]) -> Iterator[Mismatch]:
     compare = Comparison.of(expected.learner.loop)
     for step, got, theta in zip(expected.steps, found, expected.thetas, strict=False):
@@ -128,13 +133,13 @@ def _note_errors(compare, record: Mapping, found: Mapping, names: Iterable[str],
                 within(abs(got - want), bound, name)
 
 
-def _fail_on_any_of(names: Iterable[str], mismatches: Iterable[Mismatch]) -> None:
-    """Fail only for the test's own tensors, but name the first difference: it is the cause."""
+def _fail_on_the_cause(mismatches: Iterable[Mismatch]) -> None:
+    """A test fails only for its own tensors, but names the first difference of all.
+
+    A figure that need not be exact steers nothing, so it is never the cause of another.
+    """
     __tracebackhide__ = True
-    found = list(mismatches)
-    if any(mismatch.tensor in (*names, "run") for mismatch in found):
-        # A figure that need not be exact steers nothing, so it is never the cause of another.
-        _fail(min(found, key=lambda mismatch: mismatch.bound is not None))
+    _fail(min(mismatches, key=lambda mismatch: mismatch.bound is not None))
 
 
 def _fail(mismatch: Mismatch) -> None:

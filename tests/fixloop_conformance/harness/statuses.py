@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from fixloop_conformance.harness.citations import citations
-from fixloop_conformance.harness.clauses import Clause, clauses
+from fixloop_conformance.harness.clauses import GROUPS, Clause, clauses
 
 
 class ResultOfTest(NamedTuple):
@@ -16,7 +16,9 @@ class ResultOfTest(NamedTuple):
     coverage: dict[str, Any]
 
 
-def judge_clauses(outcomes: list[ResultOfTest], groups: tuple[str, ...]) -> list[dict[str, Any]]:
+def judge_clauses(
+    outcomes: list[ResultOfTest], groups: tuple[str, ...] = GROUPS
+) -> list[dict[str, Any]]:
     tests = citations(groups) if outcomes else ()
     owed = Counter(id_ for test in tests if not test.nightly for id_ in set(test.clauses))
     return [

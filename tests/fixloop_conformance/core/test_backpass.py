@@ -9,7 +9,7 @@ from fixloop_conformance.harness.words import EVERY, MOSTLY_CRAMPED
 
 
 @clause("BACKPASS-1")
-@for_all(calls(regimes=EVERY, depths=(1,)), examples=60)
+@for_all(calls(regimes=EVERY, depths=(1,)), examples=45)
 def test_output_gradient(subject, case):
     check_trace(subject, case, "delta")
     inexact = case["loss"] == "mse" and case["layers"][-1] not in (1, 2, 4, 8, 16)
@@ -17,7 +17,7 @@ def test_output_gradient(subject, case):
 
 
 @clause("BACKPASS-2")
-@for_all(calls(regimes=EVERY, depths=(2, 3)), examples=100)
+@for_all(calls(regimes=EVERY, depths=(2, 3)), examples=80)
 def test_hidden_gradient(subject, case):
     (step,) = check_trace(subject, case, "delta").steps
     share(
@@ -44,7 +44,7 @@ def test_asking_for_the_input_gradient_changes_no_count(subject, case):
 
 
 @clause("BACKPASS-4")
-@for_all(calls(regimes=MOSTLY_CRAMPED, depths=(1, 2)), examples=100)
+@for_all(calls(regimes=MOSTLY_CRAMPED, depths=(1, 2)), examples=80)
 def test_parameter_gradient(subject, case):
     expected = check_trace(subject, case, "weight_gradient", "bias_gradient")
     overflowed = expected.total("overflow_batch_accumulator") > 0

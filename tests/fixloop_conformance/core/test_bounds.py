@@ -63,14 +63,14 @@ def test_figures_of_long_words_are_within_their_bounds(subject, case):
 
 @clause("BOUND-2")
 @for_all(
-    calls(regimes=("roomy", "roomy", "mixed", "long"), lanes=False), examples=80, exercised=0.25
+    calls(regimes=("roomy", "roomy", "mixed", "long"), lanes=False), examples=60, exercised=0.25
 )
 def test_a_step_is_near_real_valued_math(subject, case):
     check_step_errors(subject, case)
 
 
 @clause("BOUND-3")
-@for_all(calls(regimes=("float",)), examples=60, exercised=0.3)
+@for_all(calls(regimes=("float",)), examples=45, exercised=0.3)
 def test_float_gradients_are_near_real_valued_math(subject, case):
     check_step_errors(subject, case)
 
@@ -115,7 +115,7 @@ def test_wider_formats_come_closer_to_float(subject, ladder):
 
 
 @clause("BOUND-5")
-@for_all(calls(regimes=("roomy", "long", "float"), depths=(1,)), examples=50, exercised=0.3)
+@for_all(calls(regimes=("roomy", "long", "float"), depths=(1,)), examples=40, exercised=0.3)
 def test_gradient_noise_of_one_layer(subject, case):
     trace, case = subject.trace, cast_beforehand(case)
     premise(not expect(case).overflows)

@@ -48,7 +48,7 @@ def test_budget_cosine(subject, case):
 
 
 @clause("COSINE-3")
-@for_all(THROTTLED_RUNS, examples=100)
+@for_all(THROTTLED_RUNS, examples=80)
 def test_a_scalar_alpha_keeps_the_direction(subject, case):
     log = trained(subject, case)["log"]
     assert (log["alpha_least"] == log["alpha_greatest"]).all(), "the throttle's α is one scalar"

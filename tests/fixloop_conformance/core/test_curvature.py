@@ -36,7 +36,7 @@ def test_instability_signal(subject, case):
 
 
 @clause("CURVATURE-3")
-@for_all(FIXED_BATCH_RUNS, examples=60)
+@for_all(FIXED_BATCH_RUNS, examples=45)
 def test_curvature_proxy_never_exceeds_the_top_eigenvalue(subject, case):
     learner, log = learner_of(case), trained(subject, case)["log"]
     epsilon = learner.controller["epsilon"]

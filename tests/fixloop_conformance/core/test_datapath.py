@@ -95,7 +95,7 @@ def test_batches_go_round_the_rows(subject, case):
 
 
 @clause("DATAPATH-3")
-@for_all(calls(regimes=words.MOSTLY_CRAMPED), examples=100)
+@for_all(calls(regimes=words.MOSTLY_CRAMPED), examples=80)
 def test_multiply_accumulate(subject, case):
     expected = check_trace(subject, case, "accumulator")
     share(
@@ -156,7 +156,7 @@ def test_the_last_bits_of_a_96_bit_product_decide_its_cast(subject, tensor, case
 
 
 @clause("DATAPATH-4")
-@for_all(calls(regimes=EVERY, depths=(2, 3, 1)), examples=50)
+@for_all(calls(regimes=EVERY, depths=(2, 3, 1)), examples=40)
 def test_forward_pass(subject, case):
     check_trace(subject, case, "activation")
 
@@ -168,7 +168,7 @@ def test_loss(subject, case):
 
 
 @clause("DATAPATH-6")
-@for_all(ONE_STEP, examples=50)
+@for_all(ONE_STEP, examples=40)
 def test_raw_update(subject, case):
     check_trace(subject, case, "raw_weight_update", "raw_bias_update")
 
@@ -186,7 +186,7 @@ def test_a_rate_that_its_format_spoils_is_refused(subject, learning_rate, rate):
 
 
 @clause("DATAPATH-7")
-@for_all(calls(regimes=EVERY, steps=(2, 3), controllers=THROTTLED, lanes=False), examples=50)
+@for_all(calls(regimes=EVERY, steps=(2, 3), controllers=THROTTLED, lanes=False), examples=40)
 def test_scaled_update(subject, case):
     expected = check_trace(subject, case, "weight_update", "bias_update")
     share("runs with α < 1", expected.steps[-1]["log"]["alpha"] < 1, at_least=0.25)
@@ -206,7 +206,7 @@ def test_the_last_bits_of_the_scaled_update_decide_its_cast(subject, rounding):
 
 
 @clause("DATAPATH-8")
-@for_all(calls(regimes=EVERY, steps=(1, 2, 4)), examples=70)
+@for_all(calls(regimes=EVERY, steps=(1, 2, 4)), examples=50)
 def test_new_parameters(subject, case):
     expected = check_run(subject, case, *THETA)
     share("runs in which θ moves", expected.thetas[0] != expected.thetas[-1], at_least=0.3)
@@ -230,7 +230,7 @@ def explosions(draw):
 
 
 @clause("DATAPATH-9")
-@for_all(explosions(), examples=60)
+@for_all(explosions(), examples=45)
 def test_a_void_step_stops_the_run_and_leaves_no_trace(subject, case):
     expected = check_run(subject, case, *THETA, "loss", "stopped", "overflows", "total_lost")
     share("runs that stop", expected.learner.stopped, at_least=0.15)

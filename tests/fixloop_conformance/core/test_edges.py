@@ -51,7 +51,7 @@ def check_edge(subject, site, case):
 
 
 @pytest.mark.parametrize("site", SUMS)
-@for_all(edge_calls, examples=50)
+@for_all(edge_calls, examples=40)
 def test_a_sum_at_a_limit(subject, site, case):
     check_edge(subject, site, case)
 

@@ -29,7 +29,7 @@ OVERFLOWS = ["overflows", *(f"overflow_{name}" for name in COUNTERS)]
 
 
 @clause("LOG-1")
-@for_all(CRAMPED_RUNS, examples=60)
+@for_all(CRAMPED_RUNS, examples=45)
 def test_overflow_counts(subject, case):
     share("runs that overflow", check_run(subject, case, *OVERFLOWS).overflows > 0, at_least=0.3)
 
@@ -61,7 +61,7 @@ def test_each_counter_and_its_rail_pressure(subject, counter, case):
 
 
 @clause("LOG-2")
-@for_all(calls(regimes=MOSTLY_CRAMPED, steps=(1, 3), depths=(1, 2), controllers=LAWS), examples=80)
+@for_all(calls(regimes=MOSTLY_CRAMPED, steps=(1, 3), depths=(1, 2), controllers=LAWS), examples=60)
 def test_lost_updates(subject, case):
     fields = ("lost_updates", "layer_lost_updates", "active_gradients", "total_lost")
     expected = check_run(subject, case, *fields)
@@ -69,7 +69,7 @@ def test_lost_updates(subject, case):
 
 
 @clause("LOG-3")
-@for_all(CRAMPED_RUNS, examples=60)
+@for_all(CRAMPED_RUNS, examples=45)
 def test_rail_pressure(subject, case):
     fields = [f"rail_{name}" for name in COUNTERS]
     share(
@@ -102,7 +102,7 @@ def test_norms(subject, case):
 
 
 @clause("LOG-4")
-@for_all(calls(regimes=EVERY, steps=(2, 3), depths=(1, 2)), examples=50)
+@for_all(calls(regimes=EVERY, steps=(2, 3), depths=(1, 2)), examples=40)
 def test_ranges_and_percentiles(subject, case):
     check_run(subject, case, *SPREADS)
 

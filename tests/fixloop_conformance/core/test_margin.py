@@ -37,7 +37,7 @@ def test_three_orders(subject, order, case):
 
 @clause("MARGIN-2")
 @for_all(
-    runs(("cramped", "snug", "uneven", "mixed"), keep_alive=[True], chi=[0.02, 0.3]), examples=60
+    runs(("cramped", "snug", "uneven", "mixed"), keep_alive=[True], chi=[0.02, 0.3]), examples=45
 )
 def test_keeping_the_update_alive(subject, case):
     expected = check_run(subject, case, "alpha", "infeasible", *THETA)

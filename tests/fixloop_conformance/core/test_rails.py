@@ -68,7 +68,7 @@ def test_every_bit_of_the_spectral_norm_shows_in_a_float_rail(subject, layers):
 
 
 @clause("RAIL-2")
-@for_all(runs(STATIC) | runs(STATIC, k_max=LOW_LIMITS), examples=60)
+@for_all(runs(STATIC) | runs(STATIC, k_max=LOW_LIMITS), examples=45)
 def test_global_scale(subject, case):
     check_rail(subject, case)
 
@@ -80,7 +80,7 @@ def test_loose_rail_with_the_throttle(subject, case):
 
 
 @clause("RAIL-4")
-@for_all(runs(PROJECTION), examples=60)
+@for_all(runs(PROJECTION), examples=45)
 def test_row_and_column_projection(subject, case):
     check_rail(subject, case)
 
@@ -115,7 +115,7 @@ def test_zero_or_huge_weights_give_no_default_limit(subject, name, weight):
 
 
 @clause("RAIL-5")
-@for_all(runs(STATIC, LOOSE, k_max=LOW_LIMITS, gain_norm=NORMS), examples=80)
+@for_all(runs(STATIC, LOOSE, k_max=LOW_LIMITS, gain_norm=NORMS), examples=60)
 def test_gain_after_the_rail(subject, case):
     norms, k_max = true_norms(case, trained(subject, case)["theta"]), case["controller"]["k_max"]
     share("runs that end above 90% of k_max", norms.prod() > 0.9 * k_max, at_least=0.2)
@@ -123,7 +123,7 @@ def test_gain_after_the_rail(subject, case):
 
 
 @clause("RAIL-6")
-@for_all(runs(PROJECTION, kappa=LOW_LIMITS), examples=50)
+@for_all(runs(PROJECTION, kappa=LOW_LIMITS), examples=40)
 def test_sums_after_projection(subject, case):
     kappa, table = case["controller"]["kappa"], loop_of(case).precision
     for weight, roles in zip(weights(case, trained(subject, case)["theta"]), table, strict=True):

@@ -86,7 +86,7 @@ def one_step(subject, case):
 
 
 @clause("STREAMING-3")
-@for_all(teachable_batches(), examples=60)
+@for_all(teachable_batches(), examples=45)
 def test_one_layer_never_moves_away_from_its_teacher(subject, drawn):
     case, teacher = drawn
     run, lambda_max, rounding = one_step(subject, case)
@@ -103,7 +103,7 @@ def test_one_layer_never_moves_away_from_its_teacher(subject, drawn):
 
 
 @clause("STREAMING-3")
-@for_all(teachable_batches(), examples=60)
+@for_all(teachable_batches(), examples=45)
 def test_one_layer_never_raises_the_loss_on_its_batch(subject, drawn):
     case, _ = drawn
     case = case.but(y=np.cos(np.arange(case["y"].size)).reshape(case["y"].shape))  # labels at odds

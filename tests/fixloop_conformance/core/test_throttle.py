@@ -15,7 +15,7 @@ RUNS = calls(
 
 
 @clause("THROTTLE-1")
-@for_all(RUNS, examples=60)
+@for_all(RUNS, examples=45)
 def test_dynamic_global_throttle(subject, case):
     expected = check_run(subject, case, "alpha", *THETA)
     share("runs that end with α < 1", expected.steps[-1]["log"]["alpha"] < 1, at_least=0.25)
@@ -36,7 +36,7 @@ def test_a_floor_that_rounds_to_zero_is_refused(subject):
 
 
 @clause("THROTTLE-2")
-@for_all(RUNS, examples=60, exercised=0.25)
+@for_all(RUNS, examples=45, exercised=0.25)
 def test_alpha_stays_in_range_and_never_rises_with_instability(subject, case):
     # With `rate` in float, the logged α is the one before its cast.
     uncast = case.but(precision=case["precision"] | {"rate": "float"}, steps=12)

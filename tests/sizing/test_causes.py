@@ -40,3 +40,15 @@ def test_the_cause_is_named(role, side, word, cause, detail):
     found = explain(End(role, side), purposes(LOOP)[role], failed, sound)
     assert found[0] == cause
     assert detail in found[1]
+
+
+@pytest.mark.parametrize(("learning_rate", "is_erratic"), [(0.05, False), (0.0995, True)])
+def test_a_run_on_the_edge_of_stability_is_erratic(learning_rate, is_erratic):
+    """The curvature is 2·x² ≈ 20, so the edge is at η = 0.1."""
+    data = {"teacher": [[1.0]], "range": [3.161, 3.163]}
+    keys = {"layers": [1, 1], "bias": False, "theta": [0.999], "data": data}
+    case = Case(start_of(load_study(keys | {"learning_rate": learning_rate}).cell(), 1))
+    with inline(None) as pool:
+        bench = Bench(pool, 1)
+        assert bench.passes(None, [case])
+        assert bool(bench.erratic([case])) == is_erratic

@@ -15,7 +15,7 @@ from fixloop.studies.study import load_study
 pytestmark = pytest.mark.nightly
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-STUDIES = range(100, 124)
+STUDIES = range(200, 224)
 NEW_SEEDS = list(range(10_001, 10_041))
 
 

@@ -6,8 +6,10 @@ from math import inf
 from fixloop.errors import InputError
 from fixloop.sizing.cases import Case
 from fixloop.sizing.design import Design
-from fixloop.sizing.judging import Attempt, judged
+from fixloop.sizing.judging import Attempt, is_erratic, judged
 from fixloop.sweeps.workers import Workers
+
+_NUDGE = 1.01
 
 
 class Bench:
@@ -16,10 +18,11 @@ class Bench:
     def __init__(self, pool: Workers, wave: int) -> None:
         self._pool, self._wave = pool, wave
         self._attempts: dict[Design | None, dict[Case, Attempt]] = {}
+        self._nudged_runs = 0
 
     @property
     def runs(self) -> int:
-        return sum(map(len, self._attempts.values()))
+        return sum(map(len, self._attempts.values())) + self._nudged_runs
 
     def attempts(self, design: Design | None, cases: Sequence[Case]) -> list[Attempt]:
         known = self._attempts.setdefault(design, {})
@@ -50,13 +53,20 @@ class Bench:
     def passes(self, design: Design | None, cases: Sequence[Case]) -> list[Case]:
         return [attempt.case for attempt in self.attempts(design, cases) if attempt.passed]
 
+    def erratic(self, cases: Sequence[Case]) -> list[Case]:
+        """Of these cases, which float passes, those that end quite differently with 1% more η."""
+        nudged = self._pool.executor.map(lambda case: self._run(None, case, _NUDGE), cases)
+        self._nudged_runs += len(cases)
+        pairs = zip(self.attempts(None, cases), nudged, strict=True)
+        return [in_float.case for in_float, other in pairs if is_erratic(in_float, other)]
+
     def _in_waves(self, design: Design, cases: Sequence[Case]) -> Iterator[Attempt]:
         for start in range(0, len(cases), self._wave):
             yield from self.attempts(design, cases[start : start + self._wave])
 
-    def _run(self, design: Design | None, case: Case) -> Attempt:
+    def _run(self, design: Design | None, case: Case, rate_factor: float = 1) -> Attempt:
         try:
-            loop, _ = case.start.outline(design.precision if design else "float")
+            loop, _ = case.start.outline(design.precision if design else "float", rate_factor)
             trial = case.run(loop, self._pool.tick)
         except InputError as error:
             if design is None and case.excerpt is None:  # a fault of the study

@@ -47,9 +47,11 @@ class Start:
     def theta(self) -> Floats:
         return self.cell.plan().theta
 
-    def outline(self, precision: object = "float") -> tuple[Loop, int]:
+    def outline(self, precision: object = "float", rate_factor: float = 1) -> tuple[Loop, int]:
         """The loop in these formats, and the study's number of steps."""
-        return outline(self.cell.recipe.model_copy(update={"precision": precision}), self.cell.file)
+        recipe = self.cell.recipe
+        keys = {"precision": precision, "learning_rate": recipe.learning_rate * rate_factor}
+        return outline(recipe.model_copy(update=keys), self.cell.file)
 
 
 @dataclass(eq=False)

@@ -12,8 +12,10 @@ from fixloop.sizing.judging import CLEAR
 from fixloop.sizing.material import Examination
 
 _NEAR_MISS = 1.5
-_TOLERATED = 0.02
+_TOLERATED, _TOLERATED_WITH_NEAR = 0.02, 0.1
 _GROUP = 32
+_SAFER_DESIGN = "More --guard or --rounds give a safer design."
+_STEADIER_STUDY = "Give the study more room: a higher target, more steps or a lower learning rate."
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Miss:
     changes: dict[str, object] | None
     """The keys that turn the study's run into this one, if any can."""
     near: bool
-    """Float only just meets the goal, and the design's error is at most 1.5 times float's."""
+    """Float passes only by luck: it is erratic, or near the goal with the design close behind."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,11 @@ class Confirmation:
         sentences = [f"{'Confirmed' if self.passed else 'NOT confirmed'}: {figures}."]
         if near := sum(miss.near for miss in self.misses):
             runs = f"{near} of the {len(self.misses)} runs"
-            sentences.append(f"In {runs} that it fails, float only just meets the goal.")
+            sentences.append(f"In {runs} that it fails, float passes only narrowly or by luck.")
         if not (self.passed or self.failures):
             sentences.append("But it fails on the whole file.")
         if not self.passed:
-            sentences.append("More --guard or --rounds give a safer design.")
+            sentences.append(_STEADIER_STUDY if 2 * near > len(self.misses) else _SAFER_DESIGN)
         return " ".join(sentences)
 
 
@@ -90,6 +92,7 @@ def confirm(
     failures = sum(not trial.isdisjoint(failed) for trial in trials)
     clear = [case for case, miss in zip(failed, misses, strict=True) if not miss.near]
     is_rare = sum(not trial.isdisjoint(clear) for trial in trials) <= _TOLERATED * len(trials)
+    is_rare &= failures <= max(_TOLERATED_WITH_NEAR * len(trials), 1)
     confirmation = Confirmation(
         passed=failures < len(trials) and is_rare and {*own, *examination.checks}.isdisjoint(clear),
         precision=design.precision,
@@ -120,5 +123,5 @@ def _run_in_groups(bench: Bench, design: Design, cases: Sequence[Case]) -> set[C
 def _miss(bench: Bench, design: Design, case: Case, *, may_be_near: bool) -> Miss:
     (ours,), (in_float,) = bench.attempts(design, [case]), bench.attempts(None, [case])
     is_close = in_float.strain >= CLEAR and ours.strain <= _NEAR_MISS * in_float.strain
-    near = may_be_near and is_close and case.excerpt is None
+    near = may_be_near and ((is_close and not case.excerpt) or bool(bench.erratic([case])))
     return Miss(case.start.cell.name, case.seed, case.variation, case.replay, near)

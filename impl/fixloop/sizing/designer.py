@@ -52,8 +52,11 @@ class Designer:
         self.wide = self._narrowest = Design.wide(loop, modes.rounding, modes.overflow)
         self._widest = self.wide.at_least(floors).widened(ENGINE_WIDTH // 4, ENGINE_WIDTH)
         self._search = Search(bench, self._widest, on_try, floors)
-        self._clear, self._cases = self._within(CLEAR, cases), self._within(_MARGINAL, cases)
-        self.remarks: list[str] = []
+        fair = self._within(_MARGINAL, cases)
+        erratic = bench.erratic([case for case in fair if case not in self._own])
+        self._cases = [case for case in fair if case not in erratic]
+        self._clear = self._within(CLEAR, self._cases)
+        self.remarks = list(remarks.on_erratic(erratic, len(cases)))
 
     def insist_on(self, failed: Sequence[Case]) -> None:
         """Only a failure far from float's result shows that the narrowest design lacks a bit."""

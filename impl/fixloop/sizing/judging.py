@@ -7,6 +7,7 @@ from fixloop.sizing.cases import Case, Excerpt
 from fixloop.studies.verdicts import Evidence
 
 BLOWN_UP = ("unstable", "diverged")
+_ERRATIC = 0.15
 CLEAR = 0.8
 """Float passes clearly under this share of the goal. Nearer to it, luck decides for any design."""
 
@@ -57,6 +58,14 @@ def judged(
     recovers = evidence.verdict == "recovered"
     fails_before = recovers and before >= 1
     return Attempt(case, strain, recovers and before < 1, evidence, overflows, None, fails_before)
+
+
+def is_erratic(in_float: Attempt, nudged: Attempt) -> bool:
+    """Whether a nudge changes the run so much that any rounding would, however fine."""
+    assert in_float.evidence  # only runs that passed are nudged
+    scale = max(in_float.error, in_float.evidence.target / 10)
+    blows_up = nudged.evidence is None or nudged.evidence.verdict in BLOWN_UP
+    return blows_up or abs(nudged.error - in_float.error) > _ERRATIC * scale
 
 
 def _goal(evidence: Evidence) -> float:

@@ -19,7 +19,7 @@ from fixloop.sizing.scope import Scope
 from fixloop.sizing.stretches import cut
 from fixloop.studies.study import Cell
 
-_WHOLE_FILE_SEEDS = 10
+_WHOLE_FILE_SEEDS = 40
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,15 @@ def on_cases(in_float: Sequence[Attempt]) -> Iterator[str]:
         )
 
 
+def on_erratic(erratic: Sequence[Case], runs: int) -> Iterator[str]:
+    if erratic:
+        yield (
+            f"In float, {len(erratic)} of the {runs} search runs end quite differently with 1% "
+            f"more η, such as {_named(erratic[0])}. They were left out, as luck decides them for "
+            "any format. A lower learning rate or a controller makes runs steadier."
+        )
+
+
 def fragile(cases: Sequence[Case]) -> str:
     return (
         f"Left out of the search: {'; '.join(map(_named, cases))}. Float recovers there and the "

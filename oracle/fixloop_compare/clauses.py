@@ -26,7 +26,9 @@ LAW_CLAUSES = {
     "margin_throttle": "MARGIN-1",
     "streaming_throttle": "STREAMING-1",
     "observer_gate": "GATE-7",
+    "enabol_table": "FIRMWARE-4",
 }
+DATAPATH_CLAUSES = {"enabol": "FIRMWARE-3", "eclair": "FIRMWARE-5", "lms": "FIRMWARE-6"}
 RAIL_CLAUSES = {
     "global_static_kappa_scale": "RAIL-2",
     "loose_kappa_plus_throttle": "RAIL-3",

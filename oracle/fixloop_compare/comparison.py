@@ -13,7 +13,7 @@ import numpy as np
 from fixloop_compare import bounds
 from fixloop_compare.clauses import field_clause
 from fixloop_compare.mismatch import Mismatch
-from fixloop_compare.table import Entry, Opened, StepTable, default_table
+from fixloop_compare.table import Entry, Opened, StepTable, loop_table
 from fixloop_oracle import hessian
 from fixloop_oracle.loop import Loop
 
@@ -31,7 +31,7 @@ class Comparison:
     @classmethod
     def of(cls, loop: Loop) -> "Comparison":
         """With the table of the loop's own step."""
-        return cls(loop, default_table(loop.precision, loop.controller["name"]))
+        return cls(loop, loop_table(loop))
 
     def limits(self, expected: Opened, theta: list[Any] | None = None) -> dict[str, float]:
         """Bounds that a record alone cannot give. Where the spec gives none, they are infinite."""

@@ -111,7 +111,9 @@ class ArrayLearner:
         if opened is None:
             return None
         log = {field: _column([value])[0] for field, value in opened.pop("log").items()}
-        whole = {"input_gradient": _floats(opened.pop("input_gradient")), "log": log}
+        whole: Opened = {"log": log}
+        if "input_gradient" in opened:
+            whole["input_gradient"] = _floats(opened.pop("input_gradient"))
         return whole | {
             name: [None if part is None else _floats(part) for part in by_layer]
             for name, by_layer in opened.items()
@@ -131,4 +133,7 @@ class ArrayLearner:
         tiny = Loop.build(layers=[1] * depth, bias=False, learning_rate=1)
         learner = Learner(tiny, [0] * (depth - 1), self.exact.log, 1, self.exact.hessian_every)
         log = learner.advance([[0]], [[0]], 1)
+        for prefix in ("overflow_", "rail_"):
+            shapes = [log.pop(field) for field in list(log) if field.startswith(prefix)]
+            log |= {prefix + counter: shapes[0] for counter in self.overflows if shapes}
         return {field: _column(values)[:0] for field, values in log.items()}

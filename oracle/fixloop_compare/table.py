@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from fixloop_compare.clauses import RAIL_CLAUSES, law_clause
+from fixloop_compare.clauses import DATAPATH_CLAUSES, RAIL_CLAUSES, law_clause
+from fixloop_oracle.loop import Loop
 
 Opened = dict[str, Any]  # what `Learner.step` returns
 
@@ -29,6 +30,37 @@ StepTable = Sequence[Entry]
 
 def entry_at(table: StepTable, name: str, layer: int | None) -> Entry:
     return {(entry.name, entry.layer): entry for entry in table}[name, layer]
+
+
+def loop_table(loop: Loop) -> StepTable:
+    """The step of any datapath that the oracle has."""
+    law = loop.controller["name"]
+    if loop.datapath["name"] == "default":
+        return default_table(loop.precision, law)
+    tensors = list(_named_tensors(loop))
+    scaled = ("weight_update", "bias_update", "weight", "bias")
+    return (
+        *(entry for entry in tensors if entry.name not in scaled),
+        *_steering(loop.rate_format, law),
+        *(entry for entry in tensors if entry.name in scaled),
+    )
+
+
+def _named_tensors(loop: Loop) -> Iterator[Entry]:
+    casts, design = loop.casts(), loop.design
+    clause, last = DATAPATH_CLAUSES[loop.datapath["name"]], len(casts) - 1
+    places = [(name, layer) for name in design.tensors(True) for layer in range(last + 1)]
+    for name, layer in sorted(places, key=_computing_order):
+        counter = design.tensors(layer == last)[name] or "update"  # Δ_raw adds to no pressure
+        yield Entry(name, layer, casts[layer].named[counter].format, clause)
+
+
+def _computing_order(place: tuple[str, int]) -> tuple[int, int]:
+    """The data, then the forward pass up the layers, δ down them, and the rest as listed."""
+    name, layer = place
+    if name in ("accumulator", "activation", "sample_loss"):
+        return 1, layer
+    return {"input": (0, 0), "target": (0, 0), "delta": (2, -layer)}.get(name, (3, 0))
 
 
 def default_table(precision: Sequence[Mapping[str, Any]], law: str) -> StepTable:

@@ -7,12 +7,12 @@ from fixloop_oracle import datapath, formats
 from fixloop_oracle.arithmetic import ZERO, Matrix, Vector, transpose
 from fixloop_oracle.datapath import Forward
 from fixloop_oracle.formats import Quantizer
-from fixloop_oracle.loop import Casts, Layer, Loop
+from fixloop_oracle.network import Casts, Layer, Network
 
 
-def loss_factor(loop: Loop) -> Fraction:
+def loss_factor(network: Network) -> Fraction:
     """BACKPASS-1: k."""
-    return Fraction(2, loop.layers[-1]) if loop.loss == "mse" else Fraction(1)
+    return Fraction(2, network.layers[-1]) if network.loss == "mse" else Fraction(1)
 
 
 def output_delta(k: Fraction, delta: Quantizer, output: Fraction, target: Fraction) -> Fraction:
@@ -30,7 +30,8 @@ def is_active(z: Fraction) -> bool:
 
 def pull_back(column: Vector, delta: Vector, above: Casts, below: Casts) -> Fraction:
     """The gradient at one input of a layer, from that input's column of W."""
-    return below.delta(datapath.mac(ZERO, column, delta, above.accumulator))
+    floating = datapath.any_floating(above.weight, above.delta)
+    return below.delta(datapath.chosen_mac(above, above.accumulator, floating)(ZERO, column, delta))
 
 
 def hidden_delta(weight: Matrix, delta: Matrix, z: Matrix, above: Casts, below: Casts) -> Matrix:
@@ -46,10 +47,14 @@ def hidden_delta(weight: Matrix, delta: Matrix, z: Matrix, above: Casts, below: 
 
 
 def deltas(
-    loop: Loop, layers: list[Layer], passes: list[Forward], targets: Matrix, casts: list[Casts]
+    network: Network,
+    layers: list[Layer],
+    passes: list[Forward],
+    targets: Matrix,
+    casts: list[Casts],
 ) -> list[Matrix]:
     """δ of every layer, first layer first."""
-    at_output = partial(output_delta, loss_factor(loop), casts[-1].delta)
+    at_output = partial(output_delta, loss_factor(network), casts[-1].delta)
     found = [datapath.each(at_output, passes[-1].activation, targets)]
     for above in range(len(layers) - 1, 0, -1):
         weight, z = layers[above].weight, passes[above - 1].activation
@@ -57,16 +62,17 @@ def deltas(
     return found
 
 
-def input_gradient(loop: Loop, weight: Matrix, delta: Matrix) -> Matrix:
+def input_gradient(network: Network, weight: Matrix, delta: Matrix) -> Matrix:
     """BACKPASS-3. Its own quantizers keep it out of the step's counts."""
-    q = loop.casts()[0]
+    q = network.casts()[0]
     columns = transpose(weight)
     return [[pull_back(column, sample, q, q) for column in columns] for sample in delta]
 
 
 def batch_sums(delta: Matrix, inputs: Matrix, bias: bool, q: Casts) -> Layer:
     """BACKPASS-4: the MACs over the samples."""
-    over_samples = partial(datapath.mac, ZERO, accumulator=q.batch_accumulator)
+    floating = q.floating_inputs or datapath.any_floating(q.delta)
+    over_samples = partial(datapath.chosen_mac(q, q.batch_accumulator, floating), ZERO)
     units, features, ones = transpose(delta), transpose(inputs), [Fraction(1)] * len(delta)
     return Layer(
         [[over_samples(unit, feature) for feature in features] for unit in units],

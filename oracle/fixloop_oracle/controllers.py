@@ -3,7 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fixloop_oracle import clipping, curvature, gate, margin, rails, streaming, throttle
+from fixloop_oracle import (
+    clipping,
+    curvature,
+    enabol_table,
+    gate,
+    margin,
+    rails,
+    streaming,
+    throttle,
+)
 from fixloop_oracle.arithmetic import Refusal, Scalar, Vector
 from fixloop_oracle.loop import Casts, Layer, Loop
 from fixloop_oracle.observation import Decision, Observation, Settings
@@ -22,6 +31,7 @@ class Law(NamedTuple):
     decide: Callable[[Settings, Sequence[Scalar], Observation], Decision]
     start: Callable[[Settings, Loop], list[Scalar]] | None = None
     rail: Callable[[Settings, Loop, list[Layer], list[Casts]], list[Layer]] | None = None
+    counters: Callable[[Settings, Loop], list[str]] | None = None
 
 
 def laws() -> dict[str, Law]:
@@ -41,6 +51,12 @@ def laws() -> dict[str, Law]:
         "margin_throttle": Law(margin.defaults, margin.decide, start=margin.start),
         "streaming_throttle": Law(streaming.defaults, streaming.decide, start=streaming.start),
         "observer_gate": Law(gate.defaults, gate.decide, start=gate.start),
+        "enabol_table": Law(
+            enabol_table.defaults,
+            enabol_table.decide,
+            start=enabol_table.start,
+            counters=enabol_table.counters,
+        ),
     }
 
 

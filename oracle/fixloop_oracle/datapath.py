@@ -2,12 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 from fixloop_oracle import formats
-from fixloop_oracle.arithmetic import ZERO, Matrix, Scalar, Vector, exact, flatten
-from fixloop_oracle.formats import Quantizer
-from fixloop_oracle.loop import Casts, Layer, Loop, pack
+from fixloop_oracle.arithmetic import (
+    BINARY64,
+    REAL,
+    ZERO,
+    Arithmetic,
+    Matrix,
+    Scalar,
+    Vector,
+    exact,
+    flatten,
+)
+from fixloop_oracle.formats import Floating, Quantizer
+from fixloop_oracle.network import Casts, Layer, Network, pack
 
 
 class Forward(NamedTuple):
@@ -32,10 +43,10 @@ def cast_parameters(layer: Layer, q: Casts) -> Layer:
     return Layer(each(q.weight, layer.weight), list(map(q.bias, layer.bias)))
 
 
-def starting_theta(loop: Loop, theta: Sequence[Scalar]) -> Vector:
+def starting_theta(network: Network, theta: Sequence[Scalar]) -> Vector:
     """DATAPATH-2: these casts are not counted."""
-    layers = loop.unpack([exact(value) for value in theta])
-    return pack(list(map(cast_parameters, layers, loop.casts())))
+    layers = network.unpack([exact(value) for value in theta])
+    return pack(list(map(cast_parameters, layers, network.casts())))
 
 
 def batch_rows(first_row: int, batch: int, row_count: int) -> list[int]:
@@ -57,14 +68,65 @@ def mac(start: Fraction, left: Vector, right: Vector, accumulator: Quantizer) ->
     return accumulator.decode(total)
 
 
+def any_floating(*words: Quantizer) -> bool:
+    return any(isinstance(word.format, Floating) for word in words)
+
+
+def rounded(value: Fraction, arithmetic: Arithmetic = BINARY64) -> Fraction:
+    """R."""
+    return exact(arithmetic.number(value))
+
+
+def single(network: Network, value: Fraction) -> Fraction:
+    """f32, which a run in reals leaves out like every other cast."""
+    return value if network.arithmetic is REAL else formats.cast(rounded(value), formats.FLOAT32)
+
+
+def add_product(
+    total: Fraction, a: Fraction, b: Fraction, word: Quantizer, floating: bool = False
+) -> Fraction:
+    """Q(total + a·b). The product is rounded if Q is floating, or if an operand is `floating`."""
+    if word.format is formats.UNCAST or not (floating or any_floating(word)):
+        return word(total + a * b)
+    unrounded = total + rounded(a * b)
+    return word(rounded(unrounded) if any_floating(word) else unrounded)
+
+
+def fused_mac(
+    start: Fraction, left: Vector, right: Vector, accumulator: Quantizer, floating: bool = False
+) -> Fraction:
+    """FIRMWARE-2: the products have no cast of their own."""
+    total = accumulator(start)
+    for a, b in zip(left, right, strict=True):
+        total = add_product(total, a, b, accumulator, floating)
+    return total
+
+
+def chosen_mac(
+    q: Casts, accumulator: Quantizer, floating: bool
+) -> Callable[[Fraction, Vector, Vector], Fraction]:
+    """The MAC that the option `sums` asks for."""
+    if q.fused:
+        return partial(fused_mac, accumulator=accumulator, floating=floating)
+    return partial(mac, accumulator=accumulator)
+
+
+def in_reuse_order(values: Vector, reuse: int) -> Vector:
+    """FIRMWARE-2: in the order of (i mod R, i)."""
+    return [value for first in range(min(reuse, len(values))) for value in values[first::reuse]]
+
+
 def relu(z: Fraction) -> Fraction:
     return z if z.numerator > 0 else ZERO
 
 
 def dense(layer: Layer, inputs: Matrix, q: Casts) -> Forward:
     """DATAPATH-4, for one layer."""
-    units = list(zip(layer.bias or [ZERO] * len(layer.weight), layer.weight, strict=True))
-    sums = [[mac(bias, row, sample, q.accumulator) for bias, row in units] for sample in inputs]
+    summed = chosen_mac(q, q.accumulator, q.floating_inputs or any_floating(q.weight))
+    rows = [in_reuse_order(row, q.reuse) for row in layer.weight]
+    units = list(zip(layer.bias or [ZERO] * len(rows), rows, strict=True))
+    samples = [in_reuse_order(sample, q.reuse) for sample in inputs]
+    sums = [[summed(bias, row, sample) for bias, row in units] for sample in samples]
     return Forward(inputs, sums, each(q.activation, sums))
 
 
@@ -76,15 +138,15 @@ def forward(layers: list[Layer], inputs: Matrix, casts: list[Casts]) -> list[For
     return passes
 
 
-def squared_error(loop: Loop, outputs: Matrix, targets: Matrix) -> Scalar:
+def squared_error(network: Network, outputs: Matrix, targets: Matrix) -> Scalar:
     """DATAPATH-5: SSE."""
-    errors = loop.arithmetic.differences(flatten(outputs), flatten(targets))
-    return loop.arithmetic.dot(errors, errors)
+    errors = network.arithmetic.differences(flatten(outputs), flatten(targets))
+    return network.arithmetic.dot(errors, errors)
 
 
-def loss(loop: Loop, sse: Scalar) -> Scalar:
+def loss(network: Network, sse: Scalar) -> Scalar:
     """DATAPATH-5."""
-    return sse / (loop.batch * (loop.layers[-1] if loop.loss == "mse" else 2))
+    return sse / (network.batch * (network.layers[-1] if network.loss == "mse" else 2))
 
 
 def raw_update(rate: Fraction, gradient: Fraction, update: Quantizer) -> Fraction:
@@ -92,11 +154,11 @@ def raw_update(rate: Fraction, gradient: Fraction, update: Quantizer) -> Fractio
     return update(-rate * gradient)
 
 
-def cast_scales(loop: Loop, alpha: Scalar | list[Scalar]) -> Vector:
+def cast_scales(network: Network, alpha: Scalar | list[Scalar]) -> Vector:
     """DATAPATH-7: Q_rate(α) for each parameter."""
     if isinstance(alpha, list):
-        return [formats.cast(scale, loop.rate_format) for scale in alpha]
-    return [formats.cast(alpha, loop.rate_format)] * loop.parameter_count
+        return [formats.cast(scale, network.rate_format) for scale in alpha]
+    return [formats.cast(alpha, network.rate_format)] * network.parameter_count
 
 
 def scaled_update(scale: Fraction, raw: Fraction, update: Quantizer) -> Fraction:

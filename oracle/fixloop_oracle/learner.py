@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fixloop_oracle import backpass, controllers, datapath, logs
+from fixloop_oracle import controllers, datapath, logs
 from fixloop_oracle import step as stepping
 from fixloop_oracle.arithmetic import ZERO, Matrix, NonFinite, Refusal, Scalar, Vector, exact
-from fixloop_oracle.loop import COUNTERS, Loop
-from fixloop_oracle.step import Rows, State, Step
+from fixloop_oracle.datapaths.parts import Rows
+from fixloop_oracle.loop import Loop
+from fixloop_oracle.step import State, Step
 
 
 class Learner:
@@ -20,16 +21,19 @@ class Learner:
         log_every: int = 1,
         hessian_every: int = 0,
     ) -> None:
+        if hessian_every and len(loop.layers) > 2 and loop.datapath.get("hidden") == "linear":
+            raise Refusal("the oracle's Hessian is that of a network with ReLUs")
         self.loop = loop
         self.log, self.log_every, self.hessian_every = log, log_every, hessian_every
         start = datapath.starting_theta(loop, theta)
         self.controller = controllers.resolve(loop, start)
         law = controllers.laws()[self.controller["name"]]
         memory = law.start(self.controller, loop) if law.start else []
-        nothing = [ZERO] * len(start)
-        self._state = State(0, start, nothing, nothing, loop.arithmetic.number(0), memory)
+        nothing, calm = [ZERO] * len(start), loop.arithmetic.number(0)
+        self._state = State(0, start, nothing, nothing, calm, memory, loop.design.start(loop))
         self.stopped = False
-        self.overflows = {name: [0] * len(loop.precision) for name in COUNTERS}
+        counters = stepping.counters(loop, self.controller)
+        self.overflows = {name: [0] * len(loop.precision) for name in counters}
         self.lost_updates = 0
 
     @property
@@ -46,7 +50,11 @@ class Learner:
 
     @state.setter
     def state(self, given: Mapping[str, Any]) -> None:
-        number = self.loop.arithmetic.number
+        number, memory = self.loop.arithmetic.number, list(map(exact, given.get("datapath", ())))
+        if len(memory) != len(self._state.datapath):
+            raise Refusal(
+                f"the datapath keeps {len(self._state.datapath)} values, not {len(memory)}"
+            )
         self._state = State(
             step=int(given["step"]),
             theta=list(map(exact, given["theta"])),
@@ -54,22 +62,23 @@ class Learner:
             previous_gradient=list(map(exact, given["previous_gradient"])),
             instability=number(given["instability"]),
             controller=list(map(number, given["controller"])),
+            datapath=memory,
         )
         self.stopped = False
 
     def predict(self, x: Rows) -> Matrix:
         """The forward pass, which changes and counts nothing. May raise NonFinite."""
-        casts = self.loop.casts()
-        inputs = datapath.cast_batch(x, casts[0].input)
-        return datapath.forward(self.loop.unpack(self.theta), inputs, casts)[-1].activation
+        loop, layers = self.loop, self.loop.unpack(self.theta)
+        return loop.design.forward(loop, layers, self._state.datapath, x, loop.casts())[
+            -1
+        ].activation
 
     def step(self, x: Rows, y: Rows) -> dict[str, Any] | None:
-        """One step opened up: its tensors by layer, `input_gradient` and `log`. None if void."""
+        """One step opened up: its tensors by layer, any `input_gradient`, `log`. None if void."""
         step = self._take(x, y)
         if step is None:
             return None
-        extras = {"input_gradient": self._input_gradient(step), "log": self._record(step)}
-        return stepping.tensors(step) | extras
+        return stepping.tensors(step) | self._input_gradient(step) | {"log": self._record(step)}
 
     def advance(
         self, x: Rows, y: Rows, steps: int, first_row: int | None = None, outputs: Any = None
@@ -119,13 +128,16 @@ class Learner:
     def _record(self, step: Step) -> logs.Record:
         return logs.record(step, self.controller, self.log == "full", self.hessian_every)
 
-    def _input_gradient(self, step: Step) -> Matrix | None:
+    def _input_gradient(self, step: Step) -> dict[str, Any]:
         """None if it leaves binary64: asking for g_x cannot make a step void."""
+        formula = self.loop.design.input_gradient
+        if formula is None:
+            return {}
         weight, delta = step.proposal.layers[0].weight, step.proposal.deltas[0]
         try:
-            return backpass.input_gradient(self.loop, weight, delta)
+            return {"input_gradient": formula(self.loop, weight, delta)}
         except NonFinite:
-            return None
+            return {"input_gradient": None}
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ import math
 from fractions import Fraction
 from typing import Any
 
-from fixloop_oracle import cosine, datapath, hessian, rails
+from fixloop_oracle import cosine, hessian, rails
+from fixloop_oracle import step as stepping
 from fixloop_oracle.arithmetic import ZERO, Arithmetic, Scalar, Vector, exact_dot, flatten
 from fixloop_oracle.formats import Fixed, Format
-from fixloop_oracle.loop import COUNTERS, pack
+from fixloop_oracle.loop import pack
 from fixloop_oracle.observation import Settings
 from fixloop_oracle.step import Step
 
@@ -18,7 +19,7 @@ PERCENTILES = (5, 50, 95)
 
 def overflow_counts(step: Step) -> dict[str, list[int]]:
     """LOG-1."""
-    return {name: [getattr(q, name).overflows for q in step.proposal.casts] for name in COUNTERS}
+    return {name: [q.named[name].overflows for q in step.proposal.casts] for name in step.counters}
 
 
 def is_lost(gradient: Fraction, before: Fraction, after: Fraction) -> bool:
@@ -43,20 +44,15 @@ def rail_pressure(values: Vector, format: Format) -> Fraction:
 
 
 def pressed_tensors(step: Step, layer: int) -> dict[str, Vector]:
-    """LOG-3: the tensor that stands for each counter."""
-    proposal, forward = step.proposal, step.proposal.passes[layer]
-    return {
-        "input": flatten(forward.inputs) if layer == 0 else [],
-        "target": flatten(proposal.targets) if layer == len(step.layers) - 1 else [],
-        "accumulator": flatten(forward.sums),
-        "activation": flatten(forward.activation),
-        "delta": flatten(proposal.deltas[layer]),
-        "batch_accumulator": proposal.batch_sums[layer].flat(),
-        "gradient": proposal.gradient[layer].flat(),
-        "update": step.update[layer].flat(),
-        "weight": flatten(step.layers[layer].weight),
-        "bias": step.layers[layer].bias,
-    }
+    """LOG-3: the values that stand for each counter."""
+    pressed: dict[str, Vector] = {name: [] for name in step.counters}
+    opened = stepping.tensors(step)
+    for name, counter in step.seen.loop.design.tensors(layer == len(step.layers) - 1).items():
+        if counter and (tensor := opened[name][layer]):
+            pressed[counter] += flatten(tensor) if isinstance(tensor[0], list) else tensor
+    if step.proposal.batch_sums:
+        pressed["batch_accumulator"] = step.proposal.batch_sums[layer].flat()
+    return pressed
 
 
 def or_null(figure: Scalar) -> Scalar | None:
@@ -77,8 +73,8 @@ def percentile(ordered: Vector, percent: int) -> Fraction:
 
 def layer_output(step: Step, layer: int) -> Vector:
     """LOG-4: after the ReLU, if the layer has one."""
-    z = flatten(step.proposal.passes[layer].activation)
-    return z if layer == len(step.layers) - 1 else list(map(datapath.relu, z))
+    passes = step.proposal.passes
+    return flatten(passes[layer + 1].inputs if passes[layer + 1 :] else passes[layer].activation)
 
 
 def spread(values: Vector, full: bool) -> dict[str, Fraction]:
@@ -108,7 +104,7 @@ def layer_record(step: Step, layer: int, full: bool) -> Record:
             record[f"{name}_{figure}"] = arithmetic.number(value)
     if full:
         for name, values in pressed_tensors(step, layer).items():
-            pressure = rail_pressure(values, getattr(q, name).format)
+            pressure = rail_pressure(values, q.named[name].format)
             record[f"rail_{name}"] = arithmetic.number(pressure)
     return record
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import pairwise
 
 from fixloop_oracle.arithmetic import ZERO, Scalar, Vector, exact
 from fixloop_oracle.formats import Fixed, Format
@@ -49,9 +50,9 @@ def lsb_or_zero(format: Format) -> Fraction:
 def quanta(loop: Loop) -> Vector:
     """MARGIN-2: each parameter's quantum, in θ order."""
     found = []
-    for roles, inputs, outputs in zip(loop.precision, loop.layers, loop.layers[1:], strict=False):
-        for role, count in (("weight", outputs * inputs), ("bias", outputs * loop.bias)):
-            found += [max(lsb_or_zero(roles[role]), lsb_or_zero(roles["update"]))] * count
+    for q, (inputs, outputs) in zip(loop.casts(), pairwise(loop.layers), strict=True):
+        for word, count in ((q.weight, outputs * inputs), (q.bias, outputs * loop.bias)):
+            found += [max(lsb_or_zero(word.format), lsb_or_zero(q.update.format))] * count
     return found
 
 

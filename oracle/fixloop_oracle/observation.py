@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from fixloop_oracle.arithmetic import Matrix, Scalar, Vector
 from fixloop_oracle.datapath import Forward
-from fixloop_oracle.loop import Loop
+from fixloop_oracle.datapaths.parts import AbsentBias
+from fixloop_oracle.loop import Casts, Loop
 
 Settings: TypeAlias = dict[str, Any]
 
@@ -27,6 +28,8 @@ class Observation:
     loss: Scalar
     curvature: Scalar
     instability: Scalar
+    casts: Sequence[Casts] = ()  # the step's own, for a law that counts overflows
+    absent_biases: Sequence[AbsentBias] = ()
 
     @property
     def rate(self) -> Scalar:

@@ -1,7 +1,8 @@
-"""DATAPATH-1: from a preset, a format or a mapping to one format for each layer and role."""
+"""DATAPATH-1 and FIRMWARE-1: from `precision` to one format for each layer and role."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from fixloop_oracle import formats
 from fixloop_oracle.arithmetic import Refusal
@@ -28,6 +29,22 @@ FOLLOWS = {
     "input": "activation",
     "target": "activation",
     "batch_accumulator": "accumulator",
+}
+WIDEST_DOUBLED = 48
+
+
+class Follows(NamedTuple):
+    """FIRMWARE-1: a role of a datapath or a controller. It is listed after the one it follows."""
+
+    source: str | Format
+    doubled: bool = False
+    more_integer_bits: int = 0
+    of_network: bool = False  # even if its source is not
+
+
+OwnRoles = Mapping[str, Follows]
+CONTROLLER_ROLES: dict[str | None, OwnRoles] = {
+    "enabol_table": {"controller_metric_t": Follows("gradient", doubled=True, more_integer_bits=8)}
 }
 
 
@@ -57,21 +74,57 @@ def fill_missing(given: dict[str, Format]) -> dict[str, Format]:
     }
 
 
-def layer_roles(own: dict[str, Format], override: Mapping[str, Any]) -> dict[str, Format]:
+def doubled(format: Format, more: int) -> Format:
+    """FIRMWARE-1."""
+    if not isinstance(format, Fixed):
+        return format
+    width = min(2 * format.width + more, WIDEST_DOUBLED)
+    return replace(format, width=width, integer=2 * format.integer + more)
+
+
+def followed(rule: Follows, table: dict[str, Format]) -> Format:
+    source = table[rule.source] if isinstance(rule.source, str) else rule.source
+    return doubled(source, rule.more_integer_bits) if rule.doubled else source
+
+
+def network_roles(own: OwnRoles) -> list[str]:
+    found = list(NETWORK_ROLES)
+    for role, rule in own.items():
+        if rule.of_network or rule.source in found:
+            found.append(role)
+    return found
+
+
+def with_own_roles(
+    standard: dict[str, Format], given: dict[str, Format], own: OwnRoles
+) -> dict[str, Format]:
+    table = dict(standard)
+    for role, rule in own.items():
+        table[role] = given[role] if role in given else followed(rule, table)
+    return table
+
+
+def layer_roles(
+    base: dict[str, Format], given: dict[str, Format], override: Mapping[str, Any], own: OwnRoles
+) -> dict[str, Format]:
     """Overrides come before missing roles follow, but never reach the network's roles."""
-    replaced = parse_roles(override, set(ROLES) - set(NETWORK_ROLES))
-    network = fill_missing(own)
-    return fill_missing(own | replaced) | {role: network[role] for role in NETWORK_ROLES}
+    network = with_own_roles(fill_missing(base | given), given, own)
+    shared = {role: network[role] for role in network_roles(own)}
+    named = given | parse_roles(override, set(network) - set(shared)) | shared
+    return with_own_roles(fill_missing(base | named), named, own)
 
 
-def resolve(spec: str | Mapping[str, Any], layer_count: int) -> list[dict[str, Format]]:
+def resolve(
+    spec: str | Mapping[str, Any], layer_count: int, own: OwnRoles | None = None
+) -> list[dict[str, Format]]:
+    own = own or {}
     if isinstance(spec, str):
-        roles = preset(spec) if spec in PRESETS else single_format(formats.parse_format(spec))
-        return [dict(roles) for _ in range(layer_count)]
-    given = dict(spec)
-    overrides = {int(layer): roles for layer, roles in given.pop("layers", {}).items()}
+        base = preset(spec) if spec in PRESETS else single_format(formats.parse_format(spec))
+        return [with_own_roles(base, {}, own) for _ in range(layer_count)]
+    texts = dict(spec)
+    overrides = {int(layer): roles for layer, roles in texts.pop("layers", {}).items()}
     if strays := set(overrides) - set(range(layer_count)):
         raise Refusal(f"the network has no layer {min(strays)}")
-    base = preset(given.pop("preset")) if "preset" in given else {}
-    own = base | parse_roles(given, set(ROLES))
-    return [layer_roles(own, overrides.get(layer, {})) for layer in range(layer_count)]
+    base = preset(texts.pop("preset")) if "preset" in texts else {}
+    given = parse_roles(texts, {*ROLES, *own})
+    return [layer_roles(base, given, overrides.get(layer, {}), own) for layer in range(layer_count)]

@@ -1,17 +1,16 @@
 """One training step, in the order of the clauses. It changes nothing: it returns what happened."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
 
-from fixloop_oracle import backpass, controllers, curvature, datapath
-from fixloop_oracle.arithmetic import Matrix, Scalar, Vector, finite
-from fixloop_oracle.datapath import Forward, each_parameter
-from fixloop_oracle.loop import Casts, Layer, Loop, pack
+from fixloop_oracle import controllers, curvature, datapath
+from fixloop_oracle.arithmetic import Scalar, Vector, finite
+from fixloop_oracle.datapath import each_parameter
+from fixloop_oracle.datapaths.parts import Proposal, Rows, Scaled
+from fixloop_oracle.loop import Layer, Loop, pack
 from fixloop_oracle.observation import Decision, Observation, Settings
-
-Rows = Sequence[Sequence[Scalar]]
 
 
 class State(NamedTuple):
@@ -23,21 +22,7 @@ class State(NamedTuple):
     previous_gradient: Vector
     instability: Scalar
     controller: list[Scalar]
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """The step up to Δ_raw. Lists run over the layers."""
-
-    casts: list[Casts]
-    layers: list[Layer]
-    targets: Matrix
-    passes: list[Forward]
-    squared_error: Scalar
-    deltas: list[Matrix]
-    batch_sums: list[Layer]
-    gradient: list[Layer]
-    raw_update: list[Layer]
+    datapath: Vector
 
 
 @dataclass(frozen=True)
@@ -48,23 +33,14 @@ class Step:
     scales: Vector  # Q_rate(α) for each parameter
     update: list[Layer]
     layers: list[Layer]  # θ after the step and its rail
+    memory: Vector  # the datapath's, for the next step
+    counters: list[str]
 
 
-def propose(loop: Loop, theta: Vector, x: Rows, y: Rows) -> Proposal:
-    casts, layers = loop.casts(), loop.unpack(theta)
-    inputs = datapath.cast_batch(x, casts[0].input)
-    targets = datapath.cast_batch(y, casts[-1].target)
-    passes = datapath.forward(layers, inputs, casts)
-    sse = datapath.squared_error(loop, passes[-1].activation, targets)
-    deltas = backpass.deltas(loop, layers, passes, targets, casts)
-    sums, gradient, raw_update = [], [], []
-    for delta, forward, q in zip(deltas, passes, casts, strict=True):
-        mean = partial(backpass.batch_mean, batch=loop.batch, gradient=q.gradient)
-        descend = partial(datapath.raw_update, loop.rate, update=q.update)
-        sums.append(backpass.batch_sums(delta, forward.inputs, loop.bias, q))
-        gradient.append(each_parameter(mean, sums[-1]))
-        raw_update.append(each_parameter(descend, gradient[-1]))
-    return Proposal(casts, layers, targets, passes, sse, deltas, sums, gradient, raw_update)
+def counters(loop: Loop, settings: Settings) -> list[str]:
+    """The datapath's, and then the controller's."""
+    law = controllers.laws()[settings["name"]]
+    return [*loop.design.counters(loop), *(law.counters(settings, loop) if law.counters else [])]
 
 
 def signals(
@@ -92,9 +68,11 @@ def observe(loop: Loop, settings: Settings, state: State, proposal: Proposal) ->
         previous_gradient=state.previous_gradient,
         passes=proposal.passes,
         deltas=proposal.deltas,
-        loss=finite(datapath.loss(loop, proposal.squared_error)),
+        loss=finite(proposal.loss),
         curvature=finite(proxy),
         instability=finite(instability),
+        casts=proposal.casts,
+        absent_biases=proposal.absent_biases,
     )
 
 
@@ -108,16 +86,17 @@ def scale_updates(loop: Loop, scales: Vector, proposal: Proposal) -> list[Layer]
 
 def take(loop: Loop, settings: Settings, state: State, x: Rows, y: Rows) -> Step:
     """Raises NonFinite where DATAPATH-9 makes the step void."""
-    law = controllers.laws()[settings["name"]]
-    proposal = propose(loop, state.theta, x, y)
+    law, design = controllers.laws()[settings["name"]], loop.design
+    proposal = design.propose(loop, loop.unpack(state.theta), state.datapath, x, y)
     seen = observe(loop, settings, state, proposal)
     decision = law.decide(settings, state.controller, seen)
     scales = datapath.cast_scales(loop, decision.alpha)
-    update = scale_updates(loop, scales, proposal)
-    layers = list(map(datapath.new_parameters, proposal.layers, update, proposal.casts))
+    update = scale_updates(loop, scales, proposal) if proposal.raw_update else []
+    shared_scale = Fraction(1) if isinstance(decision.alpha, list) else scales[0]
+    layers, memory = design.commit(loop, proposal, Scaled(update, shared_scale), state.datapath)
     if law.rail:
         layers = law.rail(settings, loop, layers, proposal.casts)
-    return Step(proposal, seen, decision, scales, update, layers)
+    return Step(proposal, seen, decision, scales, update, layers, memory, counters(loop, settings))
 
 
 def next_state(state: State, step: Step) -> State:
@@ -128,11 +107,12 @@ def next_state(state: State, step: Step) -> State:
         previous_gradient=step.seen.gradient,
         instability=step.seen.instability,
         controller=list(step.decision.state),
+        datapath=step.memory,
     )
 
 
 def tensors(step: Step) -> dict[str, list[Any]]:
-    """The step opened up as logs.md lists it, with None for a tensor that a layer lacks."""
+    """The step opened up as its datapath names it, with None for a tensor that a layer lacks."""
     proposal, others = step.proposal, [None] * (len(step.layers) - 1)
     opened: dict[str, list[Any]] = {
         "input": [proposal.passes[0].inputs, *others],
@@ -149,4 +129,5 @@ def tensors(step: Step) -> dict[str, list[Any]]:
     ):
         opened[name.format("weight")] = [layer.weight for layer in layers]
         opened[name.format("bias")] = [layer.bias or None for layer in layers]
-    return opened
+    opened |= proposal.own_tensors
+    return {name: opened[name] for name in step.seen.loop.design.tensors(True)}

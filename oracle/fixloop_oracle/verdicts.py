@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 from fixloop_oracle.arithmetic import Scalar, exact, exact_dot, flatten, transpose
-from fixloop_oracle.step import Rows
+from fixloop_oracle.datapaths.parts import Rows
 
 Evidence: TypeAlias = Mapping[str, Any]
 

@@ -1,4 +1,4 @@
-"""The oracle against answers it had no part in: AMD's headers and a Vitis simulation."""
+"""The oracle against answers it had no part in: AMD's headers, a Vitis simulation, firmware."""
 
 import json
 from decimal import Decimal
@@ -8,8 +8,10 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
+from fixloop_oracle.datapath import batch_rows
 from fixloop_oracle.formats import cast
-from fixloop_oracle.learner import train
+from fixloop_oracle.learner import Learner, train
+from fixloop_oracle.loop import Loop
 
 VECTORS = files("fixloop_spec") / "vectors"
 
@@ -31,6 +33,28 @@ def test_runs_match_in_every_bit(line):
     run = train(**call, log="basic")
     found = run.log | {"theta": run.theta}
     assert {name: found[name] for name in line["expected"]} == line["expected"]
+
+
+FIRMWARE = [line for line in lines("firmware.jsonl") if not line["name"].startswith("rosetta")]
+
+
+@pytest.mark.parametrize("line", FIRMWARE, ids=lambda line: line["name"])
+def test_firmware_runs_match_in_every_bit(line):
+    data = ("name", "expected", "x", "y", "theta", "steps")
+    loop = Loop.build(**{key: value for key, value in line.items() if key not in data})
+    learner = Learner(loop, line["theta"], log="basic")
+    found = {"alpha": [], "sample_loss": []}
+    for step in range(line["steps"]):
+        rows = batch_rows(step * loop.batch, loop.batch, len(line["x"]))
+        opened = learner.step(*([line[name][row] for row in rows] for name in "xy"))
+        found["alpha"].append(opened["log"]["alpha"])
+        found["sample_loss"] += opened.get("sample_loss", [[]])[-1]
+    found["theta"] = learner.theta
+    assert {name: found[name] for name in line["expected"]} == line["expected"]
+
+
+def test_no_firmware_run_is_missing():
+    assert len(FIRMWARE) == 69
 
 
 def test_losses_match_a_vitis_simulation():

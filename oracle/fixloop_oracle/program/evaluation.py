@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-from fixloop_oracle import binary32
+from fixloop_oracle import formats as spellings
 from fixloop_oracle.arithmetic import NonFinite, Refusal
 from fixloop_oracle.formats import Format, Quantizer
 from fixloop_oracle.program import casts, elements, functions, operations, sources, sums, views
@@ -135,7 +135,7 @@ def take_step(
 ) -> Evaluation | None:
     """None for a void step."""
     nodes, table = program["nodes"], primitives()
-    words = [binary32.parse_format(text) for text in formats]
+    words = [spellings.parse_format(text) for text in formats]
     for number, node in enumerate(nodes):
         check(number, node, table, len(words))
     results: list[Elements] = []

@@ -25,7 +25,10 @@ _SAMPLES = {
     "chi": [0.02, 0.3, 1.0],
     "order": [1, 2],
     "arm": ["off", "entropy_only"],
+    "sensor": ["moved"],
+    "reset": ["never"],
 }
+_OWN_SAMPLES = {"enabol_table": {"order": [1]}}
 
 
 def defaults(name: str) -> dict:
@@ -40,8 +43,9 @@ def controllers(*names: str, **given):
 
 def _controller(name: str, given: dict):
     always = {"name": st.just(name)} | {key: st.sampled_from(v) for key, v in given.items()}
+    samples = _SAMPLES | _OWN_SAMPLES.get(name, {})
     optional = {
-        key: st.sampled_from(_SAMPLES.get(key) or _near(default))
+        key: st.sampled_from(samples.get(key) or _near(default))
         for key, default in defaults(name).items()
         if key not in given
     }

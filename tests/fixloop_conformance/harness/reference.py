@@ -13,7 +13,16 @@ from fixloop_oracle.arithmetic import Refusal
 from fixloop_oracle.learner import Learner
 from fixloop_oracle.loop import Loop
 
-_LOOP_KEYS = ("layers", "bias", "loss", "learning_rate", "batch", "precision", "controller")
+_LOOP_KEYS = (
+    "layers",
+    "bias",
+    "loss",
+    "learning_rate",
+    "batch",
+    "precision",
+    "controller",
+    "datapath",
+)
 
 
 class Expected(NamedTuple):
@@ -31,7 +40,7 @@ class Expected(NamedTuple):
 
 
 def loop_of(call: dict, real: bool = False) -> Loop:
-    return Loop.build(**{key: call[key] for key in _LOOP_KEYS}, real=real)
+    return Loop.build(**{key: call[key] for key in _LOOP_KEYS if key in call}, real=real)
 
 
 def learner_of(call: Call, real: bool = False, log: str = "full") -> Learner:

@@ -1,4 +1,4 @@
-from .controllers.custom import Controller as Controller
+from .learners.controllers.custom import Controller as Controller
 from .errors import InputError as InputError
 from .formats.quantize import quantize as quantize
 from .gate.gate import Gate as Gate

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 import fixloop
-from fixloop.controllers.registry import CONTROLLERS
+from fixloop.learners.controllers.registry import CONTROLLERS
 from fixloop.engine.step import drive
 
 RUNS = """
 import json, numpy as np, fixloop
-from fixloop.controllers.registry import CONTROLLERS
+from fixloop.learners.controllers.registry import CONTROLLERS
 x = np.random.default_rng(0).uniform(-3, 3, (20, 3))
 results = []
 for controller in CONTROLLERS:

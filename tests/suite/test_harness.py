@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fixloop.controllers.registry import CONTROLLERS
+from fixloop.learners.controllers.registry import CONTROLLERS
 from fixloop_conformance.harness import for_all, premise, profiles, share, within
 from fixloop_conformance.harness.agreement import check_run
 from fixloop_conformance.harness.calls import call, calls

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.diffing import advancing
 from fixloop.diffing.oracle_engine import OracleLearner
 from fixloop.diffing.sampling import Sample

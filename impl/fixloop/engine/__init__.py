@@ -1,1 +1,1 @@
-"""The training step, its drivers and its log."""
+"""Runs programs: by NumPy or by generated code, with their logs."""

@@ -4,7 +4,7 @@ import functools
 
 from numpy.typing import ArrayLike
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.engine.loop import Loop
 from fixloop.engine.machine import Data
 from fixloop.errors import InputError

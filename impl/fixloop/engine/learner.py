@@ -1,35 +1,32 @@
-"""A run in progress: the Python face of the compiled step."""
+"""A run in progress: θ and all other state, between calls."""
 
+import functools
 import math
-import time
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, NonNegativeInt
 
-from fixloop.compiler.record import Floats
-from fixloop.controllers.custom import CustomSettings
-from fixloop.controllers.dispatch import build_control
-from fixloop.controllers.law import Start
 from fixloop.engine import inputs
-from fixloop.engine.hessian import HESSIAN_FIELDS, check_hessian_size, hessian, hessian_figures
-from fixloop.engine.logs import Log, Logbook, open_logbook, read_logbook
+from fixloop.engine.executor import Executor
+from fixloop.engine.figures import with_figures
+from fixloop.engine.hessian import HESSIAN_FIELDS, check_hessian, hessian, hessian_figures
+from fixloop.engine.logs import Log, format_of_log, pressure_limits
 from fixloop.engine.loop import Loop
-from fixloop.engine.machine import Data, Machine, build_machine
-from fixloop.engine.python_driver import PythonDriver
-from fixloop.engine.step import COMMIT, DECIDE, INPUT_GRADIENT, LOAD, PREDICT, PROPOSE, drive
-from fixloop.engine.tensors import step_tensors
-from fixloop.formats.network import COUNTERS, values_of
+from fixloop.engine.python_controller import PythonController
+from fixloop.engine.states import States
+from fixloop.engine.work import Recording, Work, multiples_among, size_of
+from fixloop.formats.arrays import Floats
+from fixloop.learners.controllers.custom import CustomSettings
+from fixloop.learners.controllers.law import Start
+from fixloop.program.program import Place, Program
 from fixloop.settings import Settings
 
 MAX_STEPS = 10_000_000_000
-# Python sees Ctrl-C only between compiled calls, so they are sized to take about this long.
-_CALL_SECONDS = 0.05
-_FIRST_CALL_PRODUCTS = 500_000
-_PREDICTED_VALUES = 1 << 15
-_NO_LOG = open_logbook(0, 0, full=False, every=1)
-_STEP = PROPOSE | DECIDE | COMMIT
+_STATE_GROUPS = ("theta", "previous_theta", "previous_gradient", "controller", "datapath")
 
 
 class _Logging(Settings):
@@ -44,7 +41,7 @@ class _Advance(Settings):
 
 
 class Learner:
-    """Holds θ and the controller's state between calls. One thread may use it at a time."""
+    """One thread may use it at a time. `eager` compiles code for these very formats at once."""
 
     def __init__(
         self,
@@ -53,48 +50,52 @@ class Learner:
         log: str = "full",
         log_every: int = 1,
         hessian_every: int = 0,
+        *,
+        eager: bool = False,
     ) -> None:
-        logging = _Logging.parse(
-            {"log": log, "log_every": log_every, "hessian_every": hessian_every}
-        )
-        inputs.check_words(loop.precision)
+        logging = _Logging.parse({"log": log, "log_every": log_every, "hessian_every": hessian_every})
+        inputs.check_words(loop)
         if logging.hessian_every:
-            check_hessian_size(loop, "hessian_every")
-        self.loop = loop
+            check_hessian(loop, "hessian_every")
+        self.loop, self._eager = loop, eager
         self.log_every, self.hessian_every = logging.log_every, logging.hessian_every
-        self._full = logging.log == "full"
-        machine = build_machine(loop, loop.batch)
-        _load_theta(machine, loop, theta)
-        start = Start(loop.rate, machine.network)
-        self._settings = settings = loop.controller.resolved(start)
-        self._machine = machine._replace(control=build_control(self._settings, start))
-        self._status = machine.status
-        self._steps_a_call = 1 + _FIRST_CALL_PRODUCTS // (loop.batch * loop.parameter_count + 500)
-        self._python = (
-            PythonDriver(settings.controller) if isinstance(settings, CustomSettings) else None
-        )
+        self.steps_done = 0
+        self.stopped = False
+        """Whether a non-finite value has ended the run."""
+        self._program = with_figures(loop.program, logging.log == "full", loop.has_floating_role)
+        self._log = format_of_log(self._program)
+        self._executor = Executor(self._program, loop.formats_for(self._program), eager)
+        self._states = States(self._executor)
+        self._states["theta"] = inputs.as_theta(loop, theta)
+        weights = [weight for weight, _ in loop.unpack(self.theta)]
+        self._settings = settings = loop.controller.resolved(Start(loop.rate, weights))
+        self._give_settings(self._executor)
+        self._python = None
+        if isinstance(settings, CustomSettings):
+            self._python = PythonController(settings.controller, loop, self._executor, self._states)
+
+    def _give_settings(self, executor: Executor) -> None:
+        given = {f"controller.{key}": value for key, value in vars(self._settings).items()}
+        given |= pressure_limits(executor.formats) | self.loop.numbers
+        for name, node in executor.program.settings.items():
+            executor.view(node)[:] = given.get(name, 0)
 
     @property
     def theta(self) -> Floats:
-        return self._machine.network.theta.copy()
-
-    @property
-    def steps_done(self) -> int:
-        return int(self._status["step"][0])
-
-    @property
-    def stopped(self) -> bool:
-        """Whether a non-finite value has ended the run."""
-        return bool(self._status["stopped"][0])
+        return self._states["theta"]
 
     @property
     def overflows(self) -> dict[str, list[int]]:
         """Each counter's total for each layer, over all steps."""
-        return dict(zip(COUNTERS, self._machine.overflows.T.tolist(), strict=True))
+        totals = {name: [0] * (len(self.loop.layers) - 1) for name in self._program.counters}
+        counts = self._executor.overflows.tolist()
+        for (counter, layer), count in zip(self._program.slots, counts, strict=True):
+            totals[counter][layer] = int(count)
+        return totals
 
     @property
     def lost_updates(self) -> int:
-        return int(self._status["lost_updates"][0])
+        return int(self._states["totals"][0])
 
     @property
     def controller(self) -> dict[str, Any]:
@@ -104,29 +105,19 @@ class Learner:
     @property
     def state(self) -> dict[str, Any]:
         """All that the next step depends on, besides its batch. A stopped run has no next step."""
-        machine = self._machine
-        return {
-            "step": self.steps_done,
-            "theta": self.theta,
-            "previous_theta": machine.previous_theta.copy(),
-            "previous_gradient": machine.previous_gradient.copy(),
-            "instability": float(self._status["instability"][0]),
-            "controller": self._python.state if self._python else machine.control.state.copy(),
-        }
+        state: dict[str, Any] = {group: self._states[group] for group in _STATE_GROUPS}
+        state |= {"step": self.steps_done, "instability": float(self._states["instability"].sum())}
+        return state | ({"controller": self._python.state} if self._python else {})
 
     @state.setter
     def state(self, state: dict[str, Any]) -> None:
-        machine = self._machine
-        _load_theta(machine, self.loop, state["theta"])
-        machine.previous_theta[:] = state["previous_theta"]
-        machine.previous_gradient[:] = state["previous_gradient"]
-        self._status["step"], self._status["instability"] = state["step"], state["instability"]
-        self._status["stopped"], self._status["curvature"] = False, 0
-        machine.network.rows["tensors"]["overflows"] = 0
-        if self._python:
-            self._python.state = state["controller"]
-        else:
-            machine.control.state[:] = state["controller"]
+        inputs.as_theta(self.loop, state["theta"])
+        for group in (*_STATE_GROUPS, "instability"):
+            if group == "controller" and self._python:
+                self._python.state = state[group]
+            elif group in state:
+                self._states[group] = state[group]
+        self.steps_done, self.stopped = int(state["step"]), False
 
     def advance(
         self,
@@ -138,72 +129,132 @@ class Learner:
     ) -> Log:
         """Take `steps` more steps, or fewer if the run stops, and return their log.
 
-        `outputs`, of shape (steps, batch, m), receives the ŷ of each step taken, before its update.
+        `outputs`, of shape steps × batch × outputs, receives each step's ŷ from before its update.
         """
-        request = _Advance.parse({"steps": steps, "first_row": first_row})
-        data = inputs.as_data(self.loop, x, y)
+        work = self._work(x, y, steps, first_row)
         if outputs is not None:
-            flat = inputs.as_outputs(self.loop, outputs, request.steps)
-            data = data._replace(outputs=flat, first_step=self.steps_done)
-        row = self.steps_done * self.loop.batch if request.first_row is None else request.first_row
-        self._status["row"] = row % data.rows
-        return self._run(data, request.steps, self.log_every, _STEP)
+            work = work._replace(outputs=inputs.as_outputs(self.loop, outputs, work.steps))
+        return self._logged(work, self.log_every)[0]
 
     def step(self, x: ArrayLike, y: ArrayLike) -> dict[str, Any] | None:
-        """Take one step on this batch and return all its tensors, or None if it was void."""
-        self._status["row"] = 0
-        log = self._run(inputs.as_data(self.loop, x, y), 1, 1, _STEP | INPUT_GRADIENT)
+        """Take one step on this batch and return its log and all its tensors, or None if void.
+
+        A tensor of a layer is in a list, with None for each layer that lacks it.
+        """
+        work = self._work(x, y, 1, 0)
+        extra = {"input_gradient": self._input_gradient(work)} if self.loop.has_input_gradient else {}
+        tensors = self._program.tensors
+        log, rows = self._logged(work, 1, tuple(tensor.node for tensor in tensors))
         if self.stopped:
             return None
-        entry = {name: column[0].tolist() for name, column in log.items()}
-        return {**step_tensors(self._machine.network), "log": entry}
+        opened: dict[str, Any] = {"log": {name: it[0].tolist() for name, it in log.items()}, **extra}
+        for tensor, values in zip(tensors, rows, strict=True):
+            value = values[0].reshape(self._program.shape_of(tensor))
+            if tensor.layer is None:
+                opened[tensor.name] = value
+            else:
+                opened.setdefault(tensor.name, [None] * len(self.loop.precision))[tensor.layer] = value
+        return opened
+
+    def record(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        steps: int,
+        places: Sequence[Place],
+        every: int = 1,
+        first_row: int | None = None,
+    ) -> list[Floats]:
+        """Take steps without a log. For each place, a flat row for each step that is a multiple of `every`.
+
+        A place is a tensor of the program, or else a field of the log that has no layers.
+        """
+        program = self._program
+        nodes = tuple(
+            program.by_place[it].node if it in program.by_place else program.marks[f"log.{it}"][0]
+            for it in places
+        )
+        work = self._work(x, y, steps, first_row)
+        return self._split(nodes, self._recorded(work, nodes, every))
 
     def predict(self, x: ArrayLike) -> Floats:
-        """The network's output for each row of x, with all its casts."""
-        rows = inputs.as_rows("x", x, self.loop.layers[0])
-        block = min(len(rows), max(1, _PREDICTED_VALUES // sum(self.loop.layers)))
-        machine = build_machine(self.loop, block)
-        _load_theta(machine, self.loop, self._machine.network.theta)
-        data = Data(rows.reshape(-1), rows.reshape(-1), len(rows))
-        output = values_of(machine.network, -1, "activation").reshape(block, -1)
-        result = np.empty((len(rows), self.loop.layers[-1]))
-        for row in range(0, len(rows), block):
-            machine.status["row"] = row
-            drive(machine, data, _NO_LOG, 1, PREDICT)
-            result[row : row + block] = output[: len(rows) - row]
-        return result
+        """The network's output for each row of x, with all its casts. NaN where there is none."""
+        rows, loop = inputs.as_rows("x", x, self.loop.layers[0]), self.loop
+        forward, sources = _forward_pass(loop.program)
+        executor = Executor(forward, loop.formats_for(forward), self._eager)
+        self._give_settings(executor)
+        for node, source in zip(forward.states, sources, strict=True):
+            executor.view(node)[:] = self._executor.view(self._program.states[source])
+        outputs = np.full((-(-len(rows) // loop.batch), loop.batch * loop.layers[-1]), np.nan)
+        work = Work(rows, rows, 0, self.steps_done, len(outputs), loop.seed, None, outputs)
+        while (taken := executor.run(work)) < work.steps:
+            work = work.after(taken + 1, loop.batch)
+        return outputs.reshape(-1, loop.layers[-1])[: len(rows)]
 
-    def _run(self, data: Data, steps: int, every: int, phases: int) -> Log:
-        end = self.steps_done + steps
-        entries = len(range(self.steps_done + -self.steps_done % every, end, every))
-        logbook = open_logbook(entries, len(self.loop.layers) - 1, self._full, every)
-        figures = np.full((entries if self.hessian_every else 0, len(HESSIAN_FIELDS)), np.nan)
-        hessian_period = math.lcm(self.hessian_every, every)
-        while (done := self.steps_done) < end and not self.stopped:
-            until_hessian = -done % hessian_period if hessian_period else steps
-            self._call(data, logbook, min(end - done, until_hessian or 1), phases)
-            if not until_hessian and not self.stopped:
-                figures[logbook.entries[0] - 1] = self._hessian_figures()
-        log = read_logbook(logbook, self._full)
+    def _work(self, x: ArrayLike, y: ArrayLike, steps: int, first_row: int | None) -> Work:
+        request = _Advance.parse({"steps": steps, "first_row": first_row})
+        x, y = inputs.as_data(self.loop, x, y)
+        row = self.steps_done * self.loop.batch if request.first_row is None else request.first_row
+        return Work(x, y, row % len(x), self.steps_done, request.steps, self.loop.seed)
+
+    def _recorded(self, work: Work, nodes: tuple[int, ...], every: int) -> Floats:
+        """Take the steps, and return the rows of those that were recorded."""
+        width = sum(size_of(self._program, node) for node in nodes) + len(self._program.slots)
+        rows = np.empty((multiples_among(work.first_step, work.steps, every), width))
+        work = work._replace(recording=Recording(nodes, every, rows))
+        taken = 0 if self.stopped else (self._python or self._executor).run(work)
+        self.steps_done, self.stopped = self.steps_done + taken, self.stopped or taken < work.steps
+        return rows[: multiples_among(work.first_step, taken, every)]
+
+    def _split(self, nodes: tuple[int, ...], rows: Floats) -> list[Floats]:
+        ends = np.cumsum([0, *(size_of(self._program, node) for node in nodes)]).tolist()
+        return [rows[:, start:end] for start, end in zip(ends, ends[1:], strict=False)]
+
+    def _logged(self, work: Work, every: int, extra: tuple[int, ...] = ()) -> tuple[Log, list[Floats]]:
+        """The log, and the `extra` nodes of the last steps."""
+        table = self._log.new_table(multiples_among(work.first_step, work.steps, every))
+        figures = np.full((len(table) if self.hessian_every else 0, len(HESSIAN_FIELDS)), np.nan)
+        period, written, extras = math.lcm(self.hessian_every, every), 0, list[Floats]()
+        while work.steps and not self.stopped:
+            until_hessian = -work.first_step % period if period else work.steps
+            steps = min(work.steps, until_hessian or 1, self._log.block * every)
+            nodes = extra if until_hessian else (*extra, *self._hessian_nodes)
+            before = None if until_hessian else self.theta
+            rows = self._recorded(work._replace(steps=steps), (*nodes, *self._log.nodes), every)
+            self._log.finish(rows[:, rows.shape[1] - self._log.recorded_width :], table[written : written + len(rows)])
+            extras = self._split(nodes, rows) if nodes else []
+            if before is not None and len(rows):
+                figures[written] = self._hessian_figures(before, *extras[len(extra) :])
+            written, work = written + len(rows), work.after(steps, self.loop.batch)
+        log = self._log.columns(table[:written])
         if self.hessian_every:
-            log |= dict(zip(HESSIAN_FIELDS, figures[: logbook.entries[0]].T, strict=True))
-        return log
+            log |= dict(zip(HESSIAN_FIELDS, figures[:written].T, strict=True))
+        return log, extras[: len(extra)]
 
-    def _call(self, data: Data, logbook: Logbook, most_steps: int, phases: int) -> None:
-        steps, started = min(most_steps, self._steps_a_call), time.perf_counter()
-        (self._python or drive)(self._machine, data, logbook, steps, phases)
-        elapsed = time.perf_counter() - started
-        self._steps_a_call = 1 + int(steps * _CALL_SECONDS / (elapsed + 1e-6))
+    @property
+    def _hessian_nodes(self) -> tuple[int, ...]:
+        marks = self._program.marks
+        return self._program.by_place[Place("input", 0)].node, *marks["target"], *marks["log.alpha"]
 
-    def _hessian_figures(self) -> tuple[float, ...]:
-        """For the step just taken."""
-        machine, batch = self._machine, self.loop.batch
-        x = values_of(machine.network, 0, "input").reshape(batch, -1)
-        y = values_of(machine.network, -1, "target").reshape(batch, -1)
-        matrix = hessian(self.loop, machine.previous_theta, x, y)
-        return hessian_figures(matrix, machine.rate, self._status["alpha"][0])
+    def _hessian_figures(self, theta: Floats, x: Floats, y: Floats, alpha: Floats) -> tuple[float, ...]:
+        loop = self.loop
+        matrix = hessian(loop, theta, x.reshape(loop.batch, -1), y.reshape(loop.batch, -1))
+        return hessian_figures(matrix, loop.rate, alpha.item())
+
+    def _input_gradient(self, work: Work) -> Floats | None:
+        """BACKPASS-3 has a program of its own, so that asking for it can change no result."""
+        program = self.loop.input_gradient_program
+        executor = Executor(program, self.loop.formats_for(program))
+        States(executor)["theta"] = self.theta
+        outputs = np.empty((1, self.loop.batch * self.loop.layers[0]))
+        taken = executor.run(work._replace(outputs=outputs))
+        return outputs.reshape(self.loop.batch, -1) if taken else None
 
 
-def _load_theta(machine: Machine, loop: Loop, theta: ArrayLike) -> None:
-    values = inputs.as_theta(loop, theta)
-    drive(machine, Data(values, values, 1), _NO_LOG, 0, LOAD)
+@functools.lru_cache(maxsize=256)
+def _forward_pass(program: Program) -> tuple[Program, list[int]]:
+    """The part that gives the output, and which of the whole program's states its own are."""
+    needed = program.needed_by(program.marks["output"], through_states=False)
+    forward = replace(program.keeping(needed), tensors=(), counted=())
+    forward = replace(forward, marks={"output": forward.marks["output"]})
+    return forward, [program.states.index(node) for node in needed if node in program.states]

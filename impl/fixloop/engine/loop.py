@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from fixloop.controllers.dispatch import parse_controller
-from fixloop.controllers.law import ControllerSettings
+from fixloop.learners.controllers.dispatch import parse_controller
+from fixloop.learners.controllers.law import ControllerSettings
 from fixloop.errors import InputError
 from fixloop.formats.fixed import Format
 from fixloop.formats.precision import ROLES, Precision

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.engine.loop import Loop
 from fixloop.firmware.job import Job, Phase
 from fixloop.formats.exact import ENGINE_WIDTH

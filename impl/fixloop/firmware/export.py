@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.firmware.job import Job, Phase, theta_parts

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import Format

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.engine.learner import MAX_STEPS, Learner
 from fixloop.engine.loop import Loop
 from fixloop.firmware.job import Job

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TextIO
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.diffing.oracle_engine import table_of
 from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import FLOAT, Format

@@ -1,13 +1,15 @@
 """Users' numbers as float64 arrays, never changed on the way."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fixloop.compiler.record import Floats
 from fixloop.errors import InputError
+
+Floats = NDArray[np.float64]
 
 
 def as_floats(name: str, values: object) -> Floats:
-    """A read-only, contiguous view or copy, as kernels are compiled for just that type."""
+    """A read-only, contiguous view or copy, which machine code can read in place."""
     try:
         given = np.asarray(values)
         if given.dtype.kind not in "biufO" or np.ma.is_masked(values):

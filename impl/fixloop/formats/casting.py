@@ -1,117 +1,90 @@
-"""The cast Q, eight values at a time (clauses FORMAT-2 and FORMAT-3)."""
+"""The cast Q on arrays (clauses FORMAT-2 and FORMAT-3)."""
 
-import functools
-import math
+from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
-from fixloop.compiler.jit import inline
-from fixloop.compiler.lanes import Lanes, count, rint, where
-from fixloop.compiler.record import Record
-from fixloop.formats.fixed import Format
+import numpy as np
+from numpy.typing import NDArray
 
+from fixloop.formats.arrays import Floats
+from fixloop.formats.fixed import FLOAT32, Format
 
-class Tensor(Record):
-    """A format, and a stretch of a float64 array that holds values of it."""
+# A word of this many bits, with two more below it for rounding, fits binary64 with room to add.
+ENGINE_WIDTH = 48
+ENGINE_INTEGER = 200  # keeps the product of two fixed-point values well inside binary64's range
 
-    start: int
-    length: int
-    counter: int  # which of the log's counters its overflows go to; negative for none
-    overflows: int  # in this step
-    peak: float  # no element is larger in magnitude; NaN if one is NaN
-    lsb: float  # 0 for `float`
-    scale: float  # 1 / lsb
-    lowest: float  # as codes
-    highest: float
-    span: float  # 2^width
-    wraps: bool
-    below: float  # the code that saturation gives
-    above: float
-    # Rounding starts at the nearest-even code and takes one step in `direction` when the value
-    # lies more than `threshold` that way.
-    direction_if_negative: float
-    direction_if_positive: float
-    threshold: float
-    # For `shortcut`.
-    safe_peak: float  # the least magnitude that might overflow; 0 if the mode has no shortcut
-    anchor: float
-    nudge: float
-    tie_break: float
+Mask = NDArray[np.bool_]
 
-
-_FROM_HALF = math.nextafter(0.5, 0)
-_ROUNDING = {
-    "AP_TRN": (-1, -1, 0),
-    "AP_TRN_ZERO": (+1, -1, 0),
-    "AP_RND": (+1, +1, _FROM_HALF),
-    "AP_RND_ZERO": (+1, -1, _FROM_HALF),
-    "AP_RND_INF": (-1, +1, _FROM_HALF),
-    "AP_RND_MIN_INF": (-1, -1, _FROM_HALF),
-    "AP_RND_CONV": (0, 0, _FROM_HALF),
+# Whether a value halfway between `floor` and the next code goes up.
+_TIE_GOES_UP: dict[str, Callable[[Floats], Any]] = {
+    "AP_RND": lambda floor: True,
+    "AP_RND_MIN_INF": lambda floor: False,
+    "AP_RND_ZERO": lambda floor: floor < 0,
+    "AP_RND_INF": lambda floor: floor >= 0,
+    "AP_RND_CONV": lambda floor: floor % 2 == 1,
+    "AP_RND_CONV_ODD": lambda floor: floor % 2 == 0,
 }
-# The modes that treat both signs alike: what to add first, in LSBs, and the way that ties go.
-_SHORTCUTS = {"AP_TRN": (-0.5, +0.5), "AP_RND": (0, +0.5), "AP_RND_MIN_INF": (0, -0.5)}
+_TRUNCATIONS = {"AP_TRN": np.floor, "AP_TRN_ZERO": np.trunc}
 
 
-def tensor_fields(own: Format, start: int = 0, size: int = 0, counter: int = -1) -> tuple[Any, ...]:
-    """A Tensor's fields, in order."""
-    return (start, size, counter, 0, 0.0, *_format_fields(own))
+def cast_floats(values: Floats, format: Format) -> tuple[Floats, Mask | None]:
+    """Q(values), and where it overflowed, if anywhere. For fixed point the values are finite.
+
+    The caller silences NumPy's floating-point warnings.
+    """
+    if format.is_float:
+        narrowed = values.astype(np.float32).astype(np.float64) if format == FLOAT32 else values
+        return narrowed + 0.0, None
+    lsb = format.lsb
+    codes = _rounded(_in_lsbs(values, lsb), format.rounding)
+    lowest, highest = format.float_codes
+    overflowed = None
+    if codes.size and not lowest <= codes.min() <= codes.max() <= highest:
+        overflowed = (codes < lowest) | (codes > highest)
+        codes = np.where(overflowed, _brought_into_range(codes, format), codes)
+    return codes * lsb + 0.0, overflowed  # adding 0 turns −0 into 0
 
 
-@functools.lru_cache(maxsize=4096)
-def _format_fields(own: Format) -> tuple[Any, ...]:
-    if own.is_float:
-        return (0,) * 15
-    lowest, highest = map(_toward_zero, own.codes)
-    saturated = (0, 0) if own.overflow == "AP_SAT_ZERO" else (lowest, highest)
-    grid = (own.lsb, 1 / own.lsb, lowest, highest, 2.0**own.width)
-    nudge, tie_break = _SHORTCUTS.get(own.rounding, (0, 0))
-    safe_peak = min(highest, -lowest) * own.lsb if tie_break else 0
-    shortcut = (safe_peak, 1.5 * 2.0**52 * own.lsb, nudge * own.lsb, tie_break)
-    return (*grid, own.overflow == "AP_WRAP", *saturated, *_ROUNDING[own.rounding], *shortcut)
+def _in_lsbs(values: Floats, lsb: float) -> Floats:
+    scaled: Floats = values * (1 / lsb)
+    # A quotient that underflows must keep its sign.
+    return np.where(scaled == 0, np.sign(values) / 4, scaled) if lsb > 1 else scaled
 
 
-def _toward_zero(code: int) -> float:
-    """Rails past 53 bits round inward, so that comparing a binary64 code with them is exact."""
-    return float(code) if abs(float(code)) <= abs(code) else math.nextafter(code, 0)
+def _rounded(scaled: Floats, rounding: str) -> Floats:
+    if rounding in _TRUNCATIONS:
+        truncated: Floats = _TRUNCATIONS[rounding](scaled)
+        return truncated
+    nearest: Floats = np.rint(scaled)
+    ties = abs(scaled - nearest) == 0.5
+    if ties.any():
+        floor = np.floor(scaled)
+        return np.where(ties, floor + _TIE_GOES_UP[rounding](floor), nearest)
+    return nearest
 
 
-@inline
-def round_to_code(values: Lanes, tensor: Tensor) -> Lanes:
-    scaled = values * tensor.scale
-    nearest = rint(scaled)
-    direction = where(scaled < 0.0, tensor.direction_if_negative, tensor.direction_if_positive)
-    return nearest + where((scaled - nearest) * direction > tensor.threshold, direction, 0.0)
+def _brought_into_range(codes: Floats, format: Format) -> Floats:
+    lowest, highest = format.float_codes
+    if format.overflow == "AP_SAT_ZERO":
+        return np.zeros_like(codes)
+    if format.overflow != "AP_WRAP":
+        return codes.clip(lowest, highest)
+    span = 2.0**format.width
+    # A code too large for binary64 is a multiple of the span.
+    centred = np.where(np.isinf(codes), 0, codes - span * np.rint(codes / span))
+    return centred + span * (centred < lowest) - span * (centred > highest)
 
 
-@inline
-def fit_code(codes: Lanes, tensor: Tensor) -> Lanes:
-    """Bring codes into range, and count those that were not."""
-    below, above = codes < tensor.lowest, codes > tensor.highest
-    overflows = count(below | above)
-    if overflows == 0:
-        return codes
-    tensor.overflows += overflows
-    if not tensor.wraps:
-        return where(below, tensor.below, where(above, tensor.above, codes))
-    centred = codes - tensor.span * rint(codes / tensor.span)
-    raised = centred + where(centred < tensor.lowest, tensor.span, 0.0)
-    return raised - where(centred > tensor.highest, tensor.span, 0.0)
+def stand_in(value: Fraction, format: Format) -> float:
+    """A binary64 number that casts as `value` does, in a fixed-point word of the engine.
 
-
-@inline
-def cast(values: Lanes, tensor: Tensor) -> Lanes:
-    """Q(values), for values that scale to codes without leaving binary64's range."""
-    if tensor.lsb == 0:
-        return values + 0.0  # turns -0 into 0
-    return fit_code(round_to_code(values, tensor), tensor) * tensor.lsb
-
-
-@inline
-def cast_any(values: Lanes, tensor: Tensor) -> Lanes:
-    """Q(values), for any finite values."""
-    if tensor.lsb != 0:
-        # All magnitudes beyond either bound have the same cast as the bound.
-        tiny, huge = tensor.lsb / 4, tensor.lsb * tensor.span * 2.0**53
-        magnitude = where(abs(values) < tiny, tiny, where(abs(values) > huge, huge, abs(values)))
-        values = where(values < 0.0, -magnitude, where(values > 0.0, magnitude, 0.0))
-    return cast(values, tensor)
+    A cast sees only a value's sign, the half-LSBs that it lies on or between, and whether it is
+    in range. So a value between two half-LSBs moves to their middle, and a far one comes nearer by
+    whole spans.
+    """
+    halves, remainder = divmod(2 * value, Fraction(format.lsb))
+    span = 2 << format.width
+    if abs(halves) >= 2 * span:
+        halves = halves % span + (2 * span if halves > 0 else -3 * span)
+    return (halves + 0.5 * (remainder != 0)) * format.lsb / 2

@@ -27,7 +27,7 @@ class Format:
     def is_float(self) -> bool:
         return self.width == 0
 
-    @property
+    @functools.cached_property
     def lsb(self) -> float:
         return 0.0 if self.is_float else 2.0 ** (self.integer - self.width)
 
@@ -40,11 +40,20 @@ class Format:
         symmetric = self.overflow == "AP_SAT_SYM" and self.width > 1
         return (-highest if symmetric else -highest - 1), highest
 
-    @property
+    @functools.cached_property
+    def float_codes(self) -> tuple[float, float]:
+        """The same in binary64. Past 53 bits they round inward, which keeps comparisons exact."""
+        lowest, highest = (
+            float(code) if abs(float(code)) <= abs(code) else math.nextafter(code, 0)
+            for code in self.codes
+        )
+        return lowest, highest
+
+    @functools.cached_property
     def lowest(self) -> float:
         return -math.inf if self.is_float else self.codes[0] * self.lsb
 
-    @property
+    @functools.cached_property
     def highest(self) -> float:
         return math.inf if self.is_float else self.codes[1] * self.lsb
 

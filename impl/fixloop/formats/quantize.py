@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fixloop.compiler.jit import entry
-from fixloop.compiler.record import Floats, Records
 from fixloop.errors import InputError
-from fixloop.formats.arrays import as_floats, require_finite
-from fixloop.formats.casting import Tensor, tensor_fields
-from fixloop.formats.elementwise import cast_cyclic
+from fixloop.formats.arrays import Floats, as_floats, require_finite
+from fixloop.formats.casting import cast_floats
 from fixloop.formats.fixed import Format, parse_format
+
+_BLOCK = 8192  # values at a time, which keeps the cast's passes in the processor's cache
 
 
 def quantize(values: ArrayLike, format: str | Format) -> Floats:
@@ -23,29 +22,26 @@ def quantize(values: ArrayLike, format: str | Format) -> Floats:
     floats = as_floats("values", values)
     if not target.is_float:
         require_finite("values", floats)
-    result, overflows = cast_array(floats, target)
-    if overflows and target.width > 53 and not _fits_binary64(floats, target, result):
+    result, overflowed = cast_array(floats, target)
+    if overflowed and target.width > 53 and not _fits_binary64(floats, target, result):
         raise InputError(f"a value overflows {target}, and the result does not fit binary64")
     return result
 
 
 def cast_number(value: float, target: Format) -> tuple[float, bool]:
     """Q(value), and whether it overflowed."""
-    result, overflows = cast_array(as_floats("value", value), target)
-    return float(result), bool(overflows)
+    result, overflowed = cast_array(np.array([value], float), target)
+    return float(result[0]), overflowed
 
 
-def cast_array(floats: Floats, target: Format) -> tuple[Floats, int]:
-    """Q(floats), and how many overflowed."""
-    tensors = np.array([tensor_fields(target, size=floats.size)], Tensor.dtype())
-    result = np.empty(floats.shape)
-    _cast(result.reshape(-1), floats.reshape(-1), tensors)
-    return result, int(tensors["overflows"][0])
-
-
-@entry
-def _cast(result: Floats, values: Floats, tensors: Records) -> None:
-    cast_cyclic(result, values, 0, tensors[0])
+@np.errstate(all="ignore")
+def cast_array(floats: Floats, target: Format) -> tuple[Floats, bool]:
+    """Q(floats), and whether any overflowed."""
+    flat, result, overflowed = floats.reshape(-1), np.empty(floats.size), False
+    for start in range(0, len(flat), _BLOCK):
+        result[start : start + _BLOCK], where = cast_floats(flat[start : start + _BLOCK], target)
+        overflowed |= where is not None
+    return result.reshape(floats.shape), overflowed
 
 
 def _fits_binary64(floats: Floats, target: Format, result: Floats) -> bool:

@@ -1,6 +1,6 @@
 """Running the three arms side by side, from one start and on the same data."""
 
-from fixloop.controllers.observer import ARMS, GateSettings
+from fixloop.learners.controllers.observer import ARMS, GateSettings
 from fixloop.gate.tasks import Task
 from fixloop.gate.trainer import History, State, Trainer
 from fixloop.progress import Progress, part_of, silent

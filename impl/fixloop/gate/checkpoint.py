@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import orjson
 
-from fixloop.controllers.observer import GateSettings, state_size
+from fixloop.learners.controllers.observer import GateSettings, state_size
 from fixloop.errors import InputError
 from fixloop.gate import transformer
 from fixloop.gate.recipe import Recipe

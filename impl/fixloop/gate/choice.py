@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from fixloop.controllers.observer import GateSettings, Threshold
+from fixloop.learners.controllers.observer import GateSettings, Threshold
 from fixloop.settings import Settings
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fixloop.controllers.observer import ARMS, GateSettings
+from fixloop.learners.controllers.observer import ARMS, GateSettings
 from fixloop.gate import checkpoint, report, store, tables
 from fixloop.gate.arms import run_arms, warmed_up
 from fixloop.gate.choice import choose

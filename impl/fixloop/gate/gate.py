@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fixloop.compiler.record import Floats
-from fixloop.controllers import observer
-from fixloop.controllers.observer import ARMS, COLD, SCALES, VERDICTS, GateSettings
+from fixloop.formats.arrays import Floats
+from fixloop.learners.controllers import observer
+from fixloop.learners.controllers.observer import ARMS, COLD, SCALES, VERDICTS, GateSettings
 from fixloop.errors import InputError, unknown
 
 

@@ -9,7 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from fixloop.controllers.observer import ARMS, SCALES, VERDICTS
+from fixloop.learners.controllers.observer import ARMS, SCALES, VERDICTS
 from fixloop.gate.settling import Outcome
 from fixloop.gate.trainer import History
 from fixloop.reports.figures import COLOURS, figure, log_scale, series

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fixloop.controllers.observer import ARMS, STABLE
+from fixloop.learners.controllers.observer import ARMS, STABLE
 from fixloop.gate import store
 from fixloop.gate.arms import run_arms, warmed_up
 from fixloop.gate.corpus import Corpus, load_corpus

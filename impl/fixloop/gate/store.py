@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.controllers.observer import VERDICTS
+from fixloop.learners.controllers.observer import VERDICTS
 from fixloop.gate.choice import Choice
 from fixloop.gate.trainer import History
 from fixloop.storage.digests import digest

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from fixloop.controllers.observer import ARMS, GateSettings, Threshold
+from fixloop.learners.controllers.observer import ARMS, GateSettings, Threshold
 from fixloop.errors import InputError, unknown
 from fixloop.gate import report, store
 from fixloop.gate.recipe import Seed, given

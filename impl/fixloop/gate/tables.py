@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
-from fixloop.controllers.observer import ARMS, SCALES, VERDICTS
+from fixloop.learners.controllers.observer import ARMS, SCALES, VERDICTS
 from fixloop.gate.choice import Choice
 from fixloop.gate.settling import CASES, Outcome, Trial
 from fixloop.gate.store import held

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.gate import transformer
 from fixloop.gate.corpus import WINDOW, Corpus
 from fixloop.gate.transformer import Tensors, Tokens

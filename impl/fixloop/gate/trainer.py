@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from fixloop.compiler.record import Floats
-from fixloop.controllers.observer import SCALES, VERDICTS, GateSettings
+from fixloop.formats.arrays import Floats
+from fixloop.learners.controllers.observer import SCALES, VERDICTS, GateSettings
 from fixloop.gate.gate import Gate, shares
 from fixloop.gate.tasks import Task
 from fixloop.progress import Progress, silent

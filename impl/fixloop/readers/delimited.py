@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.errors import InputError
 from fixloop.readers.cells import Layout, Row, find_layout, fitted, rows
 from fixloop.readers.columns import Name, check_size, folded, places_of

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.errors import InputError
 from fixloop.readers.columns import MAX_BYTES, FixableError, Name, check_size, folded, places_of
 from fixloop.readers.delimited import text_columns

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 
 _TOLERANCE = 0.005  # a spreadsheet adds up its numbers before it rounds them for the file
 _LEAST_TERMS = 4

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.errors import InputError
 from fixloop.storage.digests import digest
 from fixloop.studies.data_files import FileRows

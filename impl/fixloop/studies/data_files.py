@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.errors import InputError
 from fixloop.readers.columns import Name, check_size
 from fixloop.readers.tables import Table, read_table

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.engine.hessian import check_hessian_size, hessian, hessian_figures
 from fixloop.engine.inputs import as_theta
 from fixloop.engine.loop import Loop

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.engine.inputs import as_theta
 from fixloop.engine.learner import MAX_STEPS, Learner
 from fixloop.engine.loop import Loop

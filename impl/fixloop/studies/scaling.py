@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

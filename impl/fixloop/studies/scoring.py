@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 
 WINDOW_STEPS = 10
 WINDOW_ROWS = 32

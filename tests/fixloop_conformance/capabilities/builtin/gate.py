@@ -48,7 +48,7 @@ class Builtin:
 
         Return the final "weights", the "scale" by step and tensor, and a "state" to resume from.
         """
-        from fixloop.controllers.observer import GateSettings
+        from fixloop.learners.controllers.observer import GateSettings
         from fixloop.gate.tasks import Language
         from fixloop.gate.trainer import Trainer
 

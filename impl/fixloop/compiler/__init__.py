@@ -1,1 +1,0 @@
-"""All compiler set-up: decorators, record types and eight-wide lanes."""

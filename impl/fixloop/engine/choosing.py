@@ -1,0 +1,125 @@
+"""Which evaluator takes some steps. All give the same bits, so this only saves time.
+
+Compiling costs as much as some hundred steps in NumPy, so it waits until it would have paid for
+itself. The careful kernel serves all formats of a program, and the fast one only some.
+
+FIXLOOP_EVALUATOR set to `numpy`, `careful` or `fast` makes the choice instead.
+"""
+
+import functools
+import os
+from dataclasses import dataclass
+
+from fixloop.engine.codegen import compiling
+from fixloop.engine.codegen.instructions import Lowered
+from fixloop.engine.codegen.lowering import kinds_of, lower
+from fixloop.engine.machine_code import Kernel
+from fixloop.errors import InputError, unknown
+from fixloop.formats.fixed import Format
+from fixloop.program.program import Program
+
+EVALUATORS = ("auto", "numpy", "careful", "fast")
+# Rough costs in seconds. Only their ratios matter.
+_COMPILING_A_NODE = 1e-3
+_NUMPY_CALLS, _NUMPY_ELEMENT = 8e-6, 2e-8
+_COMPILED_ELEMENT = 3e-10
+_LOOKING_FOR_FAST = 2e-3
+_EAGER_KERNELS = 8  # for one program; a caller who needs more is trying many formats
+
+
+def forced_evaluator() -> str:
+    name = os.environ.get("FIXLOOP_EVALUATOR", "auto")
+    if name not in EVALUATORS:
+        raise InputError(f"FIXLOOP_EVALUATOR: {unknown('evaluator', name, EVALUATORS)}")
+    return name
+
+
+@dataclass
+class _Account:
+    """The costs of a program, and what has been spent on it in all formats."""
+
+    compiling: float
+    numpy_step: float
+    compiled_step: float
+    in_numpy: float = 0
+    fast_kernels: int = 0
+    has_careful: bool = False
+
+
+@functools.lru_cache(maxsize=256)
+def _account_of(program: Program) -> _Account:
+    calls = elements = 0
+    for node in program.nodes:
+        turns = 3 * program.nodes[node.operands[0]].shape[1] if node.op == "mac" else 1
+        calls, elements = calls + turns, elements + turns * node.shape[0] * node.shape[1]
+    return _Account(
+        _COMPILING_A_NODE * len(program.nodes),
+        _NUMPY_CALLS * calls + _NUMPY_ELEMENT * elements,
+        _COMPILED_ELEMENT * elements,
+    )
+
+
+class Kernels:
+    """The kernels of one program in one set of formats."""
+
+    def __init__(self, program: Program, formats: tuple[Format, ...]) -> None:
+        self._program, self._formats, self._account = program, formats, _account_of(program)
+        self._in_careful = 0.0
+        self._missing: set[str] = set()  # from the cache on disk
+
+    @functools.cached_property
+    def _lowered(self) -> Lowered:
+        return lower(self._program, kinds_of(self._formats))
+
+    @functools.cached_property
+    def fast(self) -> Kernel:
+        return Kernel(self._lowered, self._formats, fast=True)
+
+    @functools.cached_property
+    def careful(self) -> Kernel:
+        return Kernel(self._lowered, self._formats, fast=False)
+
+    def step_seconds(self, compiled: bool) -> float:
+        return self._account.compiled_step if compiled else self._account.numpy_step
+
+    def choose(self, steps: int, hopeful: bool, eager: bool, forced: str) -> Kernel | None:
+        """None for NumPy. `hopeful` says that nothing is expected to overflow.
+
+        An `eager` caller wants the fast kernel at once, as it will not try many formats.
+        """
+        if forced != "auto":
+            return None if forced == "numpy" else self._built(hopeful and forced == "fast")
+        account, seconds = self._account, steps * self._account.compiled_step
+        in_numpy = account.in_numpy + steps * account.numpy_step
+        if in_numpy < account.compiling / 20:  # even loading code would take longer
+            account.in_numpy = in_numpy
+            return None
+        eager &= account.fast_kernels < _EAGER_KERNELS
+        if hopeful and (eager or not account.has_careful or self._in_careful + seconds > _LOOKING_FOR_FAST):
+            pays = eager and steps * account.numpy_step > account.compiling
+            if pays or self._in_careful + seconds > account.compiling or self._is_cached(self.fast):
+                return self._built(fast=True)
+        account.in_numpy = in_numpy
+        if in_numpy > account.compiling or self._is_cached(self.careful):
+            self._in_careful += seconds
+            return self._built(fast=False)
+        return None
+
+    def _is_cached(self, kernel: Kernel) -> bool:
+        if kernel.name not in self._missing and compiling.find(kernel.name) is None:
+            self._missing.add(kernel.name)
+        return compiling.is_loaded(kernel.name)
+
+    def _built(self, fast: bool) -> Kernel | None:
+        kernel = self.fast if fast else self.careful
+        if not kernel.compilable:
+            return None
+        if not compiling.is_loaded(kernel.name):
+            kernel.build()
+            self._account.fast_kernels += fast
+        self._account.in_numpy = max(self._account.in_numpy, self._account.compiling / 20)
+        self._account.has_careful |= not fast
+        return kernel
+
+
+kernels_of = functools.lru_cache(maxsize=1024)(Kernels)

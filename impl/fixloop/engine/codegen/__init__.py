@@ -1,0 +1,1 @@
+"""From a program to machine code: lowering, routes and proofs, loops, and LLVM."""

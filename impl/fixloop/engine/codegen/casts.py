@@ -1,0 +1,171 @@
+"""Code for a cast into fixed point (clauses FORMAT-2, FORMAT-3 and PROGRAM-4).
+
+Adding the anchor and taking it away again rounds to the nearest LSB. A nudge before that turns it
+into any other mode. Where binary64 cannot hold the exact value, a *stand-in* takes its place: a
+number on or between the same multiples of half an LSB, which therefore casts alike.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fixloop.engine.codegen.frame import Frame, Spot
+from fixloop.engine.codegen.llvm_text import Lanes
+from fixloop.engine.codegen.routes import Route
+
+_FAR_HALVES = 2.0**50  # beyond every word of the engine, and the last that a stand-in is exact for
+_SIGN_BIT = -(1 << 63)
+
+
+class StandIn(NamedTuple):
+    value: Lanes
+    far: Lanes | None = None  # where it was brought nearer by whole spans
+    original: Lanes | None = None
+
+
+def two_sum(left: Lanes, right: Lanes) -> tuple[Lanes, Lanes]:
+    """Knuth's rounded sum and its exact error."""
+    high = left + right
+    right_part = high - left
+    return high, (left - (high - right_part)) + (right - right_part)
+
+
+def two_product(left: Lanes, right: Lanes) -> tuple[Lanes, Lanes]:
+    high = left * right
+    return high, left.code.intrinsic("fma", left, right, -high)
+
+
+class Cast:
+    """The casts of one instruction at one spot."""
+
+    def __init__(self, frame: Frame, at: int, spot: Spot) -> None:
+        self._frame, self._code, self._at, self._spot = frame, frame.code, at, spot
+        self._route: Route = frame.routes[at]
+        self._loose = frame.instructions[at].options["loose"]
+
+    def __getitem__(self, name: str) -> Lanes:
+        return self._frame.number(self._at, name)
+
+    def of(self, form: str, operands: Sequence[Lanes], divisor: Lanes | None = None) -> Lanes:
+        if self._route.path == "direct":
+            return self.fit(self.rounded(form, operands))
+        if self._route.path == "floor":
+            self._frame.require_finite(self._spot, operands[0])
+            halves = self._code.intrinsic("floor", operands[0] * self["per_half_lsb"])
+            return self.fit(self.rounded("product", (halves, self["half_lsb"])))
+        value, far, original = self._stand_in(form, operands, divisor)
+        sign = None if far is None else self._code.select(far, original, value)
+        return self.fit(self.rounded("single", [value], sign=sign), far)
+
+    def rounded(
+        self, form: str, operands: Sequence[Lanes], prefix: str = "", sign: Lanes | None = None
+    ) -> Lanes:
+        """Round a value that binary64 holds. `prefix` chooses the nudges."""
+        rounding, anchor = self._route.rounding, self["anchor"]
+        if rounding == "none":
+            return self.plus(form, operands, None)
+        if rounding == "even":
+            return self.plus(form, operands, anchor) - anchor
+        if rounding == "shifted":
+            return self.plus(form, operands, self[f"{prefix}nudge"]) + anchor - anchor
+        value = self.plus(form, operands, None)
+        sign_bit = (value if sign is None else sign).to("bitcast", "i64") & _SIGN_BIT
+        signed = (sign_bit ^ self[f"{prefix}sign_nudge"].to("bitcast", "i64")).to("bitcast", "double")
+        return value + (signed + self[f"{prefix}nudge"]) + anchor - anchor
+
+    def plus(self, form: str, operands: Sequence[Lanes], addend: Lanes | None) -> Lanes:
+        fused = self._code.intrinsic
+        if form == "product":
+            return operands[0] * operands[1] if addend is None else fused("fma", *operands, addend)
+        value = fused("fma", *operands) if form == "product_plus" else sum(operands[1:], operands[0])
+        return value if addend is None else value + addend
+
+    def fit(self, value: Lanes, far: Lanes | None = None) -> Lanes:
+        """Bring a rounded value into range, and count where it was not."""
+        code, overflow = self._code, self._route.overflow
+        if overflow == "none":
+            return value
+        if overflow == "saturate":
+            result = code.smaller(code.larger(value, self["lowest"]), self["highest"])
+            overflowed = result.differs(value)
+        else:
+            spans = code.intrinsic("floor", (value - self["lowest"]) * self["per_span"])
+            result, overflowed = code.intrinsic("fma", -spans, self["span"], value), spans.differs(0)
+        if overflow == "any":
+            below, above = value < self["lowest"], value > self["highest"]
+            saturated = code.select(below, self["below"], code.select(above, self["above"], value))
+            result, overflowed = code.select(self["wraps"] > 0, result, saturated), below | above
+        self._frame.count(self._at, self._spot, overflowed if far is None else overflowed | far)
+        return result
+
+    def _stand_in(self, form: str, operands: Sequence[Lanes], divisor: Lanes | None) -> StandIn:
+        if form == "root":
+            return StandIn(self._root(operands[0]))
+        if form == "product_plus":
+            return self._three_terms(*operands)
+        high, low = operands[0], None
+        if form != "single":
+            high, low = two_sum(*operands) if form == "sum" else two_product(*operands)
+        if self._loose:
+            self._frame.require_finite(self._spot, high)
+        if self._loose and form == "product":  # one that underflows has lost its sign
+            self._doubt(high.equals(0) & operands[0].differs(0) & operands[1].differs(0))
+        return self._pair(high, low) if divisor is None else self._quotient(high, low, divisor)
+
+    def _three_terms(self, left: Lanes, right: Lanes, addend: Lanes) -> StandIn:
+        """The part of the addend that lies on half-LSBs can be added to a stand-in of the rest."""
+        high, low = two_product(left, right)
+        if self._frame.instructions[self._at].op == "round":  # a sum's own total has no other part
+            halves = self._code.intrinsic("rint", addend * self["per_half_lsb"])
+            rest, addend = addend - halves * self["half_lsb"], halves * self["half_lsb"]
+            self._doubt((abs(halves) > _FAR_HALVES / 2) | (rest.differs(0) & low.differs(0)))
+            high, error = two_sum(high, rest)
+            low = low + error
+        value, far, original = self._pair(high, low)
+        return StandIn(value + addend, far, original)
+
+    def _pair(self, high: Lanes, low: Lanes | None) -> StandIn:
+        code, far, original = self._code, self._wrapping_far(high * self["per_half_lsb"]), high
+        if far is not None:
+            parts = (high, code.spread(0, 1) if low is None else low)
+            spans = (code.intrinsic("rint", part * self["per_span"]) for part in parts)
+            near = two_sum(*(code.intrinsic("fma", -n, self["span"], p) for n, p in zip(spans, parts, strict=True)))
+            high, low = (code.select(far, *choice) for choice in zip(near, parts, strict=True))
+            self._frame.require_finite(self._spot, high)
+        halves = code.intrinsic("rint", high * self["per_half_lsb"])
+        excess = code.intrinsic("fma", -halves, self["half_lsb"], high)
+        return StandIn(self._beside(halves, excess if low is None else excess + low), far, original)
+
+    def _quotient(self, high: Lanes, low: Lanes | None, divisor: Lanes) -> StandIn:
+        code = self._code
+        self._doubt(~((abs(divisor) > 1e-100) & (abs(divisor) < 1e100)))
+        unit = divisor * self["half_lsb"]
+        halves = self._near(code.intrinsic("rint", high / unit))
+        excess = code.intrinsic("fma", -halves, unit, high)
+        excess = excess if low is None else excess + low
+        return StandIn(self._beside(halves, code.select(divisor < 0, -excess, excess)))
+
+    def _root(self, square: Lanes) -> Lanes:
+        code = self._code
+        root = code.intrinsic("sqrt", square)
+        self._frame.require_finite(self._spot, root)
+        halves = self._near(code.intrinsic("rint", root * self["per_half_lsb"]))
+        nearest = halves * self["half_lsb"]
+        return self._beside(halves, code.intrinsic("fma", -nearest, nearest, square))
+
+    def _near(self, halves: Lanes) -> Lanes:
+        if (far := self._wrapping_far(halves)) is not None:
+            self._doubt(far)
+        return halves
+
+    def _wrapping_far(self, halves: Lanes) -> Lanes | None:
+        if self._route.overflow not in ("wrap", "any"):
+            return None
+        return (abs(halves) >= _FAR_HALVES) & (self["wraps"] > 0)
+
+    def _beside(self, halves: Lanes, excess: Lanes) -> Lanes:
+        """That many half-LSBs, moved by a quarter of an LSB toward the exact value."""
+        side = self._code.select(excess > 0, 0.5, self._code.select(excess < 0, -0.5, 0))
+        return (halves + side) * self["half_lsb"]
+
+    def _doubt(self, condition: Lanes) -> None:
+        self._frame.doubt(self._spot, condition)

@@ -1,0 +1,130 @@
+"""LLVM's set-up, and the cache of compiled functions in memory and on disk.
+
+FIXLOOP_CACHE_DIR moves the cache. FIXLOOP_CPU names a processor to make code for in place of this
+one, such as `haswell` for AVX2 alone.
+"""
+
+import ctypes
+import functools
+import hashlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+from platformdirs import user_cache_path
+
+_CHECKSUM_BYTES = 32
+_lock = threading.Lock()  # LLVM's objects are not for two threads at once
+_loaded: dict[str, int] = {}
+
+
+@functools.cache
+def _processor() -> tuple[str, str]:
+    if name := os.environ.get("FIXLOOP_CPU"):
+        return name, ""
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def most_lanes() -> int:
+    """Binary64 numbers in a vector."""
+    return 8 if "+avx512f" in _processor()[1] else 4
+
+
+def _target_machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    cpu, features = _processor()
+    return llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=2, jit=True)
+
+
+@functools.cache
+def _llvm() -> tuple[Any, Any]:
+    """The machine to compile for, and the engine that holds all loaded code."""
+    return _target_machine(), llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
+
+
+@functools.cache
+def _folder() -> Path:
+    """Each state of the code generator has its own, for each processor."""
+    package = Path(__file__).parents[2]
+    sources = sorted([*Path(__file__).parent.glob("*.py"), *(package / "program").glob("*.py")])
+    parts = [*(path.read_bytes() for path in sources), repr((llvmlite.__version__, _processor())).encode()]
+    root = os.environ.get("FIXLOOP_CACHE_DIR") or user_cache_path("fixloop")
+    return Path(root) / hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
+def function_name(key: str) -> str:
+    return "f" + hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+def find(name: str) -> int | None:
+    """The address of a function that was compiled before, by any process."""
+    if name not in _loaded:
+        with suppress(OSError):
+            stored = (_folder() / name).read_bytes()
+            checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+            if hashlib.sha256(code).digest() == checksum:
+                with _lock:
+                    _load(name, code)
+    return _loaded.get(name)
+
+
+def is_loaded(name: str) -> bool:
+    return name in _loaded
+
+
+def build(name: str, text: Callable[[], str]) -> int:
+    """The address of the function `name`, which the module `text()` defines."""
+    if (address := find(name)) is not None:
+        return address
+    with _lock:
+        if name not in _loaded:
+            code = _compiled(text())
+            _load(name, code)
+            _save(name, code)
+    return _loaded[name]
+
+
+def _compiled(text: str) -> bytes:
+    """The text is already vectorised, so a few tidying passes are all that it needs."""
+    machine, module = _llvm()[0], llvm.parse_assembly(text)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    code: bytes = machine.emit_object(module)
+    return code
+
+
+def _load(name: str, code: bytes) -> None:
+    if name not in _loaded:
+        engine = _llvm()[1]
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        _loaded[name] = engine.get_function_address(name)
+
+
+def _save(name: str, code: bytes) -> None:
+    with suppress(OSError):  # without a writable cache, each process compiles for itself
+        _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=_folder(), delete=False) as file:
+            file.write(hashlib.sha256(code).digest() + code)
+        Path(file.name).replace(_folder() / name)
+
+
+@functools.cache
+def _function(name: str, pointers: int) -> Callable[..., int]:
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * pointers)(_loaded[name])
+
+
+def call(name: str, *pointers: int) -> int:
+    """Of a loaded function that returns a whole number. It releases the GIL."""
+    return _function(name, len(pointers))(*pointers)

@@ -1,0 +1,142 @@
+"""What all parts of the generated step share: memory, counters, peaks and the trouble flag."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from fixloop.engine.codegen.instructions import Operand
+from fixloop.engine.codegen.llvm_text import Code, Index, Lanes, Variable
+from fixloop.engine.codegen.memory import Home, Layout
+from fixloop.engine.codegen.proofs import watch_of
+from fixloop.engine.codegen.routes import Numbers, Route
+from fixloop.program.primitives import SCALAR
+
+NUMBERS_EACH = len(Numbers._fields) + 1  # the last is the flag of a sum
+
+
+class Spot(NamedTuple):
+    """A vector's worth of elements: `count` of them along `axis`, from a row and a column."""
+
+    row: Index = 0
+    column: Index = 0
+    axis: int = 1
+    count: int = 1
+    mask: Lanes | None = None  # which lanes are inside the tensor, if not all
+
+
+def number_places(layout: Layout) -> dict[int, int]:
+    """Where the numbers of each instruction with a word start, in the table given to the code."""
+    instructions = layout.lowered.instructions
+    having = (at for at, it in enumerate(instructions) if it.word is not None and it.op != "stored")
+    return {at: place * NUMBERS_EACH for place, at in enumerate(having)}
+
+
+class Frame:
+    def __init__(self, layout: Layout, routes: Mapping[int, Route]) -> None:
+        self.layout, self.lowered, self.routes = layout, layout.lowered, routes
+        self.instructions = self.lowered.instructions
+        self.code = code = Code()
+        self.memory, self._numbers = Lanes(code, "ptr", 1, "%memory"), Lanes(code, "ptr", 1, "%numbers")
+        self._number_places = number_places(layout)
+        self.scalars: dict[int, Lanes] = {}
+        self.step = self.seed = code.spread(0, 1, "i64")
+        self.recording: Lanes | bool = True
+        self.trouble = code.variable(0, kind="i64")
+        """Not zero once the step has met a value that only the NumPy evaluator can judge."""
+        slots = {it.slot for at, it in enumerate(self.instructions) if self.counts_overflows(at)}
+        self.counts = {slot: code.variable(0, kind="i64") for slot in sorted(slots, key=str)}
+        self.peaks = {at: code.variable(0, self._lanes(at)) for at in watch_of(self.lowered).peaks}
+        self._poison: Variable | None = None
+
+    def _lanes(self, at: int) -> int:
+        shape = self.instructions[at].shape
+        return self.layout.lanes(shape[self.layout.axis(shape)])
+
+    def counts_overflows(self, at: int) -> bool:
+        return self.instructions[at].slot is not None and self.routes[at].overflow != "none"
+
+    def number(self, at: int, name: str) -> Lanes:
+        place = NUMBERS_EACH - 1 if name == "flag" else Numbers._fields.index(name)
+        pointer = self.code.address(self._numbers, self._number_places[at] + place)
+        return self.code.line("double", 1, f"load double, {pointer}, !invariant.load !{{}}")
+
+    def spot(self, shape: tuple[int, int], axis: int, along: Index, across: Index) -> Spot:
+        count, mask = self.layout.lanes(shape[axis]), None
+        if shape[axis] % count and not (isinstance(along, int) and along + count <= shape[axis]):
+            mask = self.code.numbers(range(count), "i64") + along < shape[axis]
+        return Spot(*((across, along) if axis else (along, across)), axis, count, mask)
+
+    def place(self, home: Home, row: Index, column: Index) -> Any:
+        terms = (index * stride for index, stride in zip((row, column), home.strides, strict=True) if stride)
+        return sum(terms) + home.start
+
+    def read(self, home: Home, spot: Spot) -> Lanes:
+        """A scalar, if the value does not change along the lanes."""
+        start, stride = self.place(home, spot.row, spot.column), home.strides[spot.axis]
+        if stride <= 1 or spot.count == 1:
+            return self.code.load(self.memory, start, spot.count if stride else 1)
+        places = (start + lane * stride for lane in range(spot.count))
+        return self.code.gather([self.code.load(self.memory, place) for place in places])
+
+    def write(self, home: Home, spot: Spot, value: Lanes) -> None:
+        place = self.place(home, spot.row, spot.column)
+        self.code.store(self.code.spread(value, spot.count), self.memory, place)
+
+    def fetch(self, operand: Operand, spot: Spot, local: Mapping[int, Lanes] | None = None) -> Lanes:
+        """An operand at a spot. `local` has the values that this loop has just made."""
+        it = self.instructions[operand.at]
+        if local and operand.at in local:
+            value = local[operand.at]
+        elif it.op == "constant" and len(set(it.options["values"])) == 1:
+            value = self.code.spread(it.options["values"][0], 1)
+        elif it.shape == SCALAR and operand.at in self.scalars:
+            value = self.scalars[operand.at]
+        else:
+            value = self.read(self.layout.home(operand), spot)
+        return -value if operand.negated else value
+
+    def inside(self, spot: Spot, value: Lanes, outside: float = 0) -> Lanes:
+        """`value` in all of the spot's lanes that are inside the tensor."""
+        value = self.code.spread(value, spot.count)
+        return value if spot.mask is None else self.code.select(spot.mask, value, outside)
+
+    def doubt(self, spot: Spot, condition: Lanes) -> None:
+        self.trouble.value = self.trouble.value | self.code.mask_bits(self.inside(spot, condition))
+
+    def require_finite(self, spot: Spot, value: Lanes) -> None:
+        if self._poison is None or self._poison.value.count != spot.count:
+            self.doubt(spot, ~(abs(value) < float("inf")))
+        else:  # zero times anything that is not finite is NaN
+            zeros = self.code.intrinsic("fma", self.inside(spot, value), 0, self._poison.value)
+            self._poison.value = zeros
+
+    @contextmanager
+    def finite_checks_put_off(self, count: int) -> Iterator[None]:
+        """Inside a loop, a check is one operation, and is looked at after the loop."""
+        self._poison = poison = self.code.variable(0, count)
+        yield
+        self._poison = None
+        self.doubt(Spot(count=count), poison.value.differs(0))
+
+    def count(self, at: int, spot: Spot, overflowed: Lanes) -> None:
+        it = self.instructions[at]
+        if self.counts_overflows(at):
+            found = self.code.intrinsic("ctpop", self.code.mask_bits(self.inside(spot, overflowed)))
+            counter = self.counts[it.slot]
+            counter.value = counter.value + found * it.options.get("repeats", 1)
+
+    def measure(self, at: int, spot: Spot, value: Lanes) -> None:
+        if peak := self.peaks.get(at):
+            peak.value = self.code.larger(self.inside(spot, abs(value)), peak.value)
+
+    def settle(self, at: int, value: Lanes) -> None:
+        """Keep a scalar result in a register, and in memory if it has a home."""
+        self.scalars[at] = value
+        self.measure(at, Spot(), value)
+        if at in self.layout.homes:
+            self.write(self.layout.homes[at], Spot(), value)
+
+    def by_lane(self, function: Callable[..., Lanes], *operands: Lanes) -> Lanes:
+        vectors = self.code.alike(*operands)
+        lanes = range(vectors[0].count)
+        return self.code.gather([function(*(it.lane(lane) for it in vectors)) for lane in lanes])

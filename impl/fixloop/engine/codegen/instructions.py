@@ -1,0 +1,87 @@
+"""Instructions: a program as machine code sees it. Every value is one binary64 number.
+
+A cast into fixed point takes in the operation before it, whose exact result may need more bits.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from fixloop.program.primitives import SCALAR, Shape
+
+SOURCES = ("rows", "stored", "constant")
+REDUCTIONS = ("sum", "maximum")
+QUANTISING = ("round", "mac", "sum")
+
+
+class Operand(NamedTuple):
+    at: int
+    transposed: bool = False
+    negated: bool = False
+
+    def flipped(self) -> "Operand":
+        return self._replace(transposed=not self.transposed)
+
+    def __neg__(self) -> "Operand":
+        return self._replace(negated=not self.negated)
+
+
+class Instruction(NamedTuple):
+    """Besides the primitives that keep their name, `op` is one of:
+
+    rows       the batch of x or y
+    stored     a state or a setting
+    round      a cast into fixed point of `form`: single, sum, product, product_plus or root,
+               over the last operand if `divides`
+    narrow     rounds to binary32
+    copy       also spreads
+    finite     stops the step if its operand is not finite
+    store      moves its second operand into the state that is its first
+    """
+
+    op: str
+    operands: tuple[Operand, ...]
+    shape: Shape
+    floating: bool
+    options: Mapping[str, Any]
+    word: int | None = None
+    slot: int | None = None  # where its overflows are counted
+
+
+@dataclass(frozen=True, eq=False)
+class Lowered:
+    instructions: tuple[Instruction, ...]
+    kept: Mapping[int, Operand]
+    """For each node that can be read after a step, where its value is."""
+    always_kept: frozenset[int]
+    """The instructions to read after every step, and not only after a recorded one."""
+    on_request: frozenset[int]
+    """The instructions that only a recorded step needs."""
+    slot_count: int
+    digest: str
+
+    def shape_of(self, operand: Operand) -> Shape:
+        rows, columns = self.instructions[operand.at].shape
+        return (columns, rows) if operand.transposed else (rows, columns)
+
+    def loop_shape(self, at: int) -> Shape:
+        """What an instruction runs over, which for a reduction is its terms."""
+        shape: Shape = self.instructions[at].options.get("over", self.instructions[at].shape)
+        return shape
+
+    @cached_property
+    def invariant(self) -> frozenset[int]:
+        """The instructions whose value is the same in every step."""
+        assigned = {it.operands[0].at for it in self.instructions if it.op == "store"}
+        found: set[int] = set()
+        for at, it in enumerate(self.instructions):
+            varies = it.op in ("rows", "step", "random") or at in assigned or it.slot is not None
+            if not varies and found.issuperset(operand.at for operand in it.operands):
+                found.add(at)
+        return frozenset(found)
+
+    def is_minor(self, at: int) -> bool:
+        """Whether an instruction takes too little of a step's time for its route to matter."""
+        single = self.loop_shape(at) == SCALAR and self.instructions[at].op != "mac"
+        return single or at in self.invariant

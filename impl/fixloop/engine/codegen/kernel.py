@@ -1,0 +1,160 @@
+"""The whole generated function: a loop over steps, which loads each batch and keeps the records.
+
+It returns the number of steps that it completed. If that is too few, the next step met trouble and
+has spoilt the state in memory.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from fixloop.engine.codegen import loops
+from fixloop.engine.codegen.frame import Frame, Spot
+from fixloop.engine.codegen.jacobi import SingularValue
+from fixloop.engine.codegen.llvm_text import Lanes, Variable
+from fixloop.engine.codegen.memory import Layout
+from fixloop.engine.codegen.products import Product
+from fixloop.engine.codegen.proofs import watch_of
+from fixloop.engine.codegen.routes import Route
+from fixloop.engine.codegen.stages import EVERY_STEP, ON_REQUEST, ONCE, Stage
+from fixloop.program.primitives import SCALAR
+
+
+class Call(NamedTuple):
+    """The function's third argument: whole numbers, and addresses as such."""
+
+    x: int
+    y: int
+    rows: int
+    first_row: int
+    first_step: int
+    steps: int
+    seed: int
+    steps_to_record: int  # before the first that is recorded
+    record_every: int
+    record: int  # a row for each recorded step
+    record_places: int  # where in memory each of its values comes from
+    record_width: int
+    outputs: int  # the same three, for every step
+    output_places: int
+    output_width: int
+
+
+def kernel_text(layout: Layout, routes: Mapping[int, Route], name: str) -> str:
+    frame = Frame(layout, routes)
+    _Kernel(frame).write()
+    return frame.code.module(f"i64 @{name}(ptr noalias %memory, ptr noalias %numbers, ptr noalias %call)")
+
+
+class _Kernel:
+    def __init__(self, frame: Frame) -> None:
+        self._frame, self._code, self._layout = frame, frame.code, frame.layout
+        call = Lanes(frame.code, "ptr", 1, "%call")
+        self._call = {name: frame.code.load(call, at, kind="i64") for at, name in enumerate(Call._fields)}
+
+    def write(self) -> None:
+        frame, code, call = self._frame, self._code, self._call
+        frame.seed = call["seed"]
+        self._write_stages(ONCE)
+        row, wait, done = (code.variable(it, kind="i64") for it in (call["first_row"], call["steps_to_record"], 0))
+        records, stopped = code.variable(0, kind="i64"), code.label()
+        for taken in code.loop(call["steps"]):
+            frame.step, frame.recording = call["first_step"] + taken, wait.value.equals(0)
+            wait.value = code.select(frame.recording, call["record_every"], wait.value) - 1
+            self._load_batch(row)
+            self._write_stages(EVERY_STEP)
+            with code.when(frame.recording):
+                self._write_stages(ON_REQUEST)
+            code.leave_if(frame.trouble.value.differs(0), stopped)
+            self._close_counts()
+            with code.when(frame.recording):
+                self._gather("record", "record", records.value)
+                records.value = records.value + 1
+            self._gather("outputs", "output", taken)
+            done.value = taken + 1
+        code.jump(stopped)
+        for at, place in watch_of(frame.lowered).peaks.items():
+            code.store(code.across(frame.peaks[at].value, code.larger), frame.memory, self._layout.peaks + place)
+        code.statement(f"ret {done.value}")
+
+    def _write_stages(self, when: int) -> None:
+        for stage in self._layout.stages:
+            if stage.when == when:
+                self._write_stage(stage)
+
+    def _write_stage(self, stage: Stage) -> None:
+        frame, first = self._frame, stage.members[0]
+        op = frame.instructions[first].op
+        if op == "mac":
+            Product(frame, first).write()
+        elif op == "singular_value":
+            SingularValue(frame, first).write()
+        elif op == "row_maximum":
+            loops.write_row_maximum(frame, first)
+        elif stage.shape == SCALAR:
+            loops.write_scalar(frame, first)
+        else:
+            loops.StageLoop(frame, stage).write()
+
+    def _load_batch(self, row: Variable) -> None:
+        """Rows go round at the end of the data."""
+        frame, code, rows = self._frame, self._code, self._call["rows"]
+        inputs = {at: it for at, it in enumerate(frame.instructions) if it.op == "rows"}
+        if not inputs:
+            return
+        batch, first = next(iter(inputs.values())).shape[0], row.value
+        if batch > 1:
+            unbroken = first + batch <= rows
+            with code.when(unbroken):
+                for at in inputs:
+                    self._copy_block(at, first)
+                row.value = code.select((first + batch).equals(rows), 0, first + batch)
+        with code.when(batch == 1 or ~unbroken):
+            for sample in code.loop(batch):
+                for at in inputs:
+                    self._copy_rows(at, row.value, sample, 1)
+                row.value = code.select((row.value + 1).equals(rows), 0, row.value + 1)
+
+    def _copy_block(self, at: int, first: Lanes) -> None:
+        batch, columns = self._frame.instructions[at].shape
+        together = self._layout.lanes(batch) if self._layout.axis((batch, columns)) == 0 else 1
+        whole = batch - batch % together
+        for sample in self._code.loop(whole, together):
+            self._copy_rows(at, first + sample, sample, together)
+        for sample in self._code.loop(batch, start=whole):
+            self._copy_rows(at, first + sample, sample, 1)
+
+    def _copy_rows(self, at: int, row: Lanes, sample: Lanes | int, together: int) -> None:
+        frame, code, it = self._frame, self._code, self._frame.instructions[at]
+        data, columns, home = self._pointer(it.options["name"]), it.shape[1], self._layout.homes[at]
+        if together > 1:  # lanes run along the batch
+            for column in code.loop(columns, unroll=4):
+                values = [code.load(data, (row + n) * columns + column) for n in range(together)]
+                frame.write(home, Spot(sample, column, 0, together), code.gather(values))
+            return
+        count = self._layout.lanes(columns) if home.strides[1] == 1 else 1
+        whole = columns - columns % count
+        for column in code.loop(whole, count, unroll=4):
+            frame.write(home, Spot(sample, column, 1, count), code.load(data, row * columns + column, count))
+        if whole < columns:
+            rest = [code.load(data, row * columns + column) for column in range(whole, columns)]
+            padded = code.gather(rest + [code.spread(0, 1)] * (count - len(rest)))
+            frame.write(home, Spot(sample, whole, 1, count), padded)
+
+    def _close_counts(self) -> None:
+        frame, code, layout = self._frame, self._code, self._layout
+        for slot, counter in frame.counts.items():
+            assert slot is not None
+            count = counter.value.to("sitofp", "double")
+            code.store(count, frame.memory, layout.counts + slot)
+            code.store(code.load(frame.memory, layout.totals + slot) + count, frame.memory, layout.totals + slot)
+            counter.value = 0
+
+    def _gather(self, table: str, prefix: str, row: Lanes) -> None:
+        code, width = self._code, self._call[f"{prefix}_width"]
+        places, destination = self._pointer(f"{prefix}_places"), code.address(self._pointer(table), row * width)
+        for column in code.loop(width):
+            value = code.load(self._frame.memory, code.load(places, column, kind="i64"))
+            code.store(value + 0.0, destination, column)  # adding 0 turns −0 into 0
+
+    def _pointer(self, name: str) -> Lanes:
+        return self._call[name].to("inttoptr", "ptr")

@@ -1,0 +1,290 @@
+"""Writes a function in LLVM's text form, through Python's operators on vectors.
+
+llvmlite's own builder would take as long to make the text as LLVM then takes to compile it.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+Index: TypeAlias = "int | Lanes"
+_SUFFIXES = {"double": "f64", "float": "f32"}
+_ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "sdiv": "fdiv"}
+_ORDERED = {"slt": "olt", "sle": "ole", "sgt": "ogt", "sge": "oge", "eq": "oeq", "ne": "une"}
+
+
+class Lanes:
+    """A vector, or a scalar if it has one lane. Scalars and numbers spread to suit the other side."""
+
+    def __init__(self, code: "Code", kind: str, count: int, name: str) -> None:
+        self.code, self.kind, self.count, self.name = code, kind, count, name
+        self.type = kind if count == 1 else f"<{count} x {kind}>"
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    def _binary(self, op: str, other: Any, swapped: bool = False) -> "Lanes":
+        left, right = self.code.alike(*((other, self) if swapped else (self, other)))
+        op = _ARITHMETIC[op] if self.kind in _SUFFIXES else op
+        return self.code.line(left.kind, left.count, f"{op} {left}, {right.name}")
+
+    def _compare(self, relation: str, other: Any) -> "Lanes":
+        left, right = self.code.alike(self, other)
+        test = f"fcmp {_ORDERED[relation]}" if self.kind in _SUFFIXES else f"icmp {relation}"
+        return self.code.line("i1", left.count, f"{test} {left}, {right.name}")
+
+    def __add__(self, other: Any) -> "Lanes":
+        return self if isinstance(other, int) and other == 0 else self._binary("add", other)
+
+    def __mul__(self, other: Any) -> "Lanes":
+        return self if isinstance(other, int) and other == 1 else self._binary("mul", other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __sub__(self, other: Any) -> "Lanes":
+        return self._binary("sub", other)
+
+    def __truediv__(self, other: Any) -> "Lanes":
+        return self._binary("sdiv", other)
+
+    def __rtruediv__(self, other: Any) -> "Lanes":
+        return self._binary("sdiv", other, swapped=True)
+
+    def __and__(self, other: Any) -> "Lanes":
+        return self._binary("and", other)
+
+    def __or__(self, other: Any) -> "Lanes":
+        return self._binary("or", other)
+
+    def __xor__(self, other: Any) -> "Lanes":
+        return self._binary("xor", other)
+
+    def __lshift__(self, other: Any) -> "Lanes":
+        return self._binary("shl", other)
+
+    def __rshift__(self, other: Any) -> "Lanes":
+        return self._binary("lshr", other)
+
+    def __invert__(self) -> "Lanes":
+        return self ^ -1
+
+    def __neg__(self) -> "Lanes":
+        return self.code.line(self.kind, self.count, f"fneg {self}")
+
+    def __abs__(self) -> "Lanes":
+        return self.code.intrinsic("fabs", self)
+
+    def __lt__(self, other: Any) -> "Lanes":
+        return self._compare("slt", other)
+
+    def __le__(self, other: Any) -> "Lanes":
+        return self._compare("sle", other)
+
+    def __gt__(self, other: Any) -> "Lanes":
+        return self._compare("sgt", other)
+
+    def __ge__(self, other: Any) -> "Lanes":
+        return self._compare("sge", other)
+
+    def equals(self, other: Any) -> "Lanes":
+        return self._compare("eq", other)
+
+    def differs(self, other: Any) -> "Lanes":
+        """True for NaN too."""
+        return self._compare("ne", other)
+
+    def to(self, conversion: str, kind: str, count: int | None = None) -> "Lanes":
+        result = Lanes(self.code, kind, count or self.count, "")
+        return self.code.line(kind, result.count, f"{conversion} {self} to {result.type}")
+
+    def lane(self, number: int) -> "Lanes":
+        if self.count == 1:
+            return self
+        return self.code.line(self.kind, 1, f"extractelement {self}, i32 {number}")
+
+
+class Variable:
+    def __init__(self, code: "Code", kind: str, count: int) -> None:
+        self._code, self._like = code, Lanes(code, kind, count, "")
+        self._slot = code.allocate(self._like.type)
+
+    @property
+    def value(self) -> Lanes:
+        like = self._like
+        return self._code.line(like.kind, like.count, f"load {like.type}, ptr {self._slot}")
+
+    @value.setter
+    def value(self, new: Any) -> None:
+        spread = self._code.spread(new, self._like.count, self._like.kind)
+        self._code.statement(f"store {spread}, ptr {self._slot}")
+
+
+class Code:
+    """The body of one function."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._allocations: list[str] = []
+        self._declarations: dict[str, str] = {}
+        self._count = 0
+
+    def module(self, signature: str) -> str:
+        body = "\n".join([*self._allocations, *self._lines])
+        return f"define {signature} nounwind {{\n{body}\n}}\n" + "\n".join(self._declarations.values())
+
+    def _fresh(self, prefix: str) -> str:
+        self._count += 1
+        return f"{prefix}{self._count}"
+
+    def statement(self, text: str) -> None:
+        self._lines.append(text)
+
+    def line(self, kind: str, count: int, text: str) -> Lanes:
+        name = self._fresh("%v")
+        self._lines.append(f"{name} = {text}")
+        return Lanes(self, kind, count, name)
+
+    def allocate(self, type: str) -> str:
+        name = self._fresh("%slot")
+        self._allocations.append(f"{name} = alloca {type}")
+        return name
+
+    def table(self, values: Sequence[int]) -> Lanes:
+        """A pointer to these whole numbers."""
+        name, entries = self._fresh("@table"), ", ".join(f"i64 {value}" for value in values)
+        self._declarations[name] = f"{name} = private constant [{len(values)} x i64] [{entries}]"
+        return Lanes(self, "ptr", 1, name)
+
+    def variable(self, start: Any, count: int | None = None, kind: str = "double") -> Variable:
+        if isinstance(start, Lanes):
+            count, kind = count or start.count, start.kind
+        variable = Variable(self, kind, count or 1)
+        variable.value = start
+        return variable
+
+    def numbers(self, values: Sequence[Any], kind: str = "double") -> Lanes:
+        texts = [_literal(value, kind) for value in values]
+        name = texts[0] if len(texts) == 1 else f"<{', '.join(f'{kind} {it}' for it in texts)}>"
+        return Lanes(self, kind, len(texts), name)
+
+    def spread(self, value: Any, count: int, kind: str = "double") -> Lanes:
+        if not isinstance(value, Lanes):
+            text = _literal(value, kind)
+            return Lanes(self, kind, count, text if count == 1 else f"splat ({kind} {text})")
+        if value.count == count:
+            return value
+        if not value.name.startswith("%"):
+            return Lanes(self, value.kind, count, f"splat ({value})")
+        one = self.line(value.kind, count, f"insertelement <{count} x {value.kind}> poison, {value}, i32 0")
+        return self.shuffle(one, one, [0] * count)
+
+    def alike(self, *values: Any) -> list[Lanes]:
+        given = [value for value in values if isinstance(value, Lanes)]
+        count = max((value.count for value in given), default=1)
+        return [self.spread(value, count, given[0].kind if given else "double") for value in values]
+
+    def select(self, condition: Lanes, yes: Any, no: Any) -> Lanes:
+        yes, no = self.alike(yes, no)
+        count = max(condition.count, yes.count)
+        yes, no = self.spread(yes, count), self.spread(no, count)
+        return self.line(yes.kind, count, f"select {condition}, {yes}, {no}")
+
+    def larger(self, candidate: Any, otherwise: Any) -> Lanes:
+        """`otherwise` where either is NaN, as one x86 instruction has it."""
+        candidate, otherwise = self.alike(candidate, otherwise)
+        return self.select(candidate > otherwise, candidate, otherwise)
+
+    def smaller(self, candidate: Any, otherwise: Any) -> Lanes:
+        candidate, otherwise = self.alike(candidate, otherwise)
+        return self.select(candidate < otherwise, candidate, otherwise)
+
+    def shuffle(self, first: Lanes, second: Lanes, order: Sequence[int]) -> Lanes:
+        if len(order) == 1:
+            return (first, second)[order[0] // first.count].lane(order[0] % first.count)
+        mask = self.numbers(order, "i32")
+        return self.line(first.kind, len(order), f"shufflevector {first}, {second}, {mask}")
+
+    def gather(self, scalars: Sequence[Lanes]) -> Lanes:
+        if len(scalars) == 1:
+            return scalars[0]
+        vector = Lanes(self, scalars[0].kind, len(scalars), "poison")
+        for lane, scalar in enumerate(scalars):
+            vector = self.line(vector.kind, vector.count, f"insertelement {vector}, {scalar}, i32 {lane}")
+        return vector
+
+    def across(self, vector: Lanes, combine: Any) -> Lanes:
+        """All lanes combined into one, in halves."""
+        while vector.count > 1:
+            half = vector.count // 2
+            low, high = (self.shuffle(vector, vector, range(at, at + half)) for at in (0, half))
+            vector = combine(low, high)
+        return vector
+
+    def mask_bits(self, mask: Lanes) -> Lanes:
+        return mask.to("bitcast", f"i{mask.count}", 1).to("zext", "i64")
+
+    def call(self, name: str, *arguments: Lanes) -> Lanes:
+        """Of a function whose result has the type of its first argument."""
+        first, types = arguments[0], ", ".join(argument.type for argument in arguments)
+        self._declarations[name] = f"declare {first.type} @{name}({types})"
+        text = f"call {first.type} @{name}({', '.join(map(str, arguments))})"
+        return self.line(first.kind, first.count, text)
+
+    def intrinsic(self, name: str, *arguments: Any) -> Lanes:
+        first, *others = self.alike(*arguments)
+        suffix = f"v{first.count}" * (first.count > 1) + _SUFFIXES.get(first.kind, first.kind)
+        return self.call(f"llvm.{name}.{suffix}", first, *others)
+
+    def address(self, pointer: Lanes, index: Index, kind: str = "double") -> Lanes:
+        offset = self.spread(index, 1, "i64")
+        return self.line("ptr", 1, f"getelementptr inbounds {kind}, {pointer}, {offset}")
+
+    def load(self, pointer: Lanes, index: Index, count: int = 1, kind: str = "double") -> Lanes:
+        type = Lanes(self, kind, count, "").type
+        return self.line(kind, count, f"load {type}, {self.address(pointer, index, kind)}, align 4")
+
+    def store(self, value: Lanes, pointer: Lanes, index: Index) -> None:
+        self.statement(f"store {value}, {self.address(pointer, index, value.kind)}, align 4")
+
+    def label(self) -> str:
+        return self._fresh("block")
+
+    def jump(self, target: str, then_place: str | None = None) -> None:
+        """Go to `target`. What is written next is the block `then_place`, or else `target`."""
+        self.statement(f"br label %{target}\n{then_place or target}:")
+
+    def leave_if(self, condition: Lanes, target: str) -> None:
+        onward = self.label()
+        self.statement(f"br {condition}, label %{target}, label %{onward}\n{onward}:")
+
+    @contextmanager
+    def when(self, condition: Lanes | bool) -> Iterator[None]:
+        """`condition` may be True, but not False."""
+        if condition is True:
+            yield
+            return
+        assert isinstance(condition, Lanes)
+        end = self.label()
+        self.leave_if(~condition, end)
+        yield
+        self.jump(end)
+
+    def loop(self, end: Index, step: int = 1, unroll: int = 1, start: Index = 0) -> Iterator[Any]:
+        """The body of the Python loop is written once, or `unroll` times at most with numbers."""
+        if isinstance(end, int) and isinstance(start, int) and end - start <= unroll * step:
+            yield from range(start, end, step)
+            return
+        counter, body, done = self.variable(start, kind="i64"), self.label(), self.label()
+        self.leave_if(counter.value >= end, done)
+        self.jump(body)
+        index = counter.value
+        yield index
+        counter.value = following = self.line("i64", 1, f"add nsw {index}, {step}")
+        self.statement(f"br {following < end}, label %{body}, label %{done}\n{done}:")
+
+
+def _literal(value: Any, kind: str) -> str:
+    if kind in _SUFFIXES:
+        return "0x" + struct.pack(">d", value).hex()
+    return str(bool(value)).lower() if kind == "i1" else str(int(value))

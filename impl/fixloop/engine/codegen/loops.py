@@ -1,0 +1,147 @@
+"""Code for a stage: one loop over its shape, which makes all of its values."""
+
+import math
+import operator
+from collections.abc import Iterator
+from functools import reduce
+
+from fixloop.engine.codegen.accumulating import Unchecked, checked_sum
+from fixloop.engine.codegen.elements import Element
+from fixloop.engine.codegen.frame import Frame, Spot
+from fixloop.engine.codegen.instructions import REDUCTIONS
+from fixloop.engine.codegen.llvm_text import Lanes, Variable
+from fixloop.engine.codegen.stages import EVERY_STEP, Stage
+from fixloop.program.primitives import Shape
+
+_UNROLLED_INSTRUCTIONS = 12
+
+
+def spots(frame: Frame, shape: Shape, unroll: int = 1) -> Iterator[Spot]:
+    layout, code = frame.layout, frame.code
+    axis = layout.axis(shape)
+    outer_unroll = max(unroll // layout.vectors(shape[axis]), 1)
+    for across in code.loop(shape[1 - axis], unroll=outer_unroll):
+        for along in code.loop(shape[axis], layout.lanes(shape[axis]), unroll):
+            yield frame.spot(shape, axis, along, across)
+
+
+def write_scalar(frame: Frame, at: int) -> None:
+    it = frame.instructions[at]
+    if it.op == "store":
+        frame.write(frame.layout.home(it.operands[0]), Spot(), frame.fetch(it.operands[1], Spot()))
+    elif it.op == "maximum":
+        frame.settle(at, frame.code.larger(frame.fetch(it.operands[0], Spot()), -math.inf))
+    else:
+        frame.settle(at, Element(frame, at, Spot()).value({}))
+
+
+def write_row_maximum(frame: Frame, at: int) -> None:
+    it, code = frame.instructions[at], frame.code
+    for spot in spots(frame, it.shape):
+        greatest = code.variable(-math.inf, spot.count)
+        for column in code.loop(frame.lowered.shape_of(it.operands[0])[1]):
+            value = frame.fetch(it.operands[0], spot._replace(column=column))
+            greatest.value = code.larger(value, greatest.value)
+        frame.measure(at, spot, greatest.value)
+        if at in frame.layout.homes:
+            frame.write(frame.layout.homes[at], spot, greatest.value)
+
+
+class StageLoop:
+    def __init__(self, frame: Frame, stage: Stage) -> None:
+        self._frame, self._code, self._stage = frame, frame.code, stage
+        self._count = frame.layout.lanes(stage.shape[frame.layout.axis(stage.shape)])
+        ops = {at: frame.instructions[at].op for at in stage.members}
+        self._values = [at for at, op in ops.items() if op not in (*REDUCTIONS, "store")]
+        self._stores = [at for at, op in ops.items() if op == "store"]
+        self._sums = [at for at, op in ops.items() if op == "sum"]
+        self._maxima = {
+            at: self._code.variable(-math.inf, self._count) for at, op in ops.items() if op == "maximum"
+        }
+        self._partial = {at: self._partial_sum(at) for at in self._sums if self._any_order(at)}
+        self._in_order = self._when_in_order()
+
+    def write(self) -> None:
+        frame = self._frame
+        unroll = max(_UNROLLED_INSTRUCTIONS // len(self._stage.members), 1)
+        if self._values or self._stores or self._maxima or self._partial:
+            with frame.finite_checks_put_off(self._count):
+                for spot in spots(frame, self._stage.shape, min(unroll, 4)):
+                    self._write_body(spot)
+        for at, greatest in self._maxima.items():
+            frame.settle(at, self._code.across(greatest.value, self._code.larger))
+        if self._sums:
+            self._finish_sums()
+
+    def _any_order(self, at: int) -> bool:
+        frame = self._frame
+        return frame.routes[at].unchecked != "never" and not Unchecked(frame, at).keeps_order
+
+    def _partial_sum(self, at: int) -> Variable:
+        zero = self._code.spread(0, self._count)
+        return self._code.variable(Unchecked(self._frame, at).opened(zero))
+
+    def _when_in_order(self) -> Lanes | bool:
+        """Whether the sums are taken term by term, which they are together if any must be."""
+        frame = self._frame
+        if len(self._partial) < len(self._sums):
+            self._partial = {}
+            return True
+        flags = [frame.number(at, "flag") for at in self._sums if frame.routes[at].unchecked == "flag"]
+        return reduce(operator.or_, (flag.equals(0) for flag in flags)) if flags else False
+
+    def _write_body(self, spot: Spot) -> None:
+        frame, layout, local = self._frame, self._frame.layout, dict[int, Lanes]()
+        for at in self._values:
+            local[at] = Element(frame, at, spot).value(local)
+            frame.measure(at, spot, local[at])
+        for at, greatest in self._maxima.items():
+            value = frame.fetch(frame.instructions[at].operands[0], spot, local)
+            greatest.value = self._code.larger(frame.inside(spot, value, -math.inf), greatest.value)
+        for at, partial in self._partial.items():
+            factors = [frame.fetch(it, spot, local) for it in frame.instructions[at].operands[1:]]
+            total = Unchecked(frame, at).plus(partial.value, factors)
+            partial.value = total if spot.mask is None else self._code.select(spot.mask, total, partial.value)
+        homed = [at for at in self._values if at in layout.homes and at not in layout.aliases]
+        writes = [(at, local[at]) for at in homed if at not in layout.optional]
+        for state, value in (frame.instructions[at].operands for at in self._stores):
+            writes.append((state.at, frame.fetch(value, spot, local)))
+        for at, value_lanes in writes:
+            frame.write(layout.homes[at], spot, value_lanes)
+        if optional := [at for at in homed if at in layout.optional]:
+            with self._code.when(self._keeps_optional()):
+                for at in optional:
+                    frame.write(layout.homes[at], spot, local[at])
+
+    def _keeps_optional(self) -> Lanes | bool:
+        recording = self._frame.recording if self._stage.when == EVERY_STEP else True
+        if recording is True or self._in_order is True:
+            return True
+        return recording if self._in_order is False else recording | self._in_order  # type: ignore[operator]
+
+    def _finish_sums(self) -> None:
+        frame, code = self._frame, self._code
+        starts = {at: frame.fetch(frame.instructions[at].operands[0], Spot()) for at in self._sums}
+        totals = {at: code.variable(start) for at, start in starts.items()}
+        for at, partial in self._partial.items():
+            lanes = Unchecked(frame, at).closed(partial.value)
+            totals[at].value = starts[at] + code.across(lanes, operator.add)
+        if self._in_order is not False:
+            with code.when(self._in_order):
+                for at, start in starts.items():
+                    totals[at].value = start
+                for by_column in (False, True):
+                    chosen = [at for at in totals if frame.instructions[at].options["by_column"] == by_column]
+                    self._add_in_order({at: totals[at] for at in chosen}, by_column)
+        for at, total in totals.items():
+            frame.settle(at, total.value)
+
+    def _add_in_order(self, totals: dict[int, Variable], by_column: bool) -> None:
+        """Side by side, so that each sum runs while the others wait for an addition."""
+        frame, shape = self._frame, self._stage.shape
+        for outer in self._code.loop(shape[by_column]) if totals else ():
+            for inner in self._code.loop(shape[1 - by_column]):
+                spot = Spot(inner, outer) if by_column else Spot(outer, inner)
+                for at, total in totals.items():
+                    factors = [frame.fetch(it, spot) for it in frame.instructions[at].operands[1:]]
+                    total.value = checked_sum(frame, at, spot, total.value, factors)

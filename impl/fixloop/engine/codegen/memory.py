@@ -1,0 +1,149 @@
+"""Where each value lives in the one array that generated code works in."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fixloop.engine.codegen.instructions import SOURCES, Lowered, Operand
+from fixloop.engine.codegen.proofs import watch_of
+from fixloop.engine.codegen.stages import ON_REQUEST, ONCE, stages_of
+from fixloop.formats.arrays import Floats
+from fixloop.program.primitives import SCALAR, Shape
+
+Indices = NDArray[np.int64]
+_LINE = 8  # values in a cache line
+
+
+class Home(NamedTuple):
+    """Element (r, c) is at start + r·strides[0] + c·strides[1]. An axis of size 1 has stride 0."""
+
+    start: int
+    strides: tuple[int, int]
+
+    def seen_by(self, operand: Operand) -> "Home":
+        return Home(self.start, (self.strides[1], self.strides[0])) if operand.transposed else self
+
+
+def rounded_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+class Layout:
+    def __init__(self, lowered: Lowered, most_lanes: int) -> None:
+        self.lowered, self.most_lanes, self.size = lowered, most_lanes, 0
+        self.stages = stages_of(lowered)
+        instructions = lowered.instructions
+        self._parameter_shapes = {it.shape for it in instructions if it.op == "stored"}
+        self.peaks = self._reserve(len(watch_of(lowered).peaks))
+        self.totals = self._reserve(lowered.slot_count)
+        self.counts = self._reserve(lowered.slot_count)  # of the last step
+        self.tallies = slice(self.peaks, self.size)
+        """What starts each call at zero."""
+        self.homes: dict[int, Home] = {}
+        self.optional: set[int] = set()
+        """The values that are stored only for a record, or for a sum that must go in order."""
+        self.aliases: set[int] = set()
+        """The values whose home is the state that they are stored into."""
+        self._place_values()
+        self.scratch = {at: self._scratch(at) for at, it in enumerate(instructions)}
+        self._reserve(most_lanes * most_lanes)
+
+    def lanes(self, extent: int) -> int:
+        return min(self.most_lanes, 1 << (extent - 1).bit_length())
+
+    def vectors(self, extent: int) -> int:
+        return -(-extent // self.lanes(extent))
+
+    def axis(self, shape: Shape) -> int:
+        """The axis that lanes run along: the one that takes fewer vectors.
+
+        A near tie goes to the outputs of a layer, which suits the forward pass and the gradient.
+        """
+        work = [self.vectors(shape[0]) * shape[1], self.vectors(shape[1]) * shape[0]]
+        preferred = 0 if shape in self._parameter_shapes else 1
+        if 1 in shape:
+            return int(shape[0] == 1)
+        return preferred if work[preferred] <= 1.4 * work[1 - preferred] else 1 - preferred
+
+    def home(self, operand: Operand) -> Home:
+        return self.homes[operand.at].seen_by(operand)
+
+    def indices(self, operand: Operand) -> Indices:
+        """The places of a value's elements, in row order."""
+        (rows, columns), (start, strides) = self.lowered.shape_of(operand), self.home(operand)
+        places = start + strides[0] * np.arange(rows)[:, None] + strides[1] * np.arange(columns)
+        return places.ravel()
+
+    def new_memory(self) -> Floats:
+        padded = np.zeros(self.size + _LINE)
+        memory = padded[-padded.ctypes.data // 8 % _LINE :]  # starts on a cache line
+        places, values = self._constants
+        memory[places] = values
+        return memory
+
+    @functools.cached_property
+    def _constants(self) -> tuple[Indices, Floats]:
+        instructions = self.lowered.instructions
+        constants = [at for at in self.homes if instructions[at].op == "constant"]
+        places = [place for at in constants for place in self.indices(Operand(at)).tolist()]
+        values = [value for at in constants for value in instructions[at].options["values"]]
+        return np.array(places, np.int64), np.array(values, float)
+
+    def _reserve(self, size: int) -> int:
+        start = rounded_up(self.size, min(_LINE, 1 << max(size - 1, 0).bit_length()))
+        self.size = start + size
+        return start
+
+    def _new_home(self, shape: Shape, axis: int) -> Home:
+        """Both axes are padded to whole vectors, so that no loop's last vector strays."""
+        along, across = (rounded_up(shape[it], self.lanes(shape[it])) for it in (axis, 1 - axis))
+        strides = (1, along) if axis == 0 else (along, 1)
+        rows, columns = (stride * (size > 1) for stride, size in zip(strides, shape, strict=True))
+        return Home(self._reserve(along * across), (rows, columns))
+
+    def _place_values(self) -> None:
+        lowered, instructions = self.lowered, self.lowered.instructions
+        stage_of = {at: stage for stage in self.stages for at in stage.members}
+        needed = {at for at, it in enumerate(instructions) if it.op in SOURCES} | lowered.always_kept
+        wanted = {operand.at for operand in lowered.kept.values()}
+        for at, stage in stage_of.items():
+            for operand in instructions[at].operands:
+                if instructions[operand.at].shape == SCALAR and instructions[operand.at].op != "mac":
+                    continue  # it stays in a register
+                source = stage_of.get(operand.at, stage)
+                if source is not stage and (stage.when != ON_REQUEST or source.when == ON_REQUEST):
+                    needed.add(operand.at)
+                elif source is not stage or instructions[at].op == "sum":
+                    wanted.add(operand.at)
+        stores = [(at, it.operands) for at, it in enumerate(instructions) if it.op == "store"]
+        fused = {
+            value.at: state.at
+            for at, (state, value) in stores
+            if stage_of.get(value.at) is stage_of[at]
+        }
+        for at in sorted((needed | wanted) - fused.keys()):
+            self.homes[at] = self._new_home(instructions[at].shape, self.axis(instructions[at].shape))
+        self.homes |= {value: self.homes[state] for value, state in fused.items()}
+        self.aliases = set(fused)
+        once = {at for at, stage in stage_of.items() if stage.when == ONCE}
+        self.optional = wanted - needed - self.aliases - once
+
+    def _scratch(self, at: int) -> Home | None:
+        """Room for the copy of an operand that some instructions need."""
+        it = self.lowered.instructions[at]
+        if it.op == "singular_value":
+            rows, columns = self.lowered.shape_of(it.operands[0])
+            return Home(self._reserve(rows * columns), (max(rows, columns), 1))
+        if it.op != "mac":
+            return None
+        axis = self.axis(it.shape)
+        along = it.operands[1 + axis]  # the factor that lanes run along
+        scattered = self.home(along).strides[axis] > 1
+        return self._new_home(self.lowered.shape_of(along), axis) if scattered else None
+
+
+@functools.lru_cache(maxsize=256)
+def layout_of(lowered: Lowered, most_lanes: int) -> Layout:
+    return Layout(lowered, most_lanes)

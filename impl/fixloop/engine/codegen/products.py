@@ -1,0 +1,196 @@
+"""Code for a matrix product (clause PROGRAM-5).
+
+Lanes run across independent sums, so each sum keeps its order. Where nothing can overflow the order
+is free, and lanes may run along a sum instead, which saves turning a factor round.
+"""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+
+from fixloop.engine.codegen.accumulating import Unchecked, checked_sum
+from fixloop.engine.codegen.frame import Frame, Spot
+from fixloop.engine.codegen.llvm_text import Code, Index, Lanes
+from fixloop.engine.codegen.memory import Home
+
+# Enough sums side by side to hide the latency of an addition, and few enough to stay in registers.
+_UNCHECKED_SUMS, _CHECKED_SUMS = 8, 4
+
+
+class Product:
+    def __init__(self, frame: Frame, at: int) -> None:
+        self._frame, self._code, self._at = frame, frame.code, at
+        self._it = it = frame.instructions[at]
+        self._axis = axis = frame.layout.axis(it.shape)
+        self._extent, self._across = it.shape[axis], it.shape[1 - axis]
+        self._count = frame.layout.lanes(self._extent)
+        self._depth = frame.lowered.shape_of(it.operands[1])[1]
+        # The factor that differs from lane to lane, and the one that all lanes share.
+        self._varying, self._shared = it.operands[1 + axis], it.operands[2 - axis]
+
+    def write(self) -> None:
+        frame, unchecked = self._frame, self._frame.routes[self._at].unchecked
+        if unchecked == "always":
+            self._write_unchecked()
+        elif unchecked == "never":
+            self._write_in_order(None)
+        else:
+            skips = frame.number(self._at, "flag").differs(0)
+            with self._code.when(skips):
+                self._write_unchecked()
+            with self._code.when(~skips):
+                self._write_in_order(None)
+
+    def _write_unchecked(self) -> None:
+        layout, unchecked = self._frame.layout, Unchecked(self._frame, self._at)
+        left, right = (layout.home(it).strides for it in self._it.operands[1:3])
+        copied = layout.scratch[self._at] is not None
+        outputs = layout.vectors(self._extent) * self._across
+        in_order = outputs * self._depth + copied * self._depth * self._extent / 4
+        along = outputs * self._count * (layout.vectors(self._depth) + 1.5)
+        if left[1] == right[0] == 1 and along < in_order and not unchecked.keeps_order:
+            self._write_along_sums(unchecked)
+        else:
+            self._write_in_order(unchecked)
+
+
+    def _factor_spot(self, shared: bool, spot: Spot, k: Index) -> Spot:
+        is_right = bool(self._axis) != shared
+        return spot._replace(row=k) if is_right else spot._replace(column=k)
+
+    def _write_in_order(self, unchecked: Unchecked | None) -> None:
+        frame, scratch = self._frame, self._frame.layout.scratch[self._at]
+        if scratch:
+            shape = frame.lowered.shape_of(self._varying)
+            _turn_round(frame, frame.layout.home(self._varying), scratch, shape, self._axis)
+        most = _UNCHECKED_SUMS if unchecked or self._it.floating else _CHECKED_SUMS
+        vectors = frame.layout.vectors(self._extent)
+        wide = min(vectors, most // min(self._across, 4) if self._across != 3 else 2)
+        wide = next(it for it in range(max(wide, 1), 0, -1) if vectors % it == 0 or vectors > 2 * it)
+        for acrosses in _blocks(self._code, self._across, max(most // wide, 1), 1):
+            for alongs in _blocks(self._code, vectors, wide, self._count):
+                block = [[self._spot(along, across) for along in alongs] for across in acrosses]
+                self._write_block(block, unchecked, scratch)
+
+    def _spot(self, along: Index, across: Index) -> Spot:
+        return self._frame.spot(self._it.shape, self._axis, along, across)
+
+    def _write_block(
+        self, block: list[list[Spot]], unchecked: Unchecked | None, scratch: Home | None
+    ) -> None:
+        frame, code = self._frame, self._code
+        if not unchecked:
+            block = [[self._where_wanted(spot) for spot in line] for line in block]
+        opened: Callable[[Lanes], Lanes] = unchecked.opened if unchecked else lambda start: start
+        totals = [[code.variable(opened(self._start(it)), self._count) for it in line] for line in block]
+        order = None if unchecked and not unchecked.keeps_order else self._it.options["order"]
+        table = code.table(order) if order else None
+        for turn in code.loop(self._depth, unroll=2 if unchecked else 1):
+            k = turn if table is None else code.load(table, turn, kind="i64")
+            varying = [self._varying_at(self._factor_spot(False, it, k), scratch) for it in block[0]]
+            for line, line_totals in zip(block, totals, strict=True):
+                shared = code.spread(frame.fetch(self._shared, self._factor_spot(True, line[0], k)), self._count)
+                for spot, total, factor in zip(line, line_totals, varying, strict=True):
+                    if unchecked:
+                        total.value = unchecked.plus(total.value, [factor, shared])
+                    else:
+                        total.value = checked_sum(frame, self._at, spot, total.value, [factor, shared])
+        for line, line_totals in zip(block, totals, strict=True):
+            for spot, total in zip(line, line_totals, strict=True):
+                self._finish(spot, unchecked.closed(total.value) if unchecked else total.value)
+
+    def _varying_at(self, spot: Spot, scratch: Home | None) -> Lanes:
+        if scratch is None:
+            return self._frame.fetch(self._varying, spot)
+        value = self._frame.read(scratch, spot)
+        return -value if self._varying.negated else value
+
+    def _write_along_sums(self, unchecked: Unchecked) -> None:
+        frame, code, depth = self._frame, self._code, self._depth
+        count = frame.layout.lanes(depth)
+        zero = unchecked.opened(code.spread(0, count))
+        for across in code.loop(self._across):
+            for along in code.loop(self._extent, self._count):
+                spot, outputs = self._spot(along, across), min(self._count, self._extent)
+                totals = [code.variable(zero) for _ in range(outputs)]
+                whole = depth - depth % count
+                for k in _then(code.loop(whole, count, unroll=2), [whole] * (whole < depth)):
+                    mask = None if k is not whole else code.numbers(range(count), "i64") < depth - whole
+                    shared = self._along_depth(True, spot, 0, k, count)
+                    for lane, total in enumerate(totals):
+                        factors = [self._along_depth(False, spot, lane, k, count), shared]
+                        new = unchecked.plus(total.value, factors)
+                        total.value = new if mask is None else code.select(mask, new, total.value)
+                sums = [unchecked.closed(total.value) for total in totals]
+                sums += [code.spread(0, count)] * (self._count - outputs)
+                self._finish(spot, _lane_sums(code, sums) + self._start(spot))
+
+    def _along_depth(self, shared: bool, spot: Spot, lane: int, k: Index, count: int) -> Lanes:
+        is_right = bool(self._axis) != shared
+        own = Spot(k, spot.column + lane, 0, count) if is_right else Spot(spot.row + lane, k, 1, count)
+        return self._frame.fetch(self._shared if shared else self._varying, own)
+
+    def _start(self, spot: Spot) -> Lanes:
+        return self._frame.fetch(self._it.operands[0], spot)
+
+    def _where_wanted(self, spot: Spot) -> Spot:
+        if not self._it.operands[3:]:
+            return spot
+        wanted = self._frame.fetch(self._it.operands[3], spot).differs(0)
+        return spot._replace(mask=self._frame.inside(spot, wanted))
+
+    def _finish(self, spot: Spot, total: Lanes) -> None:
+        frame = self._frame
+        if self._it.operands[3:]:
+            total = self._code.select(frame.fetch(self._it.operands[3], spot).differs(0), total, 0)
+        frame.measure(self._at, spot, total)
+        if self._at in frame.layout.homes:
+            frame.write(frame.layout.homes[self._at], spot, total)
+
+
+def _then(first: Iterator[Index], second: Sequence[Index]) -> Iterator[Index]:
+    yield from first
+    yield from second
+
+
+def _blocks(code: Code, count: int, size: int, unit: int) -> Iterator[list[Index]]:
+    """The starts of `count` pieces of `unit` elements, `size` at a time, and then the rest."""
+    whole = count - count % size
+    for first in code.loop(whole * unit, size * unit):
+        yield [first + piece * unit for piece in range(size)]
+    if whole < count:
+        yield [piece * unit for piece in range(whole, count)]
+
+
+def _lane_sums(code: Code, vectors: list[Lanes]) -> Lanes:
+    """A vector whose lane n is the sum of all lanes of `vectors[n]`."""
+    each = vectors[0].count  # lanes that still belong to one sum
+    while len(vectors) > 1 or each > 1:
+        count = vectors[0].count
+        pairs = list(zip(vectors[::2], vectors[1::2], strict=False)) or [(vectors[0], vectors[0])]
+        lanes = count * min(len(vectors), 2)
+        if each == 1:
+            vectors = [code.shuffle(*pair, range(lanes)) if count > 1 else code.gather(pair) for pair in pairs]
+            continue
+        low = [lane for lane in range(lanes) if lane % each < each // 2]
+        high = [lane + each // 2 for lane in low]
+        vectors = [operator.add(*(code.shuffle(*pair, half) for half in (low, high))) for pair in pairs]
+        each //= 2
+    return vectors[0]
+
+
+def _turn_round(frame: Frame, source: Home, copy: Home, shape: tuple[int, int], axis: int) -> None:
+    """Copy a matrix so that it is contiguous along `axis`, a square of vectors at a time."""
+    code, count = frame.code, min(map(frame.layout.lanes, shape))
+    for row in code.loop(shape[0], count):
+        for column in code.loop(shape[1], count):
+            lines = [(row + line * (1 - axis), column + line * axis) for line in range(count)]
+            vectors = [frame.read(source, Spot(*line, 1 - axis, count)) for line in lines]
+            for _ in range(count.bit_length() - 1):
+                half = count // 2
+                vectors = [
+                    code.shuffle(vectors[n], vectors[n + half], [at + side for at in range(part, part + half) for side in (0, count)])
+                    for n, part in product(range(half), (0, half))
+                ]
+            for line, vector in enumerate(vectors):
+                frame.write(copy, Spot(row + line * axis, column + line * (1 - axis), axis, count), vector)

@@ -1,0 +1,145 @@
+"""Proofs, after the fact, that code was right to skip its checks.
+
+Code keeps the largest magnitude that a few values reached. From those peaks, interval arithmetic
+bounds all the others. Everything is exact until an assumption first fails, and peaks only grow, so
+if any failed, the proof does too. The steps are then taken again with checks.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fixloop.engine.codegen.instructions import QUANTISING, Instruction, Lowered
+from fixloop.engine.codegen.routes import EXACT_STEPS, Analysis, term_count
+
+_ROUND_UP = 1 + 2.0**-50
+_ONE, _ZERO = -2, -1  # where the list of bounds holds those two numbers
+
+
+class Watch(NamedTuple):
+    """What a proof reads, whatever the formats."""
+
+    bounded: tuple[int, ...]  # the instructions whose bound matters, in order
+    peaks: dict[int, int]  # for each instruction that is measured, its place among the peaks
+    following: dict[int, int]  # for each state that moves, its next value
+
+
+@functools.lru_cache(maxsize=256)
+def watch_of(lowered: Lowered) -> Watch:
+    instructions = lowered.instructions
+    following = {it.operands[0].at: it.operands[1].at for it in instructions if it.op == "store"}
+    pending = [at for at, it in enumerate(instructions) if it.op in QUANTISING]
+    pending = [at for at in pending if instructions[at].op == "sum" or not instructions[at].floating]
+    bounded, measured = set(), set()
+    while pending:
+        if (at := pending.pop()) in bounded:
+            continue
+        bounded.add(at)
+        it = instructions[at]
+        if _proves_itself(it) or (it.op == "mac" and not it.floating):
+            measured.add(at)
+        if at in following and not it.floating:
+            measured.add(following[at])
+        pending += (term for term in _terms(it) or () if term >= 0)
+    peaks = {at: place for place, at in enumerate(sorted(measured))}
+    return Watch(tuple(sorted(bounded)), peaks, following)
+
+
+def _proves_itself(it: Instruction) -> bool:
+    """Whether its own peak shows that it was in range. Terms that may cancel need that."""
+    if it.op == "sum":  # partial sums of squares only grow
+        return len(it.operands) == 3 and it.operands[1] == it.operands[2]
+    if it.op != "round":
+        return False
+    return it.options["form"] not in ("single", "product") or it.options["loose"] or it.options["divides"]
+
+
+def _terms(it: Instruction) -> tuple[int, int, int] | None:
+    """(a, b, c) such that |value| is about |a|·|b| + |c| at most, if there are any."""
+    operands = [operand.at for operand in it.operands]
+    if _proves_itself(it):  # a sum of squares lies between its start and its own peak
+        return (operands[0], _ONE, _ZERO) if it.op == "sum" else None
+    match it.op:
+        case "add":
+            return operands[0], _ONE, operands[1]
+        case "select":
+            return operands[1], _ONE, operands[2]
+        case "multiply":
+            return operands[0], operands[1], _ZERO
+        case "round":
+            return operands[0], operands[1] if it.options["form"] == "product" else _ONE, _ZERO
+        case "mac" | "sum":
+            return operands[1], operands[2] if operands[2:] else _ONE, operands[0]
+        case "copy" | "absolute" | "take" | "lookup" | "maximum" | "row_maximum":
+            return operands[0], _ONE, _ZERO
+    return None
+
+
+class _Rule(NamedTuple):
+    at: int
+    terms: tuple[int, int, int] | None  
+    count: int  # of products; 0 for a sum that proves itself
+    slack: float  # what rounding may add to each
+    cap: float  # the bound that the formats alone give
+    peak: int | None
+    limit: float  # its assumption holds if its bound is at most this
+    product_limit: float
+
+
+class Proof:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._watch = analysis, watch_of(analysis.lowered)
+        routes, instructions = analysis.routes, analysis.lowered.instructions
+        self.required = frozenset(
+            at
+            for at, route in routes.items()
+            if route.unchecked == "always"
+            or (instructions[at].op == "round" and route.overflow == "none")
+        )
+        """The assumptions that the code always makes."""
+        self.optional = frozenset(at for at, route in routes.items() if route.unchecked == "flag")
+        """Those that it makes only where their flag is set."""
+        self._start = [known.bound for known in analysis.ranges] + [1.0, 0.0]
+        stored = [at for at in self._watch.bounded if instructions[at].op == "stored"]
+        self.states = [at for at in stored if not instructions[at].floating]
+        self._rules = [self._rule(at) for at in self._watch.bounded if at not in stored]
+
+    def failed(self, peaks: Sequence[float], starting_peaks: Sequence[float]) -> set[int]:
+        """The assumptions that cannot be proved. `starting_peaks` are those of `states`."""
+        bounds, watch, failed = self._start.copy(), self._watch, set()
+        for at, start in zip(self.states, starting_peaks, strict=True):
+            later = peaks[watch.peaks[watch.following[at]]] if at in watch.following else 0
+            bounds[at] = max(start, later)
+        for at, terms, count, slack, cap, peak, limit, product_limit in self._rules:
+            product, bound = 0.0, cap if peak is None else peaks[peak]
+            if terms:
+                product = bounds[terms[0]] * bounds[terms[1]]
+                from_terms = (count * (product + slack) + bounds[terms[2]]) * _ROUND_UP
+                bound = from_terms if count else max(product, bound)
+            if limit < math.inf and not (bound <= limit and product <= product_limit):
+                failed.add(at)
+                bound = cap
+            bound = bound if peak is None else peaks[peak]
+            bounds[at] = bound if bound < cap else cap
+        return failed
+
+    def _rule(self, at: int) -> _Rule:
+        analysis = self._analysis
+        it, cap, peak = analysis.lowered.instructions[at], self._start[at], self._watch.peaks.get(at)
+        terms = _terms(it)
+        if it.op not in QUANTISING or (it.floating and analysis.routes[at].unchecked == "never"):
+            return _Rule(at, None if it.op in QUANTISING else terms, 1, 0, cap, peak, math.inf, 0)
+        format, value = analysis.formats[it.word or 0], analysis.uncast[at]
+        count = 1 if it.op == "round" else term_count(analysis.lowered, at)
+        count, start = count * (not _proves_itself(it)), analysis.range_of(it.operands[0])
+        if it.floating:
+            limit = min(value.grid, start.grid) * 2.0**52
+            return _Rule(at, terms, count, 0, cap, peak, limit, math.inf)
+        positive = value.nonnegative and (it.op == "round" or start.nonnegative or not count)
+        limit = format.highest if positive else min(format.highest, -format.lowest)
+        exact = math.inf if it.op == "round" else min(value.grid, format.lsb / 2) * EXACT_STEPS
+        if it.op != "round" and it.options["fused"]:
+            limit = min(limit, exact - format.lsb)
+        slack = format.lsb if value.grid < format.lsb else 0
+        return _Rule(at, terms, count, slack, cap, peak, limit, exact - format.lsb)

@@ -1,0 +1,122 @@
+"""Runs any program, by whichever evaluator suits, and holds its state between steps."""
+
+import time
+
+import numpy as np
+
+from fixloop.engine.choosing import forced_evaluator, kernels_of
+from fixloop.engine.machine_code import Attempt, Kernel, Workspace
+from fixloop.engine.work import Work, storage_of
+from fixloop.formats.arrays import Floats
+from fixloop.formats.fixed import Format
+from fixloop.program.evaluation import Evaluation
+from fixloop.program.exact import VoidStep
+from fixloop.program.program import Program
+
+# Python sees Ctrl-C only between compiled calls, so they are sized to take about this long.
+_CALL_SECONDS = 0.05
+_FIRST_CALL_SECONDS = 0.005  # shorter, as this is the call that most often has to be made again
+
+
+class Executor:
+    def __init__(self, program: Program, formats: tuple[Format, ...], eager: bool = False) -> None:
+        self.program, self.formats = program, formats
+        self._storage, self._kernels = storage_of(program), kernels_of(program, formats)
+        self._eager, self._forced = eager, forced_evaluator()
+        self.stored = np.zeros(self._storage.size)
+        """Every state and setting. `view` gives the part of one node."""
+        self.overflows = np.zeros(len(program.slots))
+        """For each of the program's slots, over all steps."""
+        self._workspace: Workspace | None = None
+        self._hopeful = True
+        self._distrusted: set[int] = set()
+        self._flags_used = self._distrusted
+        self._steps_a_call = 1 + int(_FIRST_CALL_SECONDS / (self._kernels.step_seconds(True) + 1e-8))
+
+    def view(self, node: int) -> Floats:
+        return self.stored[self._storage.slices[node]].reshape(self.program.nodes[node].shape)
+
+    def run(self, work: Work) -> int:
+        """Take the steps, or those before the first void one. Returns how many."""
+        asked = work.steps
+        while work.steps:
+            taken, troubled = self._compiled_steps(work)
+            if taken == work.steps:
+                return asked
+            work = work.after(taken, self._storage.batch)
+            for _ in range(work.steps if troubled is None else troubled):
+                if not self._numpy_step(work):
+                    return asked - work.steps
+                work = work.after(1, self._storage.batch)
+        return asked
+
+    def evaluation(self, work: Work) -> Evaluation:
+        """The next step in NumPy, which changes nothing. Raises VoidStep."""
+        given = {node: self.view(node) for node in self._storage.slices}
+        rows = (work.first_row + np.arange(self._storage.batch)) % len(work.x)
+        for at, node in enumerate(self.program.nodes):
+            if node.op == "input" and at not in given:
+                given[at] = (work.x if node.options["name"] == "x" else work.y)[rows]
+        return Evaluation(self.program, self.formats, given, work.first_step, work.seed).run()
+
+    def _numpy_step(self, work: Work) -> bool:
+        program = self.program
+        try:
+            values = self.evaluation(work)
+        except VoidStep:
+            return False
+        counts = np.zeros(len(program.slots))
+        for node, counter, layer in program.counted:
+            if values.overflows[node]:
+                counts[program.slots.index((counter, layer))] += values.overflows[node]
+        if work.recording and work.first_step % work.recording.every == 0:
+            parts = (values[node].ravel() for node in work.recording.nodes)
+            work.recording.rows[0] = np.concatenate([*parts, counts]) + 0.0
+        if work.outputs is not None:
+            work.outputs[0] = values[program.marks["output"][0]].ravel() + 0.0
+        following = [values[program.nodes[it].options["next"]].flatten() for it in program.states]
+        for state, value in zip(program.states, following, strict=True):
+            self.stored[self._storage.slices[state]] = value
+        self.overflows += counts
+        return True
+
+    def _compiled_steps(self, work: Work) -> tuple[int, bool | None]:
+        """The steps taken, and whether NumPy must judge the next. None leaves all to NumPy."""
+        while kernel := self._kernels.choose(work.steps, self._hopeful, self._eager, self._forced):
+            self._workspace = workspace = self._workspace or Workspace(self.program, kernel.layout)
+            part, started = work._replace(steps=min(work.steps, self._steps_a_call)), time.perf_counter()
+            attempt = workspace.attempt(kernel, self._distrusted, self.stored, part)
+            if part.steps == self._steps_a_call:
+                elapsed = time.perf_counter() - started + 1e-6
+                self._steps_a_call = 1 + int(part.steps * _CALL_SECONDS / elapsed)
+            if not self._is_proved(kernel, attempt):
+                continue
+            troubled = attempt.steps < part.steps
+            if troubled:  # that step has spoilt the state, so take those before it again
+                before = part._replace(steps=attempt.steps)
+                attempt = workspace.attempt(kernel, self._flags_used, self.stored, before)
+            workspace.accept(self.stored)
+            self.overflows += attempt.overflows
+            return attempt.steps, troubled
+        return 0, None
+
+    def _is_proved(self, kernel: Kernel, attempt: Attempt) -> bool:
+        """Whether the attempt's assumptions held. Also decides which the next one makes."""
+        self._flags_used = self._distrusted
+        failed = self._failed(kernel, attempt)
+        if failed & kernel.proof.required:
+            self._hopeful, self._distrusted = False, self._distrusted | failed
+            return False
+        if (failed & kernel.proof.optional) - self._distrusted:
+            self._distrusted = self._distrusted | failed
+            return False
+        self._distrusted = failed
+        if not self._hopeful and not attempt.overflows.any():
+            self._hopeful = not self._failed(self._kernels.fast, attempt) & self._kernels.fast.proof.required
+        return True
+
+    def _failed(self, kernel: Kernel, attempt: Attempt) -> set[int]:
+        assert self._workspace
+        slices, sizes = self._workspace.places.slices, abs(self.stored)
+        starting = [sizes[slices[state]].max() for state in kernel.proof.states]
+        return kernel.proof.failed(attempt.peaks, starting)

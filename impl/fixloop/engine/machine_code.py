@@ -1,0 +1,138 @@
+"""A program in its formats as compiled code: the two kernels, and calling them."""
+
+import functools
+from collections.abc import Set
+from typing import NamedTuple
+
+import numpy as np
+
+from fixloop.engine.codegen import compiling
+from fixloop.engine.codegen.frame import NUMBERS_EACH, number_places
+from fixloop.engine.codegen.instructions import Lowered, Operand
+from fixloop.engine.codegen.kernel import Call, kernel_text
+from fixloop.engine.codegen.memory import Indices, Layout, layout_of
+from fixloop.engine.codegen.proofs import Proof
+from fixloop.engine.codegen.routes import Analysis, numbers_of
+from fixloop.engine.work import Work, storage_of
+from fixloop.formats.arrays import Floats
+from fixloop.formats.fixed import Format
+from fixloop.program.program import Program
+
+_NO_NUMBERS = (0.0,) * (NUMBERS_EACH - 2)
+
+
+class Kernel:
+    """Code for one set of routes, with the numbers of one set of formats."""
+
+    def __init__(self, lowered: Lowered, formats: tuple[Format, ...], fast: bool) -> None:
+        self._analysis = Analysis(lowered, formats, fast)
+        self.fast, self.compilable = fast, self._analysis.compilable
+        routes = "".join(f"{it[0]}{it[1]}{it[2]}{it[3]}" for it in self._analysis.routes.values())
+        self.name = compiling.function_name(f"{lowered.digest}{routes}")
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        return layout_of(self._analysis.lowered, compiling.most_lanes())
+
+    @functools.cached_property
+    def proof(self) -> Proof:
+        return Proof(self._analysis)
+
+    def build(self) -> None:
+        compiling.build(self.name, lambda: kernel_text(self.layout, self._analysis.routes, self.name))
+
+    def numbers(self, distrusted: Set[int]) -> Floats:
+        """The formats as the code reads them. The sums in `distrusted` keep their checks."""
+        numbers, flags = self._numbers, self.proof.optional & distrusted
+        if flags:
+            numbers, places = numbers.copy(), number_places(self.layout)
+            numbers[[places[at] + NUMBERS_EACH - 1 for at in flags]] = 0
+        return numbers
+
+    @functools.cached_property
+    def _numbers(self) -> Floats:
+        analysis, numbers = self._analysis, list[float]()
+        for at in number_places(self.layout):
+            format = analysis.formats[analysis.lowered.instructions[at].word or 0]
+            if at in analysis.uncast and not format.is_float:
+                numbers += numbers_of(format, analysis.uncast[at].grid, analysis.routes[at].path)
+            else:
+                numbers += format.lsb / 2, *_NO_NUMBERS
+            numbers.append(1)
+        return np.array(numbers or [0], float)
+
+
+class Attempt(NamedTuple):
+    steps: int  # completed
+    peaks: list[float]
+    overflows: Floats  # by slot
+
+
+class Places:
+    """Where a program's stored values and records lie in a layout's memory."""
+
+    def __init__(self, program: Program, layout: Layout) -> None:
+        self._layout, self._records = layout, dict[tuple[int, ...], Indices]()
+        instructions = layout.lowered.instructions
+        at_of = {it.options["node"]: at for at, it in enumerate(instructions) if it.op == "stored"}
+        slices = storage_of(program).slices
+        self.slices = {at: slices[node] for node, at in at_of.items()}
+        held = np.concatenate([np.arange(it.start, it.stop) for it in self.slices.values()] or [[]])
+        whole = np.array_equal(np.sort(held), np.arange(storage_of(program).size))
+        in_order = sorted(self.slices, key=lambda at: self.slices[at].start)
+        self.stored = self._joined([layout.indices(Operand(at)) for at in in_order])
+        self.held: slice | Indices = slice(None) if whole else np.sort(held).astype(np.int64)
+        """Which of the stored values the code reads at all."""
+
+    def of_record(self, nodes: tuple[int, ...], counts: bool = True) -> Indices:
+        if (key := (*nodes, counts)) not in self._records:
+            layout = self._layout
+            places = [layout.indices(layout.lowered.kept[node]) for node in nodes]
+            places.append(layout.counts + np.arange(layout.lowered.slot_count * counts))
+            self._records[key] = self._joined(places)
+        return self._records[key]
+
+    @staticmethod
+    def _joined(places: list[Indices]) -> Indices:
+        return np.concatenate([np.zeros(0, np.int64), *places])
+
+
+places_of = functools.lru_cache(maxsize=256)(Places)
+
+
+class Workspace:
+    """The memory that one run's kernels work in."""
+
+    def __init__(self, program: Program, layout: Layout) -> None:
+        self._layout, self._output = layout, program.marks.get("output", ())
+        self.places = places_of(program, layout)
+        self._memory = layout.new_memory()
+        self._address = _address(self._memory)
+
+    def attempt(self, kernel: Kernel, distrusted: Set[int], stored: Floats, work: Work) -> Attempt:
+        """Take steps from `stored`, which is left as it is until `accept`."""
+        memory, layout, places = self._memory, self._layout, self.places
+        memory[places.stored] = stored[places.held]
+        memory[layout.tallies] = 0
+        record, outputs = (work.steps, 1, 0, 0, 0), (0, 0, 0)
+        if work.recording:
+            nodes, every, rows = work.recording
+            sources = places.of_record(nodes)
+            record = -work.first_step % every, every, _address(rows), _address(sources), len(sources)
+        if work.outputs is not None:
+            sources = places.of_record(self._output, counts=False)
+            outputs = _address(work.outputs), _address(sources), len(sources)
+        data = _address(work.x), _address(work.y), len(work.x), work.first_row
+        call = np.array(Call(*data, work.first_step, work.steps, work.seed, *record, *outputs))
+        numbers = kernel.numbers(distrusted)
+        steps = compiling.call(kernel.name, self._address, _address(numbers), _address(call))
+        peaks, totals = memory[layout.peaks : layout.totals], memory[layout.totals :]
+        return Attempt(steps, peaks.tolist(), totals[: layout.lowered.slot_count].copy())
+
+    def accept(self, stored: Floats) -> None:
+        stored[self.places.held] = self._memory[self.places.stored]
+
+
+def _address(array: np.ndarray) -> int:
+    address: int = array.__array_interface__["data"][0]
+    return address

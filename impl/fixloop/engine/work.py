@@ -1,0 +1,68 @@
+"""What both evaluators are handed: some steps to take, and the values kept between steps."""
+
+import functools
+from typing import NamedTuple
+
+from fixloop.formats.arrays import Floats
+from fixloop.program.program import Program
+
+
+class Recording(NamedTuple):
+    """Asks for these nodes, and then each slot's overflows, in a row for each recorded step."""
+
+    nodes: tuple[int, ...]
+    every: int  # the steps whose number is a multiple of this are recorded
+    rows: Floats
+
+
+class Work(NamedTuple):
+    """Steps that take the rows of x and y from `first_row` on, going round."""
+
+    x: Floats
+    y: Floats
+    first_row: int
+    first_step: int
+    steps: int
+    seed: int = 0
+    recording: Recording | None = None
+    outputs: Floats | None = None  # receives the program's output, a row for each step
+
+    def after(self, steps: int, batch: int) -> "Work":
+        """What is left."""
+        recording = self.recording
+        if recording:
+            done = multiples_among(self.first_step, steps, recording.every)
+            recording = recording._replace(rows=recording.rows[done:])
+        return self._replace(
+            first_row=(self.first_row + steps * batch) % len(self.x),
+            first_step=self.first_step + steps,
+            steps=self.steps - steps,
+            recording=recording,
+            outputs=None if self.outputs is None else self.outputs[steps:],
+        )
+
+
+def multiples_among(first: int, count: int, every: int) -> int:
+    return len(range(-first % every, count, every))
+
+
+class Storage(NamedTuple):
+    """A program's states and settings, laid end to end in one array."""
+
+    slices: dict[int, slice]
+    size: int
+    batch: int
+
+
+@functools.lru_cache(maxsize=256)
+def storage_of(program: Program) -> Storage:
+    slices, size = {}, 0
+    for node in (*program.states, *program.settings.values()):
+        slices[node] = slice(size, size := size + size_of(program, node))
+    rows = (it.shape[0] for it in program.nodes if it.op == "input" and it.options["name"] in ("x", "y"))
+    return Storage(slices, size, next(rows, 1))
+
+
+def size_of(program: Program, node: int) -> int:
+    rows, columns = program.nodes[node].shape
+    return rows * columns

@@ -1,0 +1,1 @@
+"""Learners: datapaths, losses and controllers, each a small function that is traced."""

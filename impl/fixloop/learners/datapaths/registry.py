@@ -1,0 +1,86 @@
+"""The built-in datapaths, and how the setting `datapath` is read."""
+
+import functools
+import runpy
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fixloop.errors import InputError, unknown
+from fixloop.learners.datapaths import default, eclair, enabol, lms
+from fixloop.learners.users_code import pointing_at_users_line
+from fixloop.program.program import Program
+from fixloop.program.storing import program_from_dict
+from fixloop.settings import Settings
+
+DATAPATHS: dict[str, tuple[Callable[..., None], type[Settings]]] = {
+    "default": (default.step, default.DefaultOptions),
+    "enabol": (enabol.step, enabol.EnabolOptions),
+    "eclair": (eclair.step, eclair.EclairOptions),
+    "lms": (lms.step, lms.LmsOptions),
+}
+
+
+@dataclass(frozen=True)
+class Datapath:
+    name: str
+    options: Mapping[str, Any]
+    step: Callable[..., None] | None = None
+    """Takes t, x and y. A user's datapath that was read from stored results has none."""
+    stored: Program | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.stored is None and self.name in DATAPATHS
+
+    @functools.cached_property
+    def key(self) -> Hashable:
+        """Equal for datapaths that trace alike."""
+        return self.name, repr(self.options), self.stored
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"name": self.name, **self.options}
+
+
+def parse_datapath(spec: Any) -> Datapath:
+    """Read a name, "file.py:function", a function, or a mapping of one of those and options."""
+    if isinstance(spec, Datapath):
+        return spec
+    options = dict(spec) if isinstance(spec, Mapping) else {"name": spec}
+    if "name" not in options:
+        raise InputError(f"datapath: the key 'name' is missing; choose from {', '.join(DATAPATHS)}")
+    name = options.pop("name")
+    if "program" in options:
+        stored = program_from_dict(options.pop("program"))
+        return Datapath(str(name), options, stored=stored)
+    if callable(name):
+        label = f"function {getattr(name, '__name__', type(name).__name__)}"
+        return Datapath(label, options, functools.partial(name, **options))
+    if isinstance(name, str) and ".py" in name:
+        return Datapath(name, options, functools.partial(_from_file(name), **options))
+    return _built_in("default" if name is None else name, options)
+
+
+def _built_in(given: object, options: dict[str, Any]) -> Datapath:
+    name = str(given).strip().lower()
+    if name not in DATAPATHS:
+        raise InputError(unknown("datapath", given, [*DATAPATHS, "file.py:function"]))
+    step, settings = DATAPATHS[name]
+    parsed = settings.parse(options, f"datapath {name}")
+    return Datapath(name, parsed.model_dump(), functools.partial(step, options=parsed))
+
+
+def _from_file(spec: str) -> Callable[..., None]:
+    file, _, function = spec.rpartition(":")
+    if not file.endswith(".py"):
+        raise InputError(f"datapath {spec}: name the function too, as in {spec}:step")
+    if not Path(file).is_file():
+        raise InputError(f"datapath: {file}: no such file")
+    with pointing_at_users_line(f"datapath {spec}"):
+        names = runpy.run_path(file)
+    functions = {key: it for key, it in names.items() if callable(it) and key[0] != "_"}
+    if function not in functions:
+        raise InputError(f"datapath: {file}: {unknown('function', function, functions)}")
+    found: Callable[..., None] = functions[function]
+    return found

@@ -1,0 +1,100 @@
+"""What a controller sees while it is traced (clauses DATAPATH-5, CURVATURE-1 and CURVATURE-2)."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from fixloop.learners.network import Layer, Parameter
+from fixloop.program.tensor import Tensor
+from fixloop.program.tracing import Tracer
+
+
+def sum_of_squares(t: Tracer, tensors: Iterable[Tensor]) -> Tensor:
+    return t.total(t.real(tensor) ** 2 for tensor in tensors)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A step up to Δ_raw. Each figure is in binary64, and enters the program when it is read."""
+
+    t: Tracer
+    layers: Sequence[Layer]
+    x: Tensor
+    output: Tensor
+    target: Tensor
+    loss_name: str
+    cast_rate: Tensor | None
+
+    @property
+    def batch(self) -> int:
+        return self.x.shape[0]
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        """In θ order."""
+        return [it for layer in self.layers for it in layer.parameters if it.in_theta]
+
+    @property
+    def learning(self) -> list[Parameter]:
+        """The parameters that have a gradient."""
+        return [it for it in self.parameters if it.has_gradient]
+
+    @property
+    def rate(self) -> Tensor:
+        """η after its cast."""
+        uncast = self.t.setting("learning_rate")
+        return uncast if self.cast_rate is None else self.t.real(self.cast_rate)
+
+    @property
+    def loss_factor(self) -> float:
+        return loss_factor(self.loss_name, self.output.shape[1])
+
+    @cached_property
+    def squared_error(self) -> Tensor:
+        return sum_of_squares(self.t, [self.output - self.target])
+
+    @cached_property
+    def loss(self) -> Tensor:
+        own = self.layers[-1].named("sample_loss")
+        if own is not None:
+            return self.t.total([own]) / self.batch
+        per_sample = self.output.shape[1] if self.loss_name == "mse" else 2
+        return self.squared_error / (self.batch * per_sample)
+
+    @cached_property
+    def curvature(self) -> Tensor:
+        t = self.t
+        moved = t.root(sum_of_squares(t, (it - it.previous for it in self.parameters)))
+        turned = sum_of_squares(t, (it.gradient - it.previous_gradient for it in self.learning))
+        proxy = t.root(turned) / (moved + t.setting("controller.epsilon"))
+        return t.select(t.step > 0, proxy, 0)
+
+    @cached_property
+    def instability(self) -> Tensor:
+        t, curvature = self.t, self.curvature
+        average = t.state("float", name="instability", group="instability")
+        return t.assign(average, average + t.setting("controller.ema") * (curvature - average))
+
+    @cached_property
+    def activation_energy(self) -> list[Tensor]:
+        """For each layer, the batch's mean of ‖a‖², plus 1 with biases."""
+        first = self.layers[0].named("input")
+        inputs = [self.x if first is None else first, *map(layer_output, self.layers[:-1])]
+        return [
+            sum_of_squares(self.t, [a]) / self.batch + int(layer.has_bias)
+            for a, layer in zip(inputs, self.layers, strict=True)
+        ]
+
+    @cached_property
+    def delta_energy(self) -> list[Tensor]:
+        """For each layer, the batch's sum of ‖δ‖²."""
+        return [sum_of_squares(self.t, [layer.tensor("delta")]) for layer in self.layers]
+
+
+def loss_factor(loss: str, outputs: int) -> float:
+    """k in δ = k·(ŷ − y)."""
+    return 2 / outputs if loss == "mse" else 1.0
+
+
+def layer_output(layer: Layer) -> Tensor:
+    return layer.tensor("activated", "activation")

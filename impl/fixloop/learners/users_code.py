@@ -1,0 +1,44 @@
+"""Finding the line of a user's datapath that a tensor or a mistake comes from."""
+
+import runpy
+import sysconfig
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+
+from fixloop.errors import InputError
+
+_LIBRARIES = (
+    str(Path(__file__).parent.parent),
+    str(Path(runpy.__file__).parent),
+    sysconfig.get_path("purelib"),
+    "<frozen",
+)
+
+
+def _innermost(frames: Iterable[tuple[FrameType, int]]) -> tuple[str, int] | None:
+    """`frames` run from the innermost outward."""
+    places = ((frame.f_code.co_filename, line) for frame, line in frames)
+    return next((place for place in places if not place[0].startswith(_LIBRARIES)), None)
+
+
+def current_line() -> str:
+    """Without its folder, as it is stored with results."""
+    place = _innermost(traceback.walk_stack(None))
+    return f"{Path(place[0]).name}:{place[1]}" if place else "the datapath"
+
+
+@contextmanager
+def pointing_at_users_line(what: str) -> Iterator[None]:
+    """Turn whatever the user's code raises into one line that says where."""
+    try:
+        yield
+    except SyntaxError as error:
+        raise InputError(f"{what}: {error.filename}, line {error.lineno}: {error.msg}") from None
+    except (Exception, SystemExit) as error:
+        place = _innermost(reversed(list(traceback.walk_tb(error.__traceback__))))
+        where = f"{place[0]}, line {place[1]}: " if place else ""
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        raise InputError(f"{what}: {where}{kind}{' '.join(str(error).split())}") from None

@@ -1,0 +1,1 @@
+"""A step as plain data: its primitives, how it is traced, and its readable evaluator."""

@@ -10,7 +10,7 @@ from fixloop_oracle import formats as oracle
 
 NUMBERED = [
     *(f"ap_fixed<8,4,(ap_q_mode){q},(ap_o_mode){q % 4},0>" for q in range(7)),
-    *(f"ac_fixed<8,4,1,(ac_q_mode){q},(ac_o_mode){q % 4}>" for q in range(7)),
+    *(f"ac_fixed<8,4,1,(ac_q_mode){q},(ac_o_mode){q % 4}>" for q in range(8)),
 ]
 
 

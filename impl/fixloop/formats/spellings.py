@@ -15,6 +15,7 @@ ROUNDINGS = (
     "AP_RND_MIN_INF",
     "AP_RND_CONV",
 )
+ALL_ROUNDINGS = (*ROUNDINGS, "AP_RND_CONV_ODD")  # the last is not in AMD's headers
 OVERFLOWS = ("AP_WRAP", "AP_SAT", "AP_SAT_SYM", "AP_SAT_ZERO")
 MAX_WIDTH = 512
 MAX_INTEGER = 480
@@ -42,7 +43,12 @@ class Fields(NamedTuple):
     overflow: str = "AP_WRAP"
 
 
-FLOATS = {"float": Fields(0, 0), "double": Fields(0, 0)}
+FLOATS = {
+    "float": Fields(0, 0),
+    "double": Fields(0, 0),
+    "float32": Fields(0, 32),
+    "single": Fields(0, 32),
+}
 
 
 def read_type(text: str) -> Fields:
@@ -113,7 +119,7 @@ def _fixed(fields: list[str], signed: bool, vendor: str) -> Fields:
         _whole_number("the width", width, 1, MAX_WIDTH),
         _whole_number("integer bits", integer, -MAX_INTEGER, MAX_INTEGER),
         signed,
-        _mode("rounding mode", _mode_name(rounding, f"{vendor}_q_mode"), ROUNDINGS),
+        _mode("rounding mode", _mode_name(rounding, f"{vendor}_q_mode"), ALL_ROUNDINGS),
         _mode("overflow mode", _mode_name(overflow, f"{vendor}_o_mode"), OVERFLOWS),
     )
 
@@ -175,6 +181,6 @@ def _mode(kind: str, name: str, known: tuple[str, ...]) -> str:
         return name
     if name == "AP_WRAP_SM":
         raise InputError("AP_WRAP_SM is not supported")
-    if name in ROUNDINGS + OVERFLOWS:
+    if name in ALL_ROUNDINGS + OVERFLOWS:
         raise InputError(f"{name} is no {kind}: rounding comes first, then overflow")
     raise InputError(misspelt(kind, name, known))

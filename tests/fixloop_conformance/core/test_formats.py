@@ -205,6 +205,10 @@ SPELLINGS = {
     "fixdt(false,2,-1)": word(2, 3, "AP_TRN", "AP_WRAP", signed=False),
     "Float": "float",
     "double": "float",
+    "float32": "float32",
+    "single": "float32",
+    "typedef float real_t;": "float32",
+    "ac_fixed<6,3,true,AC_RND_CONV_ODD>": word(6, 3, "AP_RND_CONV_ODD", "AP_WRAP"),
     "typedef double real_t;": "float",
 } | {f"fixed<6,3,{mode[3:]}>": word(6, 3, mode, "AP_WRAP") for mode in ROUNDINGS}
 
@@ -215,6 +219,14 @@ def test_spellings(subject, spelling):
     values = [*(np.arange(-300, 300) / 32).tolist(), 0.1, -0.1]
     meant = parse_format(SPELLINGS[spelling])
     check_casts(subject, "FORMAT-8", spelling, values, [cast(value, meant) for value in values])
+
+
+@clause("FORMAT-8")
+def test_binary32_at_its_ties_and_its_ends(subject):
+    ties = [1 + 2.0**-24, 1 + 3 * 2.0**-24, 2.0**-150, 3 * 2.0**-150, 2.0**-126 - 2.0**-150]
+    sizes = [*ties, *np.nextafter(ties, 9).tolist(), 2.0**128 - 2.0**104, 0.1]
+    values = [sign * size for size in sizes for sign in (1, -1)]
+    check_casts(subject, "FORMAT-8", "float32", values, [cast(v, "float32") for v in values])
 
 
 @clause("FORMAT-9")

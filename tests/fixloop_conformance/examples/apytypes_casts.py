@@ -20,6 +20,7 @@ ROUNDINGS = {
     "AP_RND_INF": QuantizationMode.RND_INF,
     "AP_RND_MIN_INF": QuantizationMode.RND_MIN_INF,
     "AP_RND_CONV": QuantizationMode.RND_CONV,
+    "AP_RND_CONV_ODD": QuantizationMode.RND_CONV_ODD,
 }
 
 
@@ -27,7 +28,7 @@ class APyTypesCasts:
     def quantize(self, values, format):
         target = parse_format(format)
         if not isinstance(target, Fixed):
-            return np.array(values, dtype=float)
+            return np.array(values, np.float32 if str(target) == "float32" else float).astype(float)
         if not np.isfinite(values).all():
             raise ValueError(f"{format} holds no NaN or infinity")
         return np.array([_as_float(_cast(value, target), target) for value in values.tolist()])

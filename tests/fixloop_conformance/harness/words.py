@@ -5,11 +5,9 @@ from itertools import product
 from hypothesis import strategies as st
 
 from fixloop_conformance.harness.choices import Choices
-from fixloop_oracle.formats import OVERFLOWS
-from fixloop_oracle.formats import ROUNDINGS as ALL_ROUNDINGS
+from fixloop_oracle.formats import OVERFLOWS, ROUNDINGS
 from fixloop_oracle.precision import FOLLOWS
 
-ROUNDINGS = tuple(mode for mode in ALL_ROUNDINGS if mode != "AP_RND_CONV_ODD")  # AMD's own
 MODE_PAIRS = tuple(product(ROUNDINGS, OVERFLOWS))
 WIDEST = 48
 HAIR_BITS = 40
@@ -106,6 +104,10 @@ def binary64(choose: Choices, role: str) -> str:
     return "float"
 
 
+def binary32(choose: Choices, role: str) -> str:
+    return "float32"
+
+
 def rate_word(choose: Choices) -> str:
     """Holds 1, every learning rate that is drawn, and the default `alpha_min`."""
     integer, fraction = choose.between(2, 5), choose.one_of([7, 8, 10, 14, 30, 43])
@@ -124,7 +126,7 @@ REGIMES = {
     "hairline": [hairline],
     "uneven": [long, roomy, snug, cramped],
     "odd": [odd, roomy, roomy, snug],
-    "mixed": [binary64, binary64, roomy, snug, long],
+    "mixed": [binary64, binary64, binary32, roomy, snug, long],
     "float": [binary64],
     "far": [far, far, long],
     "extreme": [binary64, binary64, far, long],
@@ -159,7 +161,7 @@ def without_unused_overrides(precision: dict, layer_count: int) -> dict:
 
 def _format(choose: Choices, kinds: list, role: str) -> str:
     kind = choose.one_of(kinds)
-    is_free = role != "rate" or kind in (binary64, hairline)
+    is_free = role != "rate" or kind in (binary64, binary32, hairline)
     return kind(choose, role) if is_free else rate_word(choose)
 
 

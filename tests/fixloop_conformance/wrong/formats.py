@@ -87,6 +87,16 @@ def siemens_modes_are_numbered_as_amds(right, vendor, fields):
     return right("AP", [field.replace("(AC_", "(AP_") for field in fields])
 
 
+@wrong("formats:bare_type", caught_by="FORMAT-8")
+def float_in_a_typedef_is_binary64(right, text):
+    return "FLOAT" if "TYPEDEF FLOAT" in text else right(text)
+
+
+@wrong("formats:tie_goes_up", caught_by="FORMAT-2")
+def ties_to_odd_go_to_even(right, floor, rounding):
+    return right(floor, rounding.removesuffix("_ODD"))
+
+
 @wrong("formats:parse_format", caught_by="FORMAT-9")
 def ap_wrap_sm_is_taken_for_ap_wrap(right, text):
     return right(text.replace("_SM", "") if isinstance(text, str) else text)

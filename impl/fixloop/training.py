@@ -6,10 +6,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from fixloop.engine.inputs import as_theta
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.engine.starting import starting_theta
 from fixloop.results.run import Run
+
+_logger = logging.getLogger("fixloop")
 
 
 def train(
@@ -19,12 +22,13 @@ def train(
     layers: Sequence[int],
     theta: ArrayLike | None = None,
     bias: bool = True,
-    loss: str = "mse",
+    loss: str | None = None,
     learning_rate: float = 0.05,
     batch: int = 1,
     steps: int = 1000,
     precision: Any = "float",
     controller: Any = "none",
+    datapath: Any = "default",
     log: str = "full",
     log_every: int = 1,
     hessian_every: int = 0,
@@ -37,9 +41,11 @@ def train(
         layers: the sizes from input to output, such as [4, 8, 2].
         theta: flat starting parameters: layer by layer, W (out × in) in row order and then b.
             Without it they are drawn from `seed`.
-        loss: "mse" or "half_sse".
+        loss: "mse" or "half_sse". Without it, the datapath's own, which by default is "mse".
         precision: "wide", "tight", "float", one format, or {role: format}.
         controller: a name, {"name": ..., setting: ...}, or a `fixloop.Controller`.
+        datapath: the order of casts: "default", "enabol", "eclair", "lms", a function,
+            "file.py:function", or {"name": ..., option: ...}.
         log: "full", or "basic" for no percentiles and no rail pressure.
         log_every: log the steps that are a multiple of this. Totals still count every step.
         hessian_every: add Hessian figures this often; 0 for never.
@@ -56,18 +62,23 @@ def train(
         batch=batch,
         precision=precision,
         controller=controller,
+        datapath=datapath,
     )
     start = starting_theta(loop, seed) if theta is None else theta
-    learner = Learner(loop, start, log, log_every, hessian_every)
+    learner = Learner(loop, start, log, log_every, hessian_every, eager=True)
     entries = learner.advance(x, y, steps)
+    if remark := loop.rate_remark:
+        _logger.warning("fixloop.train: %s", remark)
     if learner.stopped:
-        logging.getLogger("fixloop").warning(
-            "fixloop.train stopped at step %d on a non-finite value", learner.steps_done
-        )
+        _logger.warning("fixloop.train stopped at step %d on a non-finite value", learner.steps_done)
+    drawn = theta is None and isinstance(seed, int)
+    call = {"seed": seed} if drawn else {"theta": as_theta(loop, start).tolist()}
+    call |= {"steps": int(steps), "log": log, "log_every": learner.log_every}
+    call |= {"hessian_every": learner.hessian_every, "controller": learner.controller}
     return Run(
         theta=learner.theta,
         log=entries,
-        settings={**loop.as_dict(), "controller": learner.controller},
+        settings=loop.as_dict() | call,
         steps=learner.steps_done,
         stopped=learner.stopped,
         overflows=learner.overflows,

@@ -54,8 +54,10 @@ def binary64_ratio(numerator: int, denominator: int) -> float:
 
 
 def binary32_ratio(numerator: int, denominator: int) -> float:
-    """The nearest number with 24 bits and no step finer than 2^−149, ties to even."""
-    value = Fraction(numerator, denominator)
+    """The nearest number with 24 bits and no step finer than 2^−149, by way of binary64."""
+    if math.isinf(double := binary64_ratio(numerator, denominator)):
+        return double
+    value = Fraction(double)
     exponent = value.numerator.bit_length() - value.denominator.bit_length()
     if abs(value) < Fraction(2) ** exponent:
         exponent -= 1

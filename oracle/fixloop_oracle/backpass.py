@@ -19,7 +19,7 @@ def output_delta(k: Fraction, delta: Quantizer, output: Fraction, target: Fracti
     """BACKPASS-1."""
     error = output - target
     if delta.format in (formats.FLOAT, formats.FLOAT32):
-        error = formats.cast(error, delta.format)
+        error = formats.cast(error, formats.FLOAT)
     return delta(k * error)
 
 

@@ -17,7 +17,7 @@ from fixloop.firmware.trace import places
 from fixloop.firmware.trace_text import read_trace
 from fixloop.firmware.verify import verify
 from fixloop.formats.fixed import OVERFLOWS, ROUNDINGS, Format
-from fixloop.formats.precision import ROLES
+from fixloop.formats.roles import STANDARD_ROLES as ROLES
 
 AWKWARD = {
     "input": "ap_ufixed<9,3,AP_RND_INF,AP_SAT>",

@@ -11,7 +11,9 @@ HESSIAN_FIELDS = ("lambda_max", "hessian_norm", "spectral_radius", "throttled_ra
 _JACOBIAN_VALUES = 1 << 21  # samples are taken in blocks, so memory does not grow with the batch
 
 
-def check_hessian_size(loop: Loop, setting: str) -> None:
+def check_hessian(loop: Loop, setting: str) -> None:
+    if not loop.is_relu_network:
+        raise InputError(f"the Hessian is known only for dense ReLU networks; set {setting} = 0")
     if loop.parameter_count > MAX_HESSIAN_PARAMETERS:
         raise InputError(
             f"{loop.parameter_count:,} parameters are over the Hessian's limit of "

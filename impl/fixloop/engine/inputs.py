@@ -1,4 +1,4 @@
-"""Checks on what is handed to the engine. Kernels check nothing, so everything passes here."""
+"""Checks on what is handed to the engine. Generated code checks nothing, so everything passes here."""
 
 import functools
 
@@ -6,10 +6,9 @@ from numpy.typing import ArrayLike
 
 from fixloop.formats.arrays import Floats
 from fixloop.engine.loop import Loop
-from fixloop.engine.machine import Data
 from fixloop.errors import InputError
 from fixloop.formats.arrays import as_floats, require_finite
-from fixloop.formats.exact import ENGINE_INTEGER, ENGINE_WIDTH
+from fixloop.formats.casting import ENGINE_INTEGER, ENGINE_WIDTH
 from fixloop.formats.precision import Precision
 
 
@@ -44,19 +43,19 @@ def as_rows(name: str, values: ArrayLike, columns: int) -> Floats:
     return rows
 
 
-def as_data(loop: Loop, x: ArrayLike, y: ArrayLike) -> Data:
+def as_data(loop: Loop, x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
     inputs, targets = as_rows("x", x, loop.layers[0]), as_rows("y", y, loop.layers[-1])
     if len(inputs) != len(targets):
         raise InputError(f"x has {len(inputs)} rows, but y has {len(targets)}")
-    return Data(inputs.reshape(-1), targets.reshape(-1), len(inputs))
+    return inputs, targets
 
 
 def as_outputs(loop: Loop, outputs: Floats, steps: int) -> Floats:
-    """A flat view of the array that is to receive each step's ŷ."""
+    """A row a step of the array that is to receive each step's ŷ."""
     shape = (steps, loop.batch, loop.layers[-1])
     if outputs.shape != shape or outputs.dtype != float or not outputs.flags.carray:
         raise InputError(f"outputs must be a writable C-contiguous float64 array of shape {shape}")
-    return outputs.reshape(-1)
+    return outputs.reshape(steps, shape[1] * shape[2])
 
 
 def as_theta(loop: Loop, theta: ArrayLike) -> Floats:

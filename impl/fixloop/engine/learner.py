@@ -54,7 +54,7 @@ class Learner:
         eager: bool = False,
     ) -> None:
         logging = _Logging.parse({"log": log, "log_every": log_every, "hessian_every": hessian_every})
-        inputs.check_words(loop)
+        inputs.check_words(loop.precision)
         if logging.hessian_every:
             check_hessian(loop, "hessian_every")
         self.loop, self._eager = loop, eager

@@ -1,31 +1,39 @@
 """Everything about a run but its data and its starting θ, checked once."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from fixloop.learners.controllers.dispatch import parse_controller
-from fixloop.learners.controllers.law import ControllerSettings
 from fixloop.errors import InputError
-from fixloop.formats.fixed import Format
-from fixloop.formats.precision import ROLES, Precision
+from fixloop.formats.fixed import FLOAT, Format
+from fixloop.formats.precision import Precision
 from fixloop.formats.quantize import cast_number
+from fixloop.learners.controllers.law import ControllerSettings
+from fixloop.learners.controllers.registry import law_of, parse_controller
+from fixloop.learners.datapaths.registry import Datapath, parse_datapath
+from fixloop.learners.observation import loss_factor
+from fixloop.learners.step import Outline
+from fixloop.learners.tracing import trace
+from fixloop.program.program import Program
+from fixloop.program.storing import program_as_dict
 from fixloop.settings import Settings
 
 MAX_LAYERS = 64
 MAX_PARAMETERS = 2_000_000
 MAX_BATCH_VALUES = 20_000_000  # batch × the sum of the layer sizes
 MAX_STEP_PRODUCTS = 1_000_000_000  # batch × parameters
+NOTABLE_RATE_CHANGE = 0.05
 
 
 class _Basics(Settings):
     layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)]
     bias: bool
-    loss: Literal["mse", "half_sse"]
+    loss: Literal["mse", "half_sse"] | None
     learning_rate: PositiveFloat
     batch: PositiveInt
 
@@ -39,27 +47,45 @@ class Loop:
     batch: int
     precision: Precision
     controller: ControllerSettings
+    datapath: Datapath
+    program: Program
     rate: float  # η after its cast
+    seed: int = 0  # of the program's random bits
 
     @staticmethod
     def build(
         *,
         layers: Sequence[int],
         bias: bool = True,
-        loss: str = "mse",
+        loss: str | None = None,
         learning_rate: float = 0.05,
         batch: int = 1,
         precision: Any = "float",
         controller: Any = "none",
+        datapath: Any = "default",
     ) -> "Loop":
         given = {"layers": layers, "bias": bias, "loss": loss, "learning_rate": learning_rate}
         basics = _Basics.parse({**given, "batch": batch})
         _check_size(basics)
-        formats = Precision.resolve(precision, len(basics.layers) - 1)
-        rate = _cast_rate(basics.learning_rate, formats[0]["rate"])
-        settings = parse_controller(controller)
-        settings.check_rate(formats[0]["rate"])
-        return Loop(**vars(basics), precision=formats, controller=settings, rate=rate)
+        settings, path = parse_controller(controller), parse_datapath(datapath)
+        outline = Outline(basics.layers, basics.bias, basics.batch, basics.loss, law_of(settings), settings)
+        program = trace(path, outline)
+        formats = Precision.resolve(precision, len(basics.layers) - 1, program.roles)
+        rate = _checked_rate(basics.learning_rate, settings, program, formats)
+        return Loop(
+            **vars(basics) | {"loss": program.about["loss"]},
+            precision=formats,
+            controller=settings,
+            datapath=path,
+            program=program,
+            rate=rate,
+        )
+
+    def with_precision(self, precision: Any) -> "Loop":
+        """The same program in other formats, which is quicker than building it anew."""
+        formats = Precision.resolve(precision, len(self.precision), self.program.roles)
+        rate = _checked_rate(self.learning_rate, self.controller, self.program, formats)
+        return replace(self, precision=formats, rate=rate)
 
     @property
     def parameter_count(self) -> int:
@@ -68,12 +94,58 @@ class Loop:
     @property
     def loss_factor(self) -> float:
         """k in δ = k·(ŷ − y)."""
-        return 2 / self.layers[-1] if self.loss == "mse" else 1.0
+        return loss_factor(self.loss, self.layers[-1])
 
     @property
     def roles(self) -> list[str]:
         """The roles that some tensor of this network has."""
-        return [role for role in ROLES if self.bias or role != "bias"]
+        return self.program.used_roles
+
+    @property
+    def numbers(self) -> dict[str, Any]:
+        """The settings that the program takes as data, besides the controller's."""
+        return {"learning_rate": self.learning_rate}
+
+    @property
+    def formats(self) -> tuple[Format, ...]:
+        """The format of each word of the program."""
+        return _formats(self.program, self.precision)
+
+    def formats_for(self, program: Program) -> tuple[Format, ...]:
+        """The same for a program that was made from this one."""
+        return _formats(program, self.precision)
+
+    def format_of(self, node: int) -> Format:
+        return self.program.format_of(node, self.formats)
+
+    @property
+    def has_floating_role(self) -> bool:
+        """Rates aside."""
+        return _has_floating_role(self.program, self.precision)
+
+    @property
+    def is_relu_network(self) -> bool:
+        """Whether, casts aside, it descends the loss of the dense ReLU network of HESSIAN-1."""
+        return self.datapath.is_built_in and self.datapath.options.get("hidden") != "linear"
+
+    @property
+    def has_input_gradient(self) -> bool:
+        return self.datapath.name == "default"
+
+    @property
+    def input_gradient_program(self) -> Program:
+        """Its output is that of BACKPASS-3."""
+        none = parse_controller("none")
+        outline = Outline(self.layers, self.bias, self.batch, self.loss, law_of(none), none, True)
+        return _only_input_gradient(trace(self.datapath, outline))
+
+    @property
+    def rate_remark(self) -> str | None:
+        """What to tell the user if its cast moves η notably."""
+        if abs(self.rate - self.learning_rate) <= NOTABLE_RATE_CHANGE * self.learning_rate:
+            return None
+        format = self.format_of(self.program.marks["rate"][0])
+        return f"the learning rate {self.learning_rate:g} becomes {self.rate:.4g} in {format}"
 
     def unpack(self, theta: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Views of each layer's W (out × in) and b (empty without biases)."""
@@ -86,7 +158,8 @@ class Loop:
         return parts
 
     def as_dict(self) -> dict[str, Any]:
-        """Plain JSON: the keywords of `build`."""
+        """Plain JSON: the keywords of `build`. A user's datapath comes with its program."""
+        stored = {} if self.datapath.is_built_in else {"program": program_as_dict(self.program)}
         return {
             "layers": list(self.layers),
             "bias": self.bias,
@@ -95,7 +168,25 @@ class Loop:
             "batch": self.batch,
             "precision": self.precision.as_dict(),
             "controller": self.controller.model_dump(exclude_none=True),
+            "datapath": self.datapath.as_dict() | stored,
         }
+
+
+_formats = functools.lru_cache(maxsize=1024)(Program.formats)
+
+
+@functools.lru_cache(maxsize=1024)
+def _has_floating_role(program: Program, precision: Precision) -> bool:
+    roles = [role for role in program.used_roles if program.roles.standard_role(role) != "rate"]
+    return any(precision[layer][role].is_float for layer in range(len(precision)) for role in roles)
+
+
+@functools.lru_cache(maxsize=64)
+def _only_input_gradient(program: Program) -> Program:
+    wanted = program.marks["input_gradient"]
+    marks = {"output": wanted, "theta": program.marks["theta"]}
+    whole = replace(program, marks=marks, tensors=(), counted=())
+    return whole.keeping(whole.needed_by([*wanted, *marks["theta"]], through_states=False))
 
 
 def _parameter_count(layers: Sequence[int], bias: bool) -> int:
@@ -114,12 +205,21 @@ def _check_size(basics: _Basics) -> None:
             raise InputError(f"{what}: {size:,} is over the limit of {limit:,}; use {remedy}")
 
 
-def _cast_rate(learning_rate: float, rate: Format) -> float:
+def _checked_rate(
+    learning_rate: float, controller: ControllerSettings, program: Program, precision: Precision
+) -> float:
+    """η after its cast (DATAPATH-6)."""
+    formats = _formats(program, precision)
+    rate, scale = (
+        program.format_of(program.marks[key][0], formats) if key in program.marks else FLOAT
+        for key in ("rate", "full_scale")
+    )
     cast, overflowed = cast_number(learning_rate, rate)
-    if not rate.holds(1):
-        raise InputError(f"precision: the rate format {rate} cannot hold 1, the unthrottled α")
-    if overflowed:
+    if not scale.holds(1):
+        raise InputError(f"precision: the rate format {scale} cannot hold 1, the unthrottled α")
+    if overflowed or cast == np.inf:
         raise InputError(f"learning_rate {learning_rate} overflows the rate format {rate}")
     if not cast:
         raise InputError(f"learning_rate {learning_rate} rounds to zero in the rate format {rate}")
+    controller.check_rate(scale)
     return cast

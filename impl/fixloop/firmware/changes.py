@@ -10,9 +10,11 @@ import numpy as np
 from fixloop.formats.arrays import Floats
 from fixloop.engine.loop import Loop
 from fixloop.firmware.job import Job, Phase
-from fixloop.formats.exact import ENGINE_WIDTH
+from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import OVERFLOWS, ROUNDINGS, Format
-from fixloop.formats.precision import NETWORK_ROLES, ROLES, Precision
+from fixloop.formats.precision import Precision
+from fixloop.formats.roles import NETWORK_ROLES
+from fixloop.formats.roles import STANDARD_ROLES as ROLES
 
 HLS4ML_DEFAULT = Format(16, 6)
 NEAR_BITS = 4

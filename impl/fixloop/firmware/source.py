@@ -9,7 +9,8 @@ from jinja2 import StrictUndefined, Template
 from fixloop.engine.inputs import long_word
 from fixloop.engine.loop import Loop
 from fixloop.firmware.job import Job, theta_parts
-from fixloop.formats.precision import NETWORK_ROLES, ROLES
+from fixloop.formats.roles import NETWORK_ROLES
+from fixloop.formats.roles import STANDARD_ROLES as ROLES
 
 LAYER_ROLES = tuple(role for role in ROLES if role not in NETWORK_ROLES)
 

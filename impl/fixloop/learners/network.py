@@ -13,6 +13,8 @@ class Parameter(Tensor):
     def __init__(self, state: Tensor, name: str, layer: "Layer", in_theta: bool) -> None:
         super().__init__(state.graph, state.node)
         self.name, self.layer, self.in_theta = name, layer, in_theta
+        self.update_role: str | None = None
+        """The role of its scaled update, if that is not the raw update's."""
 
     @property
     def gradient(self) -> Tensor:

@@ -51,6 +51,8 @@ def apply(name: str, *operands: Floats) -> Floats:
 
 def singular_value(matrix: Floats) -> float:
     """RAIL-1: the largest, by one-sided Jacobi rotations."""
+    if not np.isfinite(matrix).all():
+        return float(abs(matrix).sum())
     vectors = list(matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T)
     for _ in range(MAX_SWEEPS):
         pairs = combinations(range(len(vectors)), 2)

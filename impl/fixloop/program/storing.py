@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from fixloop.errors import InputError
-from fixloop.formats.fixed import ROUNDINGS, parse_format
+from fixloop.formats.fixed import parse_format
+from fixloop.formats.spellings import ALL_ROUNDINGS
 from fixloop.formats.precision import RoleSet
 from fixloop.formats.roles import STANDARD_ROLES, Role, is_format
 from fixloop.program.primitives import Node, checked_node
@@ -92,7 +93,7 @@ def _check_words(program: Program) -> None:
             parse_format(word.role)
         elif word.role not in program.roles.names or word.layer not in range(layers):
             raise InputError(f"has no role {word.role!r} in layer {word.layer}")
-        if word.rounding not in (None, *ROUNDINGS):
+        if word.rounding not in (None, *ALL_ROUNDINGS):
             raise InputError(f"has the rounding mode {word.rounding!r:.40}")
 
 

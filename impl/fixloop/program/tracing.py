@@ -5,7 +5,8 @@ from functools import reduce
 from typing import Any
 
 from fixloop.errors import InputError, unknown
-from fixloop.formats.fixed import ROUNDINGS, parse_format
+from fixloop.formats.fixed import parse_format
+from fixloop.formats.spellings import ALL_ROUNDINGS
 from fixloop.formats.precision import RoleSet
 from fixloop.formats.roles import NETWORK_ROLES, STANDARD_ROLES, Role, is_format
 from fixloop.program.primitives import SCALAR, Shape, broadcast
@@ -282,8 +283,8 @@ class Tracer:
     def _word(self, role: str, follows: str | None = None, rounding: str | None = None) -> int:
         if not isinstance(role, str):
             raise InputError(f"the first argument is a role, such as 'weight', not {role!r:.60}")
-        if rounding not in (None, *ROUNDINGS):
-            raise InputError(unknown("rounding mode", rounding, ROUNDINGS))
+        if rounding not in (None, *ALL_ROUNDINGS):
+            raise InputError(unknown("rounding mode", rounding, ALL_ROUNDINGS))
         if is_format(role):
             parse_format(role)
             return self._graph.word(Word(role, 0, rounding))

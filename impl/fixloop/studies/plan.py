@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fixloop.formats.arrays import Floats
-from fixloop.engine.hessian import check_hessian_size, hessian, hessian_figures
+from fixloop.engine.hessian import check_hessian, hessian, hessian_figures
 from fixloop.engine.inputs import as_theta
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
@@ -212,7 +212,7 @@ def _check_against_loop(recipe: Recipe, loop: Loop) -> None:
     if not isinstance(recipe.theta, str):
         as_theta(loop, recipe.theta)
     if recipe.log.hessian_every:
-        check_hessian_size(loop, "log.hessian_every")
+        check_hessian(loop, "log.hessian_every")
     keys = (recipe.layers, recipe.bias, recipe.loss, 1.0, recipe.pretraining.batch)
     _loop(*keys, _ByText("float"), _ByText("none"))  # refuses too large a pre-training batch
 

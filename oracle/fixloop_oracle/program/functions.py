@@ -63,8 +63,6 @@ def formulas() -> dict[tuple[str, int], Callable[..., float]]:
 
 
 def function(shape: Shape, *operands: Elements, name: str) -> Elements:
-    if (name, len(operands)) == ("singular_value", 1):
-        return singular_value(*operands)
     formula = formulas().get((name, len(operands)))
     if formula is None:
         raise Refusal(f"no function {name!r} takes {len(operands)} operands")

@@ -20,7 +20,9 @@ class SingularValue:
         frame, code = self._frame, self._code
         for p in code.loop(self._count):
             for i in code.loop(self._length):
-                frame.write(self._vectors, Spot(p, i), frame.fetch(self._matrix, Spot(p, i)))
+                element = frame.fetch(self._matrix, Spot(p, i))
+                frame.require_finite(Spot(), element)
+                frame.write(self._vectors, Spot(p, i), element)
         settled = code.label()
         for _ in code.loop(MAX_SWEEPS):
             rotated = code.variable(False, kind="i1")

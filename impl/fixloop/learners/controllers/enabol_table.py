@@ -34,6 +34,7 @@ def declare_metric(t: Tracer) -> None:
 
 def table_throttle(t: Tracer, settings: Any, seen: Seen) -> Tensor:
     declare_metric(t)
+    stored = t.state(METRIC, name="filtered_alpha", group="controller")
     if settings.reset == "batch_start" and seen.batch == 1:
         return t.constant(1)
     turned = _change(t, seen.layers, lambda it: (it.gradient, it.previous_gradient))
@@ -49,7 +50,7 @@ def table_throttle(t: Tracer, settings: Any, seen: Seen) -> Tensor:
     if settings.sensor == "proposed":
         floor = t.larger(floor, _constant(t, 1 / 32))
     if settings.order == 1:
-        return _filtered(t, settings, _first_passing(t, passing, floor), floor)
+        return _filtered(t, settings, stored, _first_passing(t, passing, floor), floor)
     return _first_passing(t, passing, settings.alpha_min if settings.sensor == "moved" else floor)
 
 
@@ -94,8 +95,7 @@ def _first_passing(t: Tracer, passing: Tensor, otherwise: Tensor) -> Tensor:
     return t.select(first < count, t.lookup(picks, first), otherwise)
 
 
-def _filtered(t: Tracer, settings: Any, pick: Tensor, floor: Tensor) -> Tensor:
-    stored = t.state(METRIC, name="filtered_alpha", group="controller")
+def _filtered(t: Tracer, settings: Any, stored: Tensor, pick: Tensor, floor: Tensor) -> Tensor:
     state, most = t.select(t.step > 0, stored, _constant(t, 1)), _constant(t, settings.alpha_max)
     new = _metric(t, state + _constant(t, settings.k_alpha) * (pick - state))
     return t.assign(stored, t.select(new < floor, floor, t.select(new > most, most, new)))

@@ -84,7 +84,8 @@ def _gradients(layer: Layer, a: Tensor, delta: Tensor) -> None:
     for parameter, (left, right) in zip(layer.parameters, factors, strict=True):
         sums = layer.mac(_SUMS, left, right, fused=True, traced=False)
         mean = layer.divide(_SUMS, sums, batch, rounding="AP_TRN", traced=False)
-        layer.cast(f"{parameter.name}_grad_t", mean, f"{parameter.name}_gradient")
+        name = parameter.name
+        layer.cast(f"{name}_grad_t", mean, f"{name}_gradient", pressed=parameter.in_theta)
 
 
 def _handed_down(layer: Layer, below: Layer, delta: Tensor, options: EnabolOptions) -> Tensor:
@@ -99,8 +100,13 @@ def _handed_down(layer: Layer, below: Layer, delta: Tensor, options: EnabolOptio
 def _update(t: Step) -> None:
     rate = t.rate("learning_rate_t")
     parameters = [it for layer in t.layers for it in layer.parameters]
+    for part in ("previous", "previous_gradient"):  # the firmware keeps these for every bias
+        for it in parameters:
+            if not it.in_theta:
+                getattr(it, part)
     for it in parameters:
-        it.layer.cast("raw_update_t", -rate * it.gradient, f"raw_{it.name}_update")
+        name, it.update_role = f"raw_{it.name}_update", "update_t"
+        it.layer.cast("raw_update_t", -rate * it.gradient, name, pressed=it.in_theta)
     for it in parameters:
         scaled = t.scale(it, "alpha_t") * it.raw_update
-        t.assign(it, it + it.layer.cast("update_t", scaled, f"{it.name}_update"))
+        t.assign(it, it + it.layer.cast("update_t", scaled, f"{it.name}_update", pressed=it.in_theta))

@@ -19,10 +19,10 @@ _FIRST_CALL_SECONDS = 0.005  # shorter, as this is the call that most often has 
 
 
 class Executor:
-    def __init__(self, program: Program, formats: tuple[Format, ...], eager: bool = False) -> None:
+    def __init__(self, program: Program, formats: tuple[Format, ...], eager: bool = False, evaluator: str | None = None) -> None:
         self.program, self.formats = program, formats
         self._storage, self._kernels = storage_of(program), kernels_of(program, formats)
-        self._eager, self._forced = eager, forced_evaluator()
+        self._eager, self._forced = eager, evaluator or forced_evaluator()
         self.stored = np.zeros(self._storage.size)
         """Every state and setting. `view` gives the part of one node."""
         self.overflows = np.zeros(len(program.slots))
@@ -118,5 +118,5 @@ class Executor:
     def _failed(self, kernel: Kernel, attempt: Attempt) -> set[int]:
         assert self._workspace
         slices, sizes = self._workspace.places.slices, abs(self.stored)
-        starting = [sizes[slices[state]].max() for state in kernel.proof.states]
+        starting = [float(sizes[slices[state]].max()) for state in kernel.proof.states]
         return kernel.proof.failed(attempt.peaks, starting)

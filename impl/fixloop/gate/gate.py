@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from fixloop.formats.arrays import Floats
 from fixloop.learners.controllers import observer
-from fixloop.learners.controllers.observer import ARMS, COLD, SCALES, VERDICTS, GateSettings
+from fixloop.learners.controllers.observer import COLD, SCALES, VERDICTS, GateSettings
+from fixloop.gate.judging import Judging, Moment
 from fixloop.errors import InputError, unknown
 
 
@@ -37,8 +38,13 @@ class Gate:
         self._weights = np.zeros(0)
         self._observer = np.zeros(1)
         self._counts = np.zeros(len(VERDICTS), np.int64)
+        self._judging: Judging | None = None
         self.verdicts: Any = None  # of the last call, arranged like its weights
         self.drifts: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy gets working memory of its own."""
+        return vars(self) | {"_judging": None}
 
     def scales(self, weights: Any, gradients: Any) -> Any:
         """A scale for each tensor: one float for an array, a list for a list, a dict for a dict."""
@@ -48,11 +54,10 @@ class Gate:
         _require_alike("weights", sizes, "the last call's", self._sizes or sizes)
         order = list(self._sizes or sizes)
         flat, gradient = _flat(named, order, "weights"), _flat(slopes, order, "gradients")
-        if self._sizes:
-            self._observer[0] += 1
-        else:
+        updated = bool(self._sizes)
+        if not updated:
             self._begin(sizes, flat)
-        codes, drifts = self._judge(flat, gradient)
+        codes, drifts = self._judge(flat, gradient, updated)
         self.verdicts = _like(weights, order, [VERDICTS[code] for code in codes])
         self.drifts = _like(weights, order, drifts)
         return _like(weights, order, [SCALES[code] for code in codes])
@@ -93,15 +98,16 @@ class Gate:
         self._sizes, self._weights = sizes, weights
         self._observer = np.zeros(observer.state_size(len(weights)))
 
-    def _judge(self, weights: Floats, gradient: Floats) -> tuple[list[int], list[float]]:
-        codes, drifts = np.zeros(len(self._sizes), np.int64), np.zeros(len(self._sizes))
-        arm, drift_eps = ARMS.index(self.settings.arm), self.settings.drift_eps
-        moment = observer.Moment(arm, drift_eps, self._observer, self._weights, weights, gradient)
-        observed = np.array([name not in self._unobserved for name in self._sizes])
-        observer.judge_all(moment, np.cumsum([0, *self._sizes.values()]), observed, codes, drifts)
+    def _judge(self, weights: Floats, gradient: Floats, updated: bool) -> tuple[list[int], list[float]]:
+        observed = tuple(name not in self._unobserved for name in self._sizes)
+        shapes = self.settings.arm, tuple(self._sizes.values()), observed
+        if self._judging is None or self._judging.shapes != shapes:
+            self._judging = Judging(*shapes)
+        moment = Moment(self._weights, weights, gradient, self.settings.drift_eps, updated)
+        codes, drifts = self._judging.judge(self._observer, moment)
         self._weights = weights
         self._counts += np.bincount(codes, minlength=len(VERDICTS))
-        return codes.tolist(), drifts.tolist()
+        return codes, drifts
 
 
 def shares(counts: NDArray[np.int64]) -> dict[str, float]:

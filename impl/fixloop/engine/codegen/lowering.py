@@ -81,12 +81,12 @@ class _Lowering:
         for tensor in program.tensors:
             if self._floating[tensor.node]:
                 value = Operand(self._values[tensor.node].at)
-                self._add("finite", [value], self._shape(value), True)
+                self._emit("finite", [value], self._shape(value), True)
         for state in program.states:
             later = program.nodes[state].options["next"]
             if later != state:
                 operands = [self._values[state], self._lasting(self._values[later])]
-                self._add("store", operands, program.nodes[state].shape, self._floating[state])
+                self._emit("store", operands, program.nodes[state].shape, self._floating[state])
         stopping = ("finite", "store", "round", "lookup", "shift", "leading_one")
         return [
             at
@@ -105,17 +105,17 @@ class _Lowering:
         it = self.instructions[operand.at]
         if it.op != "stored" or not it.options["moves"]:
             return operand
-        copy = self._add("copy", [Operand(operand.at)], it.shape, it.floating)
+        copy = self._emit("copy", [Operand(operand.at)], it.shape, it.floating)
         return operand._replace(at=self.copies.setdefault(operand.at, copy.at))
 
     def _lasting(self, operand: Operand) -> Operand:
         """The same value, in a place that holds it until the step ends."""
         if operand.negated:
             floating = self.instructions[operand.at].floating
-            return self._add("copy", [operand], self._shape(operand), floating)
+            return self._emit("copy", [operand], self._shape(operand), floating)
         return self._before(operand)
 
-    def _add(
+    def _emit(
         self,
         op: str,
         operands: list[Operand],
@@ -160,7 +160,7 @@ class _Lowering:
         return values.pop() * (-1 if operand.negated else 1) if len(values) == 1 else None
 
     def _constant_of(self, number: float) -> Operand:
-        return self._add("constant", [], SCALAR, False, values=(float(number),))
+        return self._emit("constant", [], SCALAR, False, values=(float(number),))
 
     def _rounded(self, at: int) -> Operand:
         """A node's value through R, which one machine operation gives even where it is wide."""
@@ -177,11 +177,11 @@ class _Lowering:
     def _arithmetic(self, op: str, left: Operand, right: Operand, floating: bool) -> Operand:
         shape = broadcast(self._shape(left), self._shape(right))
         if op != "multiply":
-            return self._add("add", [left, -right if op == "subtract" else right], shape, floating)
+            return self._emit("add", [left, -right if op == "subtract" else right], shape, floating)
         for one, other in ((left, right), (right, left)):
             if self._number(one) == 1 and self._shape(other) == shape:
                 return other
-        return self._add("multiply", [left, right], shape, floating)
+        return self._emit("multiply", [left, right], shape, floating)
 
     def _convert(
         self, node: Node, form: str, operands: list[Operand], loose: bool, **options: Any
@@ -193,14 +193,14 @@ class _Lowering:
             form, operands = "single", [operands[factors[0] == 1], *operands[2:]]
         if kind is None:
             slot, given = self._slots.get(self._at), {"divides": False, "repeats": 1} | options
-            return self._add("round", operands, shape, False, word, slot, form=form, loose=loose, **given)
+            return self._emit("round", operands, shape, False, word, slot, form=form, loose=loose, **given)
         value = operands[0]
         if form != "single":
             op = "add" if form == "sum" else "multiply"
             value = self._arithmetic(op, value, operands[1], True)
         if self._shape(value) != shape:
-            value = self._add("copy", [value], shape, True)
-        return self._add("narrow", [value], shape, True) if kind == FLOAT32 else value
+            value = self._emit("copy", [value], shape, True)
+        return self._emit("narrow", [value], shape, True) if kind == FLOAT32 else value
 
     def _unrounded(self, at: int, three: bool = True) -> tuple[str, list[Operand]]:
         """The form and operands of a node's unrounded value."""
@@ -232,17 +232,17 @@ class _Lowering:
             return self._arithmetic(node.op, left, right, self._floating[-1])
         options = {key: it for key, it in node.options.items() if key not in ("floating", "word")}
         op, word = "copy" if node.op == "spread" else node.op, node.options.get("word")
-        return self._add(op, operands, node.shape, self._floating[-1], word, **options)
+        return self._emit(op, operands, node.shape, self._floating[-1], word, **options)
 
     def _input(self, node: Node) -> Operand:
         if node.options["name"] in ("x", "y"):
-            return self._add("rows", [], node.shape, True, name=node.options["name"])
-        return self._add("stored", [], node.shape, True, node=self._at, moves=False)
+            return self._emit("rows", [], node.shape, True, name=node.options["name"])
+        return self._emit("stored", [], node.shape, True, node=self._at, moves=False)
 
     def _state(self, node: Node) -> Operand:
         word, moves = node.options["word"], node.options["next"] != self._at
         floating = self._floating[-1]
-        return self._add("stored", [], node.shape, floating, word, node=self._at, moves=moves)
+        return self._emit("stored", [], node.shape, floating, word, node=self._at, moves=moves)
 
     def _negate(self, node: Node) -> Operand:
         return -self._values[node.operands[0]]
@@ -265,7 +265,7 @@ class _Lowering:
             top, bottom = map(self._rounded, node.operands)
             if scaling and number:
                 return self._convert(node, "product", [top, self._constant_of(1 / number)], True)
-            return self._convert(node, "single", [self._add("divide", [top, bottom], node.shape, True)], True)
+            return self._convert(node, "single", [self._emit("divide", [top, bottom], node.shape, True)], True)
         loose = self._floating[dividend]
         if number == 1:
             return self._convert(node, *self._unrounded(dividend), loose)
@@ -278,16 +278,16 @@ class _Lowering:
     def _square_root(self, node: Node) -> Operand:
         (source,) = node.operands
         if self._floating[-1]:
-            root = self._add("square_root", [self._rounded(source)], node.shape, True)
+            root = self._emit("square_root", [self._rounded(source)], node.shape, True)
             return self._convert(node, "single", [root], True)
         return self._convert(node, "root", [self._values[source]], self._floating[source])
 
     def _maximum(self, node: Node) -> Operand:
         values = self._values[node.operands[0]]
         if node.options["by_row"] and node.shape != SCALAR:
-            return self._add("row_maximum", [values], node.shape, self._floating[-1])
+            return self._emit("row_maximum", [values], node.shape, self._floating[-1])
         values = values._replace(transposed=False)
-        return self._add("maximum", [values], SCALAR, self._floating[-1], over=self._shape(values))
+        return self._emit("maximum", [values], SCALAR, self._floating[-1], over=self._shape(values))
 
     def _sum(self, node: Node) -> Operand:
         values, start = node.operands
@@ -319,13 +319,13 @@ class _Lowering:
         word, slot = node.options["word"], self._slots.get(self._at)
         options = {"loose": loose, "narrow": self._kinds[word] == FLOAT32, "fused": True} | more
         slot = None if self._floating[-1] else slot
-        return self._add(node.op, operands, node.shape, self._floating[-1], word, slot, **options)
+        return self._emit(node.op, operands, node.shape, self._floating[-1], word, slot, **options)
 
     def _masked(self, node: Node, value: Operand, mask: Operand | None) -> Operand:
         if mask is None:
             return value
         floating = self.instructions[value.at].floating
-        return self._add("select", [mask, value, self._constant_of(0)], node.shape, floating)
+        return self._emit("select", [mask, value, self._constant_of(0)], node.shape, floating)
 
     def _start(self, node: Node, start: int, mask: Operand | None) -> Operand:
         """The cast of a sum's starting value, counted once for each sum that starts from it."""

@@ -55,7 +55,7 @@ class Product:
 
 
     def _factor_spot(self, shared: bool, spot: Spot, k: Index) -> Spot:
-        is_right = bool(self._axis) != shared
+        is_right, spot = bool(self._axis) != shared, spot._replace(count=1) if shared else spot
         return spot._replace(row=k) if is_right else spot._replace(column=k)
 
     def _write_in_order(self, unchecked: Unchecked | None) -> None:

@@ -145,7 +145,7 @@ class Analysis:
     def _sum(self, at: int, it: Instruction, operands: list[Range], format: Format) -> Range:
         start, term, factors = operands[0], operands[1], it.operands[1:3]
         if len(factors) == 2:
-            term = ranges.of_product(term, operands[2], _is_square(factors))
+            term = ranges.of_product(term, operands[2], it.op == "sum" and _is_square(factors))
         self.uncast[at] = term
         count = term_count(self.lowered, at)
         terms = ranges.of_product(term._replace(bound=term.bound + format.lsb), Range(1, count, True))

@@ -1,7 +1,7 @@
-from .learners.controllers.custom import Controller as Controller
 from .errors import InputError as InputError
 from .formats.quantize import quantize as quantize
 from .gate.gate import Gate as Gate
+from .learners.controllers.custom import Controller as Controller
 from .results.loading import load as load
 from .results.run import Run as Run
 from .results.study import Results as Results

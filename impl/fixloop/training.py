@@ -70,7 +70,9 @@ def train(
     if remark := loop.rate_remark:
         _logger.warning("fixloop.train: %s", remark)
     if learner.stopped:
-        _logger.warning("fixloop.train stopped at step %d on a non-finite value", learner.steps_done)
+        _logger.warning(
+            "fixloop.train stopped at step %d on a non-finite value", learner.steps_done
+        )
     drawn = theta is None and isinstance(seed, int)
     call = {"seed": seed} if drawn else {"theta": as_theta(loop, start).tolist()}
     call |= {"steps": int(steps), "log": log, "log_every": learner.log_every}

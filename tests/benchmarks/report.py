@@ -96,7 +96,7 @@ def tables(summary):
 
 
 def _machine():
-    libraries = ("numba", "numpy", "apytypes", "hls4ml")
+    libraries = ("llvmlite", "numpy", "apytypes", "hls4ml")
     return {
         "processor": f"{get_cpu_info().get('brand_raw')}, {os.cpu_count()} cores",
         "system": f"{platform.system()} {platform.machine()}",

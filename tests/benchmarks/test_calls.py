@@ -48,7 +48,7 @@ def test_tiny_train(benchmark, one_core):
 def test_first_compile(benchmark, tmp_path):
     """The first `train` after installing, which compiles the engine."""
     script = ("-c", f"import fixloop; {TINY_RUN}")
-    benchmark.pedantic(python, script, {"NUMBA_CACHE_DIR": str(tmp_path)}, rounds=1)
+    benchmark.pedantic(python, script, {"FIXLOOP_CACHE_DIR": str(tmp_path)}, rounds=1)
     assert any(tmp_path.rglob("*.nbc"))
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from fixloop.sweeps.workers import available_cores
+from fixloop.cores import available_cores
 
 MAP = Path(__file__).parents[2] / "examples" / "stability_map.toml"
 MODEL = 'layers = [4, 8, 2]\nprecision = "wide"\ncontroller = "dynamic_global_throttle"\n'

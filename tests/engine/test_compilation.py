@@ -1,6 +1,5 @@
-"""The engine compiles once, shares its cache safely, and runs the same uncompiled."""
+"""All evaluators give the same bits, the quick ones are really used, and the cache is safe."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -11,82 +10,145 @@ import numpy as np
 import pytest
 
 import fixloop
+from fixloop.engine.choosing import kernels_of
+from fixloop.engine.learner import Learner
+from fixloop.engine.loop import Loop
+from fixloop.engine.starting import starting_theta
 from fixloop.learners.controllers.registry import CONTROLLERS
-from fixloop.engine.step import drive
 
-RUNS = """
-import json, numpy as np, fixloop
-from fixloop.learners.controllers.registry import CONTROLLERS
-x = np.random.default_rng(0).uniform(-3, 3, (20, 3))
-results = []
-for controller in CONTROLLERS:
-    for precision in ("wide", "float", "ap_fixed<48,3,AP_RND_CONV,AP_WRAP>"):
-        run = fixloop.train(x, x, layers=[3, 11, 3], batch=7, steps=3, learning_rate=0.5,
-                            precision=precision, controller=controller)
-        results.append([run.theta.tolist(), {k: v.tolist() for k, v in run.log.items()}])
-print(json.dumps(results))
+X = np.random.default_rng(0).uniform(-3, 3, (20, 3))
+LONG_WORDS = "ap_fixed<48,3,AP_RND_CONV,AP_WRAP>"
+RUN = """
+import numpy as np, fixloop
+x = np.random.default_rng(0).uniform(-1, 1, (20, 2))
+print(fixloop.train(x, x, layers=[2, 2], steps=5000, precision="tight").theta.tolist())
 """
-CAST = "import fixloop; print(fixloop.quantize(0.3, 'ap_fixed<8,6>'))"
 
 
-def start(code, **environment):
-    return subprocess.Popen(
-        [sys.executable, "-c", code],
-        env={**os.environ, **environment},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
+@pytest.fixture
+def learner_on(monkeypatch):
+    def learner(evaluator, **settings):
+        monkeypatch.setenv("FIXLOOP_EVALUATOR", evaluator)
+        loop = Loop.build(**settings)
+        return Learner(loop, starting_theta(loop, 0))
+
+    return learner
+
+
+def assert_evaluators_agree(learner_on, evaluators, x, y, steps, **settings):
+    results = []
+    for evaluator in ("numpy", *evaluators):
+        learner = learner_on(evaluator, **settings)
+        log = learner.advance(x, y, steps)
+        results.append({**log, **learner.state, **learner.overflows, "lost": learner.lost_updates})
+        assert learner.steps_done == steps
+        assert (learner.steps_by["numpy"] == 0) == (evaluator != "numpy")
+    for found in results[1:]:
+        np.testing.assert_equal(found, results[0])
+
+
+@pytest.mark.parametrize("controller", CONTROLLERS)
+def test_generated_code_gives_numpys_bits_under_every_controller(learner_on, controller):
+    precision = ("wide", "float", LONG_WORDS)[list(CONTROLLERS).index(controller) % 3]
+    settings = {"layers": [3, 11, 3], "batch": 7, "precision": precision, "controller": controller}
+    assert_evaluators_agree(learner_on, ["fast"], X, X, 4, learning_rate=0.2, **settings)
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize("seed", range(150))
+def test_generated_code_gives_numpys_bits_for_any_learner(learner_on, seed):
+    draws = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[draws.integers(len(choices))]
+
+    layers = [pick(1, 2, 3, 4, 5, 8, 9, 16, 33) for _ in range(pick(2, 3, 3, 4))]
+    datapath = pick("default", "default", "enabol", "eclair", {"name": "default", "sums": "fused"})
+    batch = (
+        1 if datapath == "eclair" else pick(1, 2, 16) if datapath == "enabol" else pick(1, 3, 40)
     )
+    controllers = [*CONTROLLERS, {"name": "global_static_kappa_scale", "gain_norm": "spectral"}]
+    x, y = (draws.uniform(-1, 1, (57, layers[end])) * pick(1, 1, 6) for end in (0, -1))
+    assert_evaluators_agree(
+        learner_on,
+        ["fast", "careful"],
+        x,
+        y,
+        5,
+        layers=layers,
+        batch=batch,
+        bias=pick(True, True, False),
+        datapath=datapath,
+        learning_rate=0.0625,
+        controller="none" if datapath == "eclair" else pick(*controllers),
+        precision=pick("wide", "tight", "float", "float32", "ap_fixed<16,6>", "ap_fixed<32,12>"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("precision", "gain", "evaluator"),
+    [("wide", 0.3, "fast"), ("float", 0.3, "fast"), ("wide", 100, "careful")],
+)
+def test_checks_are_made_only_in_a_run_that_overflows(learner_on, precision, gain, evaluator):
+    learner = learner_on("fast", layers=[3, 4, 3], precision=precision)
+    learner.advance(X * gain, X, 300)
+    assert learner.steps_by[evaluator] == 300
+    assert any(map(any, learner.overflows.values())) == (evaluator == "careful")
+
+
+def test_a_run_that_calms_down_returns_to_the_fast_kernel(learner_on):
+    learner = learner_on("fast", layers=[3, 4, 3], precision="wide", learning_rate=2**-14)
+    for gain in (100, 0.1, 0.1):
+        learner.advance(X * gain, X, 3)
+    assert learner.steps_by == {"numpy": 0, "careful": 6, "fast": 3}
+
+
+def test_short_runs_wait_for_no_compiler_and_long_ones_use_it(learner_on):
+    learner = learner_on("auto", layers=[3, 7, 3], precision="wide")
+    learner.advance(X, X, 2)
+    learner.advance(X, X, 5000)
+    assert learner.steps_by["numpy"] == 2
+
+
+def test_rates_and_word_lengths_are_data_to_the_careful_kernel():
+    def kernel_name(width, rate):
+        precision = {"preset": "wide", "weight": f"ap_fixed<{width},3,AP_RND,AP_SAT>"}
+        controller = {"name": "dynamic_global_throttle", "beta": rate}
+        loop = Loop.build(
+            layers=[3, 4, 3], precision=precision, learning_rate=rate, controller=controller
+        )
+        return kernels_of(loop.program, loop.formats).careful.name
+
+    assert len({kernel_name(width, 1 / width) for width in range(4, 24)}) == 1
+
+
+def start(**environment):
+    command = [sys.executable, "-c", RUN]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, env={**os.environ, **environment}, **pipes)
 
 
 def output_of(process):
     out, errors = process.communicate()
-    assert process.returncode == 0, errors
-    return out, errors
+    assert (process.returncode, errors) == (0, "")
+    return out
 
 
-def test_uncompiled_source_gives_the_compiled_bits(capsys):
-    uncompiled = start(RUNS, NUMBA_DISABLE_JIT="1")
-    exec(RUNS, {})
-    compiled = capsys.readouterr().out
-    assert len(json.loads(compiled)) == 3 * len(CONTROLLERS)
-    assert output_of(uncompiled) == (compiled, "")
-
-
-def test_the_fast_paths_are_taken():
-    tests = Path(__file__).with_name("test_fast_paths.py")
-    code = f"import pytest; raise SystemExit(pytest.main(['-q', {str(tests)!r}]))"
-    out, _ = output_of(start(code, NUMBA_DISABLE_JIT="1"))
-    assert "passed" in out
-    assert "skipped" not in out
-
-
-@pytest.mark.skipif(not hasattr(drive, "signatures"), reason="compilation is switched off")
-def test_one_compilation_serves_every_shape_format_and_controller():
-    frozen = np.ones((4, 2))
-    frozen.flags.writeable = False
-    for controller in CONTROLLERS:
-        for x, layers in ((frozen, [2, 2]), (np.ones((2, 2), int).T, [2, 1, 3, 2])):
-            fixloop.train(x, x, layers=layers, steps=2, controller=controller, log="basic")
-            fixloop.train(x, x, layers=layers, steps=2, precision="tight", bias=False)
-    assert len(drive.signatures) == 1
-
-
-def test_the_cache_notices_a_change_in_another_file(tmp_path):
-    shutil.copytree(Path(fixloop.__file__).parent, tmp_path / "fixloop")
-    cold = [start(CAST, PYTHONPATH=str(tmp_path)) for _ in range(2)]
-    assert [output_of(process)[0] for process in cold] == ["0.25\n"] * 2
-    casting = tmp_path / "fixloop/formats/casting.py"
-    casting.write_text(
-        casting.read_text("utf-8").replace("return nearest +", "return 1.0 + nearest +"), "utf-8"
-    )
-    assert output_of(start(CAST, PYTHONPATH=str(tmp_path)))[0] == "0.5\n"
+def test_two_cold_processes_share_a_cache_and_a_damaged_one_is_passed_over(tmp_path):
+    cache = {"FIXLOOP_CACHE_DIR": str(tmp_path)}
+    first, second = map(output_of, [start(**cache), start(**cache)])
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert files
+    for file in files:
+        file.write_bytes(file.read_bytes()[:-40] + bytes(40))
+    assert first == second == output_of(start(**cache))
 
 
 @pytest.mark.nightly
-def test_two_cold_processes_compile_the_engine_and_a_third_finds_it(tmp_path):
-    cold = [start(RUNS, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
-    (first, notice), (second, _) = map(output_of, cold)
-    assert "compiling the engine" in notice
-    assert first == second
-    assert output_of(start(RUNS, NUMBA_CACHE_DIR=str(tmp_path))) == (first, "")
+def test_the_cache_notices_a_change_in_the_code_generator(tmp_path):
+    shutil.copytree(Path(fixloop.__file__).parent, tmp_path / "fixloop")
+    copy = {"PYTHONPATH": str(tmp_path), "FIXLOOP_CACHE_DIR": str(tmp_path / "cache")}
+    before = output_of(start(**copy))
+    casts = tmp_path / "fixloop/engine/codegen/casts.py"
+    casts.write_text(casts.read_text("utf-8").replace('nudge"])', 'nudge"] * -1.0)'), "utf-8")
+    assert output_of(start(**copy)) != before

@@ -77,7 +77,6 @@ def work_in(copy: Path) -> None:
     os.chdir(copy)
     os.environ.update(
         PYTHONPATH=os.pathsep.join(str(copy / name) for name in _ROOTS),
-        NUMBA_DISABLE_JIT="1",
         OPENBLAS_NUM_THREADS="1",
         PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
     )

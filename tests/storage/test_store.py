@@ -137,10 +137,10 @@ def test_a_folder_without_results_is_refused(tmp_path, name, cause):
         fixloop.load(tmp_path / name)
 
 
-def test_loading_needs_neither_matplotlib_nor_numba():
+def test_loading_needs_neither_matplotlib_nor_llvmlite():
     script = "import sys, fixloop; fixloop.load, fixloop.Run; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"matplotlib", "numba"} & set(modules)
+    assert not {"matplotlib", "llvmlite"} & set(modules)
 
 
 def test_a_trained_run_is_saved_once_and_never_over_another(tmp_path):

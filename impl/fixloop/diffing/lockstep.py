@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.diffing import advancing
 from fixloop.diffing.oracle_engine import OracleLearner
 from fixloop.diffing.sampling import Sample
 from fixloop.engine.learner import Learner
+from fixloop.formats.arrays import Floats
 from fixloop.studies.plan import Plan
 from fixloop.studies.runner import Engine
 from fixloop_compare.clauses import law_clause

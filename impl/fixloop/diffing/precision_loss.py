@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.diffing import advancing
 from fixloop.diffing.oracle_engine import RealLearner, table_of
 from fixloop.diffing.sampling import Sample
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.studies.plan import Plan
 from fixloop_compare.table import Entry, Opened

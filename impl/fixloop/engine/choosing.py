@@ -95,7 +95,9 @@ class Kernels:
             account.in_numpy = in_numpy
             return None
         eager &= account.fast_kernels < _EAGER_KERNELS
-        if hopeful and (eager or not account.has_careful or self._in_careful + seconds > _LOOKING_FOR_FAST):
+        if hopeful and (
+            eager or not account.has_careful or self._in_careful + seconds > _LOOKING_FOR_FAST
+        ):
             pays = eager and steps * account.numpy_step > account.compiling
             if pays or self._in_careful + seconds > account.compiling or self._is_cached(self.fast):
                 return self._built(fast=True)

@@ -19,7 +19,13 @@ _FIRST_CALL_SECONDS = 0.005  # shorter, as this is the call that most often has 
 
 
 class Executor:
-    def __init__(self, program: Program, formats: tuple[Format, ...], eager: bool = False, evaluator: str | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        formats: tuple[Format, ...],
+        eager: bool = False,
+        evaluator: str | None = None,
+    ) -> None:
         self.program, self.formats = program, formats
         self._storage, self._kernels = storage_of(program), kernels_of(program, formats)
         self._eager, self._forced = eager, evaluator or forced_evaluator()
@@ -27,11 +33,15 @@ class Executor:
         """Every state and setting. `view` gives the part of one node."""
         self.overflows = np.zeros(len(program.slots))
         """For each of the program's slots, over all steps."""
+        self.steps_by = dict.fromkeys(("numpy", "careful", "fast"), 0)
+        """How many steps each evaluator has taken."""
         self._workspace: Workspace | None = None
         self._hopeful = True
         self._distrusted: set[int] = set()
         self._flags_used = self._distrusted
-        self._steps_a_call = 1 + int(_FIRST_CALL_SECONDS / (self._kernels.step_seconds(True) + 1e-8))
+        self._steps_a_call = 1 + int(
+            _FIRST_CALL_SECONDS / (self._kernels.step_seconds(True) + 1e-8)
+        )
 
     def view(self, node: int) -> Floats:
         return self.stored[self._storage.slices[node]].reshape(self.program.nodes[node].shape)
@@ -78,13 +88,17 @@ class Executor:
         for state, value in zip(program.states, following, strict=True):
             self.stored[self._storage.slices[state]] = value
         self.overflows += counts
+        self.steps_by["numpy"] += 1
         return True
 
     def _compiled_steps(self, work: Work) -> tuple[int, bool | None]:
         """The steps taken, and whether NumPy must judge the next. None leaves all to NumPy."""
         while kernel := self._kernels.choose(work.steps, self._hopeful, self._eager, self._forced):
             self._workspace = workspace = self._workspace or Workspace(self.program, kernel.layout)
-            part, started = work._replace(steps=min(work.steps, self._steps_a_call)), time.perf_counter()
+            part, started = (
+                work._replace(steps=min(work.steps, self._steps_a_call)),
+                time.perf_counter(),
+            )
             attempt = workspace.attempt(kernel, self._distrusted, self.stored, part)
             if part.steps == self._steps_a_call:
                 elapsed = time.perf_counter() - started + 1e-6
@@ -97,6 +111,7 @@ class Executor:
                 attempt = workspace.attempt(kernel, self._flags_used, self.stored, before)
             workspace.accept(self.stored)
             self.overflows += attempt.overflows
+            self.steps_by["fast" if kernel.fast else "careful"] += attempt.steps
             return attempt.steps, troubled
         return 0, None
 
@@ -112,7 +127,9 @@ class Executor:
             return False
         self._distrusted = failed
         if not self._hopeful and not attempt.overflows.any():
-            self._hopeful = not self._failed(self._kernels.fast, attempt) & self._kernels.fast.proof.required
+            self._hopeful = (
+                not self._failed(self._kernels.fast, attempt) & self._kernels.fast.proof.required
+            )
         return True
 
     def _failed(self, kernel: Kernel, attempt: Attempt) -> set[int]:

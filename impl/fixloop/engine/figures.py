@@ -67,7 +67,11 @@ class _Figures:
 
     def _zoom_for_tiny_gradients(self) -> Tensor:
         """A float run that converges on zero has gradients whose squares would underflow."""
-        peak = self._greatest(abs(it) for it in self._parts("gradient")) if self._parts("gradient") else self.t.constant(0)
+        peak = (
+            self._greatest(abs(it) for it in self._parts("gradient"))
+            if self._parts("gradient")
+            else self.t.constant(0)
+        )
         return self.t.select((peak > 0) & (peak < 2.0**-300), self.t.real(2.0**400), 1)
 
     def _field(self, name: str, *values: "Operand | None") -> None:
@@ -96,7 +100,10 @@ class _Figures:
         self._field("active_gradients", t.total(it != 0 for it in self._parts("gradient")))
         self._field("layer_lost_updates", *lost)
         for family, layers in self._distributions().items():
-            self._field(f"{family}_min", *(-self._greatest(-it for it in of) if of else None for of in layers))
+            self._field(
+                f"{family}_min",
+                *(-self._greatest(-it for it in of) if of else None for of in layers),
+            )
             self._field(f"{family}_max", *(self._greatest(of) if of else None for of in layers))
 
     def _greatest(self, tensors: Iterable[Tensor]) -> Tensor:
@@ -134,7 +141,10 @@ class _Figures:
             change = zoomed(it.new - it.old)
             pairs = {"weight": t.real(it.new) ** 2, "update": change**2}
             if it.gradient is not None:
-                pairs |= {"gradient": zoomed(it.gradient) ** 2, "ascent": change * zoomed(it.gradient)}
+                pairs |= {
+                    "gradient": zoomed(it.gradient) ** 2,
+                    "ascent": change * zoomed(it.gradient),
+                }
             if it.raw_update is not None and it.update is not None:
                 raw, update = zoomed(it.raw_update), zoomed(it.update)
                 pairs |= {"raw": raw**2, "scaled": update**2, "budget": raw * update}

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 
 MAX_HESSIAN_PARAMETERS = 2000
 HESSIAN_FIELDS = ("lambda_max", "hessian_norm", "spectral_radius", "throttled_radius")

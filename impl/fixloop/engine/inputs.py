@@ -4,10 +4,9 @@ import functools
 
 from numpy.typing import ArrayLike
 
-from fixloop.formats.arrays import Floats
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
-from fixloop.formats.arrays import as_floats, require_finite
+from fixloop.formats.arrays import Floats, as_floats, require_finite
 from fixloop.formats.casting import ENGINE_INTEGER, ENGINE_WIDTH
 from fixloop.formats.precision import Precision
 

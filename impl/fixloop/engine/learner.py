@@ -53,7 +53,9 @@ class Learner:
         *,
         eager: bool = False,
     ) -> None:
-        logging = _Logging.parse({"log": log, "log_every": log_every, "hessian_every": hessian_every})
+        logging = _Logging.parse(
+            {"log": log, "log_every": log_every, "hessian_every": hessian_every}
+        )
         inputs.check_words(loop.precision)
         if logging.hessian_every:
             check_hessian(loop, "hessian_every")
@@ -96,6 +98,11 @@ class Learner:
     @property
     def lost_updates(self) -> int:
         return int(self._states["totals"][0])
+
+    @property
+    def steps_by(self) -> dict[str, int]:
+        """How many steps each evaluator has taken."""
+        return self._executor.steps_by
 
     @property
     def controller(self) -> dict[str, Any]:
@@ -142,18 +149,25 @@ class Learner:
         A tensor of a layer is in a list, with None for each layer that lacks it.
         """
         work = self._work(x, y, 1, 0)
-        extra = {"input_gradient": self._input_gradient(work)} if self.loop.has_input_gradient else {}
+        extra = (
+            {"input_gradient": self._input_gradient(work)} if self.loop.has_input_gradient else {}
+        )
         tensors = self._program.tensors
         log, rows = self._logged(work, 1, tuple(tensor.node for tensor in tensors))
         if self.stopped:
             return None
-        opened: dict[str, Any] = {"log": {name: it[0].tolist() for name, it in log.items()}, **extra}
+        opened: dict[str, Any] = {
+            "log": {name: it[0].tolist() for name, it in log.items()},
+            **extra,
+        }
         for tensor, values in zip(tensors, rows, strict=True):
             value = values[0].reshape(self._program.shape_of(tensor))
             if tensor.layer is None:
                 opened[tensor.name] = value
             else:
-                opened.setdefault(tensor.name, [None] * len(self.loop.precision))[tensor.layer] = value
+                opened.setdefault(tensor.name, [None] * len(self.loop.precision))[tensor.layer] = (
+                    value
+                )
         return opened
 
     def record(
@@ -210,7 +224,9 @@ class Learner:
         ends = np.cumsum([0, *(size_of(self._program, node) for node in nodes)]).tolist()
         return [rows[:, start:end] for start, end in zip(ends, ends[1:], strict=False)]
 
-    def _logged(self, work: Work, every: int, extra: tuple[int, ...] = ()) -> tuple[Log, list[Floats]]:
+    def _logged(
+        self, work: Work, every: int, extra: tuple[int, ...] = ()
+    ) -> tuple[Log, list[Floats]]:
         """The log, and the `extra` nodes of the last steps."""
         table = self._log.new_table(multiples_among(work.first_step, work.steps, every))
         figures = np.full((len(table) if self.hessian_every else 0, len(HESSIAN_FIELDS)), np.nan)
@@ -221,7 +237,10 @@ class Learner:
             nodes = extra if until_hessian else (*extra, *self._hessian_nodes)
             before = None if until_hessian else self.theta
             rows = self._recorded(work._replace(steps=steps), (*nodes, *self._log.nodes), every)
-            self._log.finish(rows[:, rows.shape[1] - self._log.recorded_width :], table[written : written + len(rows)])
+            self._log.finish(
+                rows[:, rows.shape[1] - self._log.recorded_width :],
+                table[written : written + len(rows)],
+            )
             extras = self._split(nodes, rows) if nodes else []
             if before is not None and len(rows):
                 figures[written] = self._hessian_figures(before, *extras[len(extra) :])
@@ -236,7 +255,9 @@ class Learner:
         marks = self._program.marks
         return self._program.by_place[Place("input", 0)].node, *marks["target"], *marks["log.alpha"]
 
-    def _hessian_figures(self, theta: Floats, x: Floats, y: Floats, alpha: Floats) -> tuple[float, ...]:
+    def _hessian_figures(
+        self, theta: Floats, x: Floats, y: Floats, alpha: Floats
+    ) -> tuple[float, ...]:
         loop = self.loop
         matrix = hessian(loop, theta, x.reshape(loop.batch, -1), y.reshape(loop.batch, -1))
         return hessian_figures(matrix, loop.rate, alpha.item())

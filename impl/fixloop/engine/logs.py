@@ -34,7 +34,9 @@ class LogFormat:
         for key, nodes in program.marks.items():
             if key.startswith(LOG):
                 name, start = key.removeprefix(LOG), len(self.nodes)
-                self._columns[name] = slice(start, start + layers) if name.startswith(_BY_LAYER) else start
+                self._columns[name] = (
+                    slice(start, start + layers) if name.startswith(_BY_LAYER) else start
+                )
                 self.nodes += nodes
         self._figures = self.recorded_width = len(self.nodes)
         self._sorted: list[slice] = []
@@ -43,14 +45,18 @@ class LogFormat:
         for number, counter in enumerate(program.counters):
             start = self._counts + number * layers
             self._columns[f"overflow_{counter}"] = slice(start, start + layers)
-        self._slots = [self._counts + program.counters.index(c) * layers + n for c, n in program.slots]
+        self._slots = [
+            self._counts + program.counters.index(c) * layers + n for c, n in program.slots
+        ]
         self.width = self._counts + len(program.counters) * layers
         self.recorded_width += len(self._slots)
         self.block = max(_BLOCK_VALUES // self.recorded_width, 1)
 
     def _lay_out_percentiles(self, program: Program, layers: int) -> None:
         positions: list[tuple[int, float]] = []
-        for family in ("activation", "gradient") if f"{SORTED}activation.0" in program.marks else ():
+        for family in (
+            ("activation", "gradient") if f"{SORTED}activation.0" in program.marks else ()
+        ):
             spans = []
             for layer in range(layers):
                 nodes, start = program.marks[f"{SORTED}{family}.{layer}"], self.recorded_width

@@ -68,7 +68,9 @@ class Loop:
         basics = _Basics.parse({**given, "batch": batch})
         _check_size(basics)
         settings, path = parse_controller(controller), parse_datapath(datapath)
-        outline = Outline(basics.layers, basics.bias, basics.batch, basics.loss, law_of(settings), settings)
+        outline = Outline(
+            basics.layers, basics.bias, basics.batch, basics.loss, law_of(settings), settings
+        )
         program = trace(path, outline)
         formats = Precision.resolve(precision, len(basics.layers) - 1, program.roles)
         rate = _checked_rate(basics.learning_rate, settings, program, formats)

@@ -39,7 +39,9 @@ class Kernel:
         return Proof(self._analysis)
 
     def build(self) -> None:
-        compiling.build(self.name, lambda: kernel_text(self.layout, self._analysis.routes, self.name))
+        compiling.build(
+            self.name, lambda: kernel_text(self.layout, self._analysis.routes, self.name)
+        )
 
     def numbers(self, distrusted: Set[int]) -> Floats:
         """The formats as the code reads them. The sums in `distrusted` keep their checks."""
@@ -118,7 +120,13 @@ class Workspace:
         if work.recording:
             nodes, every, rows = work.recording
             sources = places.of_record(nodes)
-            record = -work.first_step % every, every, _address(rows), _address(sources), len(sources)
+            record = (
+                -work.first_step % every,
+                every,
+                _address(rows),
+                _address(sources),
+                len(sources),
+            )
         if work.outputs is not None:
             sources = places.of_record(self._output, counts=False)
             outputs = _address(work.outputs), _address(sources), len(sources)

@@ -17,8 +17,15 @@ _OBSERVED = "observed."
 
 
 class PythonController:
-    def __init__(self, controller: Controller, loop: Loop, executor: Executor, states: States) -> None:
-        self._controller, self._loop, self._executor, self._states = controller, loop, executor, states
+    def __init__(
+        self, controller: Controller, loop: Loop, executor: Executor, states: States
+    ) -> None:
+        self._controller, self._loop, self._executor, self._states = (
+            controller,
+            loop,
+            executor,
+            states,
+        )
         self.state = copy.deepcopy(controller.state)  # no run may change another's start
         program, nodes, width = executor.program, list[int](), 0
         self._fields = {}
@@ -28,7 +35,9 @@ class PythonController:
                 self._fields[key.removeprefix(_OBSERVED)] = slice(width, width := width + size)
                 nodes += marked
         self._recording = Recording(tuple(nodes), 1, np.zeros((1, width + len(program.slots))))
-        scales = [program.settings[f"scale.{n}"] for n in range(len(program.marks["python_scales"]))]
+        scales = [
+            program.settings[f"scale.{n}"] for n in range(len(program.marks["python_scales"]))
+        ]
         self._scales = states.places(scales)
 
     def run(self, work: Work) -> int:
@@ -60,6 +69,9 @@ class PythonController:
             learning_rate=self._loop.rate,
             loss_factor=self._loop.loss_factor,
             **{name: float(seen.pop(name)[0]) for name in ("loss", "curvature", "instability")},  # type: ignore[arg-type]
-            **{name: self._states[name] for name in ("theta", "previous_theta", "previous_gradient")},
+            **{
+                name: self._states[name]
+                for name in ("theta", "previous_theta", "previous_gradient")
+            },
             **seen,
         )

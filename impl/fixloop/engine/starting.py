@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 
 
 def starting_theta(loop: Loop, seed: int | np.random.Generator) -> Floats:

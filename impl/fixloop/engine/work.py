@@ -59,7 +59,9 @@ def storage_of(program: Program) -> Storage:
     slices, size = {}, 0
     for node in (*program.states, *program.settings.values()):
         slices[node] = slice(size, size := size + size_of(program, node))
-    rows = (it.shape[0] for it in program.nodes if it.op == "input" and it.options["name"] in ("x", "y"))
+    rows = (
+        it.shape[0] for it in program.nodes if it.op == "input" and it.options["name"] in ("x", "y")
+    )
     return Storage(slices, size, next(rows, 1))
 
 

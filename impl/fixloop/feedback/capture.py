@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import numba
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
+from fixloop.cores import available_cores
 from fixloop.feedback.architecture import Architecture, Weights
 from fixloop.feedback.audit import Audit, audit
 from fixloop.feedback.images import Images, generate_images, read_cifar
@@ -130,7 +130,7 @@ def _build(
 @contextmanager
 def _workers(threads: int | None) -> Iterator[Mapper]:
     """Threads share out whole batches. BLAS keeps to one, or its sums would follow the count."""
-    count = threads or min(numba.config.NUMBA_NUM_THREADS, MOST_THREADS)
+    count = threads or min(available_cores(), MOST_THREADS)
     pool = ThreadPoolExecutor(count)
     with threadpool_limits(1):
         try:

@@ -39,7 +39,10 @@ def gathered_product(
     shape = (1 if summed else len(left), len(rows), right.shape[-1])
     out = (np.zeros if summed else np.empty)(shape, left.dtype)
     flat = np.ascontiguousarray(left).reshape(len(left), -1)
-    right, places = np.ascontiguousarray(right, left.dtype), [it.astype(np.int64) for it in (rows, inner)]
+    right, places = (
+        np.ascontiguousarray(right, left.dtype),
+        [it.astype(np.int64) for it in (rows, inner)],
+    )
     sizes = len(flat), flat.shape[1], len(rows), len(inner), right.shape[-1]
     strides = right[0].size * (len(right) > 1), out[0].size * (not summed)
     arrays = flat, *places, right, out, np.array([*sizes, *strides, summed], np.int64)
@@ -70,7 +73,9 @@ def _function_text(kind: str) -> str:
         for column in code.loop(width, TILE_COLUMNS):
             for row in code.loop(height, TILE_ROWS):
                 lines = [row + line for line in range(TILE_ROWS)]
-                starts = [code.address(factors[0], code.load(rows, it, kind="i64"), kind) for it in lines]
+                starts = [
+                    code.address(factors[0], code.load(rows, it, kind="i64"), kind) for it in lines
+                ]
                 places = [example * out_stride + line * width + column for line in lines]
                 sums = [code.variable(0, TILE_COLUMNS, kind) for _ in lines]
                 with code.when(summed > 0):

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.engine.loop import Loop
 from fixloop.firmware.job import Job, Phase
+from fixloop.formats.arrays import Floats
 from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import OVERFLOWS, ROUNDINGS, Format
 from fixloop.formats.precision import Precision

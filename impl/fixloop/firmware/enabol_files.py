@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fixloop.formats.arrays import Floats
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.firmware.trace import Place, open_text
+from fixloop.formats.arrays import Floats
 from fixloop.readers.tables import read_table
 
 SAMPLE_FILES = {"loss.dat": "loss", "alpha.dat": "alpha"}

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.firmware.job import Job, Phase, theta_parts
 from fixloop.firmware.source import cpp_sources, obstacle
 from fixloop.firmware.trace import MAX_VALUES, places
+from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.storage.digests import digest
 from fixloop.storage.files import to_json, write_file

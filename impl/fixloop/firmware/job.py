@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
+from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.formats.quantize import quantize
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.engine.learner import MAX_STEPS, Learner
 from fixloop.engine.loop import Loop
 from fixloop.firmware.job import Job
 from fixloop.firmware.trace import SAMPLE_LOSS, Place, Series, Trace
+from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop_compare.table import Opened
 

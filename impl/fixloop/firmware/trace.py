@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple, TextIO
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.diffing.oracle_engine import table_of
 from fixloop.engine.loop import Loop
+from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import FLOAT, Format
 from fixloop.readers.text import decoded
 from fixloop_compare.table import entry_at

@@ -87,7 +87,7 @@ class Precision:
     roles: RoleSet = RoleSet()
 
     @staticmethod
-    def resolve(spec: object, layer_count: int, roles: RoleSet = RoleSet()) -> "Precision":  # noqa: B008
+    def resolve(spec: object, layer_count: int, roles: RoleSet = RoleSet()) -> "Precision":
         """Read a preset's name, one format, or a mapping of roles to formats."""
         if isinstance(spec, Precision):
             if spec.roles == roles and len(spec) == layer_count:

@@ -1,8 +1,8 @@
 """Running the three arms side by side, from one start and on the same data."""
 
-from fixloop.learners.controllers.observer import ARMS, GateSettings
 from fixloop.gate.tasks import Task
 from fixloop.gate.trainer import History, State, Trainer
+from fixloop.learners.controllers.observer import ARMS, GateSettings
 from fixloop.progress import Progress, part_of, silent
 
 WARM_UP = 100

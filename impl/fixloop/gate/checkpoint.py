@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import orjson
 
-from fixloop.learners.controllers.observer import GateSettings, state_size
 from fixloop.errors import InputError
 from fixloop.gate import transformer
 from fixloop.gate.recipe import Recipe
 from fixloop.gate.trainer import State
+from fixloop.learners.controllers.observer import GateSettings, state_size
 from fixloop.settings import Settings
 from fixloop.storage.files import to_json, whole_file
 

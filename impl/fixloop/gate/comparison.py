@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fixloop.learners.controllers.observer import ARMS, GateSettings
 from fixloop.gate import checkpoint, report, store, tables
 from fixloop.gate.arms import run_arms, warmed_up
 from fixloop.gate.choice import choose
 from fixloop.gate.corpus import load_corpus
 from fixloop.gate.recipe import Recipe, given
 from fixloop.gate.trainer import History
+from fixloop.learners.controllers.observer import ARMS, GateSettings
 from fixloop.progress import Progress, silent
 from fixloop.storage.output import output_folder
 from fixloop.storage.writing import write_record

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fixloop.errors import InputError, unknown
 from fixloop.formats.arrays import Floats
+from fixloop.gate.judging import Judging, Moment
 from fixloop.learners.controllers import observer
 from fixloop.learners.controllers.observer import COLD, SCALES, VERDICTS, GateSettings
-from fixloop.gate.judging import Judging, Moment
-from fixloop.errors import InputError, unknown
 
 
 class Gate:
@@ -98,7 +98,9 @@ class Gate:
         self._sizes, self._weights = sizes, weights
         self._observer = np.zeros(observer.state_size(len(weights)))
 
-    def _judge(self, weights: Floats, gradient: Floats, updated: bool) -> tuple[list[int], list[float]]:
+    def _judge(
+        self, weights: Floats, gradient: Floats, updated: bool
+    ) -> tuple[list[int], list[float]]:
         observed = tuple(name not in self._unobserved for name in self._sizes)
         shapes = self.settings.arm, tuple(self._sizes.values()), observed
         if self._judging is None or self._judging.shapes != shapes:

@@ -34,7 +34,9 @@ class Judging:
         self._filled = [at for at, size in enumerate(sizes) if size]
         program = _traced(arm, tuple((sizes[at], observed[at]) for at in self._filled))
         self._executor = Executor(program, (FLOAT,) * len(program.words))
-        self._recording = Recording(program.marks["judged"], 1, np.zeros((1, 2 * len(self._filled))))
+        self._recording = Recording(
+            program.marks["judged"], 1, np.zeros((1, 2 * len(self._filled)))
+        )
         self._edges = list(pairwise(np.cumsum([0, *filter(None, sizes)]).tolist()))
 
     def judge(self, observer: Floats, moment: Moment) -> tuple[list[int], list[float]]:
@@ -43,7 +45,9 @@ class Judging:
         executor.stored[: len(observer)] = observer
         for name, node in executor.program.settings.items():
             key, _, number = name.partition(".")
-            executor.view(node)[:] = given[key][slice(*self._edges[int(number)])] if number else given[key]
+            executor.view(node)[:] = (
+                given[key][slice(*self._edges[int(number)])] if number else given[key]
+            )
         executor.run(Work(_NO_ROWS, _NO_ROWS, 0, 0, 1, recording=self._recording))
         observer[:] = executor.stored[: len(observer)]
         count = len(self.shapes[1])

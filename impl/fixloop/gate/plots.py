@@ -9,9 +9,9 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from fixloop.learners.controllers.observer import ARMS, SCALES, VERDICTS
 from fixloop.gate.settling import Outcome
 from fixloop.gate.trainer import History
+from fixloop.learners.controllers.observer import ARMS, SCALES, VERDICTS
 from fixloop.reports.figures import COLOURS, figure, log_scale, series
 
 _VERDICT_COLOURS = ("#ffffff", COLOURS[0], "#cde9dd", COLOURS[1], "#000000", "#dddddd")

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fixloop.learners.controllers.observer import ARMS, STABLE
 from fixloop.gate import store
 from fixloop.gate.arms import run_arms, warmed_up
 from fixloop.gate.corpus import Corpus, load_corpus
 from fixloop.gate.recipe import Recipe
 from fixloop.gate.tasks import Language, Memorising, Task, Teacher
 from fixloop.gate.trainer import History
+from fixloop.learners.controllers.observer import ARMS, STABLE
 from fixloop.progress import Progress, part_of
 
 MARGIN = 1.01  # errors nearer than this count as equal

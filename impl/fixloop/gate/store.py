@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.learners.controllers.observer import VERDICTS
 from fixloop.gate.choice import Choice
 from fixloop.gate.trainer import History
+from fixloop.learners.controllers.observer import VERDICTS
 from fixloop.storage.digests import digest
 from fixloop.storage.files import to_json
 from fixloop.storage.writing import write_record

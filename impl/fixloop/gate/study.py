@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from fixloop.learners.controllers.observer import ARMS, GateSettings, Threshold
 from fixloop.errors import InputError, unknown
 from fixloop.gate import report, store
 from fixloop.gate.recipe import Seed, given
 from fixloop.gate.settling import CASES, Outcome, run_case
+from fixloop.learners.controllers.observer import ARMS, GateSettings, Threshold
 from fixloop.progress import Progress, part_of, silent
 from fixloop.settings import Settings
 from fixloop.storage.output import output_folder

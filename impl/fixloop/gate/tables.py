@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
-from fixloop.learners.controllers.observer import ARMS, SCALES, VERDICTS
 from fixloop.gate.choice import Choice
 from fixloop.gate.settling import CASES, Outcome, Trial
 from fixloop.gate.store import held
 from fixloop.gate.trainer import History
+from fixloop.learners.controllers.observer import ARMS, SCALES, VERDICTS
 from fixloop.reports.tables import Table
 
 Arms = Mapping[str, History]

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from fixloop.formats.arrays import Floats
-from fixloop.learners.controllers.observer import SCALES, VERDICTS, GateSettings
 from fixloop.gate.gate import Gate, shares
 from fixloop.gate.tasks import Task
+from fixloop.learners.controllers.observer import SCALES, VERDICTS, GateSettings
 from fixloop.progress import Progress, silent
 
 State = Mapping[str, NDArray[Any]]

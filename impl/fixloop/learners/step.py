@@ -30,7 +30,9 @@ class Step(Layer):
     def __init__(self, draft: Draft, outline: Outline) -> None:
         sizes, bias, single = outline.layers, outline.bias, len(outline.layers) == 2
         super().__init__(draft, 0 if single else None, sizes, bias)
-        self.layers = [self] if single else [Layer(draft, n, sizes, bias) for n in range(len(sizes) - 1)]
+        self.layers = (
+            [self] if single else [Layer(draft, n, sizes, bias) for n in range(len(sizes) - 1)]
+        )
         self.network = Tracer(draft)
         self.outline, self.batch, self.loss = outline, outline.batch, outline.loss or "mse"
         self.x = self.setting("x", (self.batch, sizes[0]))

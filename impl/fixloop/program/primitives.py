@@ -124,7 +124,9 @@ def checked_node(
         raise InputError(f"{op} cannot have the shape {shape}")
     node = Node(op, tuple(operands), found, options)
     if not _is_consistent(node, shapes):
-        raise InputError(f"{op} cannot have the shape {found} and the options {dict(options)!r:.80}")
+        raise InputError(
+            f"{op} cannot have the shape {found} and the options {dict(options)!r:.80}"
+        )
     return node
 
 

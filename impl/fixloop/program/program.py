@@ -150,8 +150,12 @@ class Program:
         return replace(
             self,
             nodes=tuple(nodes),
-            tensors=tuple(t._replace(node=number[t.node]) for t in self.tensors if t.node in number),
-            counted=tuple(c._replace(node=number[c.node]) for c in self.counted if c.node in number),
+            tensors=tuple(
+                t._replace(node=number[t.node]) for t in self.tensors if t.node in number
+            ),
+            counted=tuple(
+                c._replace(node=number[c.node]) for c in self.counted if c.node in number
+            ),
             marks={key: tuple(number[it] for it in its) for key, its in marks.items()},
         )
 
@@ -170,4 +174,6 @@ def word_of(nodes: "tuple[Node, ...] | list[Node]", at: int) -> int | None:
 
 
 def is_zero(node: Node) -> bool:
-    return node.op == "constant" and not node.options["floating"] and not any(node.options["values"])
+    return (
+        node.op == "constant" and not node.options["floating"] and not any(node.options["values"])
+    )

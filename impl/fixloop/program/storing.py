@@ -6,9 +6,9 @@ from typing import Any
 
 from fixloop.errors import InputError
 from fixloop.formats.fixed import parse_format
-from fixloop.formats.spellings import ALL_ROUNDINGS
 from fixloop.formats.precision import RoleSet
 from fixloop.formats.roles import STANDARD_ROLES, Role, is_format
+from fixloop.formats.spellings import ALL_ROUNDINGS
 from fixloop.program.primitives import Node, checked_node
 from fixloop.program.program import Counted, NamedTensor, Program, Word, word_of
 from fixloop.program.tensor import MAX_NODES, MAX_VALUES
@@ -108,7 +108,10 @@ def _check_references(program: Program) -> None:
     if not set(range(len(program.words))).issuperset(words):
         raise InputError("refers to a word that it does not have")
     for state, later in zip(program.states, following, strict=True):
-        if (nodes[later].shape, word_of(nodes, later)) != (nodes[state].shape, word_of(nodes, state)):
+        if (nodes[later].shape, word_of(nodes, later)) != (
+            nodes[state].shape,
+            word_of(nodes, state),
+        ):
             raise InputError(f"node {state}: its next value has another shape or word")
     names = [*program.counters, *program.roles.names, *(it.name for it in program.tensors)]
     if strays := [name for name in names if not (name.isidentifier() and name.isascii())]:

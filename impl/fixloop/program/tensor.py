@@ -59,7 +59,9 @@ class Graph:
             return value
         values = np.atleast_2d(value)
         if values.dtype.kind not in "biuf" or values.ndim != 2 or not values.size:
-            raise InputError(f"expected a tensor, a number or a table of numbers, not {value!r:.60}")
+            raise InputError(
+                f"expected a tensor, a number or a table of numbers, not {value!r:.60}"
+            )
         numbers = tuple(values.astype(float).ravel().tolist())
         rows, columns = values.shape
         floating = not _is_short(numbers)

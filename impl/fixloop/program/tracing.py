@@ -6,9 +6,9 @@ from typing import Any
 
 from fixloop.errors import InputError, unknown
 from fixloop.formats.fixed import parse_format
-from fixloop.formats.spellings import ALL_ROUNDINGS
 from fixloop.formats.precision import RoleSet
 from fixloop.formats.roles import NETWORK_ROLES, STANDARD_ROLES, Role, is_format
+from fixloop.formats.spellings import ALL_ROUNDINGS
 from fixloop.program.primitives import SCALAR, Shape, broadcast
 from fixloop.program.program import BINARY64, Counted, NamedTensor, Place, Program, Word, word_of
 from fixloop.program.tensor import Graph, Operand, Tensor
@@ -139,13 +139,23 @@ class Tracer:
         return self._casting("mac", role, operands, options, name, **keywords)
 
     def sum(
-        self, role: str, values: Operand, name: str | None = None, start: Operand = 0, **keywords: Any
+        self,
+        role: str,
+        values: Operand,
+        name: str | None = None,
+        start: Operand = 0,
+        **keywords: Any,
     ) -> Tensor:
         """start plus every element in row order, with every partial sum cast to `role`."""
         return self._casting("sum", role, (values, start), {}, name, **keywords)
 
     def divide(
-        self, role: str, dividend: Operand, divisor: Operand, name: str | None = None, **keywords: Any
+        self,
+        role: str,
+        dividend: Operand,
+        divisor: Operand,
+        name: str | None = None,
+        **keywords: Any,
     ) -> Tensor:
         """The exact quotient, cast once."""
         return self._casting("divide", role, (dividend, divisor), {}, name, **keywords)

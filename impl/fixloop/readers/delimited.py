@@ -8,8 +8,8 @@ from itertools import islice
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 from fixloop.readers.cells import Layout, Row, find_layout, fitted, rows
 from fixloop.readers.columns import Name, check_size, folded, places_of
 from fixloop.readers.numbers import Numbers

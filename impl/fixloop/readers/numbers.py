@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 from fixloop.readers.columns import FixableError
 
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fixloop.formats.arrays import Floats
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 from fixloop.readers.columns import MAX_BYTES, FixableError, Name, check_size, folded, places_of
 from fixloop.readers.delimited import text_columns
 

@@ -77,7 +77,9 @@ class RecordWriter:
 
 @cache
 def library_versions() -> dict[str, str]:
-    libraries = {name: metadata.version(name) for name in ("fixloop", "numpy", "numba", "mpmath")}
+    libraries = {
+        name: metadata.version(name) for name in ("fixloop", "numpy", "llvmlite", "mpmath")
+    }
     return {**libraries, "python": platform.python_version()}
 
 

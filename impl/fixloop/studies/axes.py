@@ -11,8 +11,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fixloop.learners.controllers.custom import Controller
 from fixloop.errors import InputError, unknown
+from fixloop.learners.controllers.custom import Controller
 from fixloop.settings import Settings
 from fixloop.studies.recipe import SECTIONS, Recipe, at_most
 

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 from fixloop.storage.digests import digest
 from fixloop.studies.data_files import FileRows
 from fixloop.studies.drift import Samples

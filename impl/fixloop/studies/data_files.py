@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 from fixloop.readers.columns import Name, check_size
 from fixloop.readers.tables import Table, read_table
 from fixloop.storage.digests import digest

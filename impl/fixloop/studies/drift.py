@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeInt, PositiveInt, model_validator
 
-from fixloop.formats.arrays import Floats
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 from fixloop.settings import Settings
 from fixloop.studies.scaling import Scaling
 from fixloop.studies.teacher import Teacher, TeacherLayers

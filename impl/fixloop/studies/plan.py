@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fixloop.formats.arrays import Floats
 from fixloop.engine.hessian import check_hessian, hessian, hessian_figures
 from fixloop.engine.inputs import as_theta
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 from fixloop.studies import data as sources
 from fixloop.studies.data import Data, Stream, generator
 from fixloop.studies.data_files import FileRows

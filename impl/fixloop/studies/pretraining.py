@@ -4,12 +4,12 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from fixloop.formats.arrays import Floats
 from fixloop.engine.inputs import as_theta
 from fixloop.engine.learner import MAX_STEPS, Learner
 from fixloop.engine.loop import Loop
 from fixloop.engine.starting import starting_theta
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 from fixloop.studies.data import Data, Stream, generator
 from fixloop.studies.drift import Samples
 from fixloop.studies.recipe import Pretraining, Recipe

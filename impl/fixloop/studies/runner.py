@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from fixloop.engine.learner import MAX_STEPS, Learner
 from fixloop.formats.arrays import Floats
 from fixloop.learners.controllers.registry import CONTROLLERS
-from fixloop.engine.learner import MAX_STEPS, Learner
 from fixloop.progress import Progress
 from fixloop.storage.writing import Log
 from fixloop.studies.held import HeldCounter

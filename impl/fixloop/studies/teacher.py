@@ -8,8 +8,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from fixloop.formats.arrays import Floats
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 from fixloop.settings import Settings
 
 

@@ -17,6 +17,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from fixloop.cores import available_cores
 from fixloop.errors import InputError
 from fixloop.progress import Progress
 
@@ -36,12 +37,6 @@ class Workers:
     """For runs to call as they go. It raises once they should end."""
     patience: float | None = None
     """The seconds after which to ask for `room` again, though no task has ended."""
-
-
-def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def worker_count(asked: int | None) -> int:

@@ -18,7 +18,9 @@ class Oracle:
                 {
                     "tensors": {at: _floats(found.values[at]) for at in named},
                     "overflows": {at: found.overflows[at] for at in casts},
-                    "state": {at: _floats(rows) for at, rows in state.items()} if step == steps - 1 else {},
+                    "state": {at: _floats(rows) for at, rows in state.items()}
+                    if step == steps - 1
+                    else {},
                 }
             )
         return {"oracle": taken}

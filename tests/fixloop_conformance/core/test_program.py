@@ -39,12 +39,16 @@ def check(subject, case):
     __tracebackhide__ = True
     (expected,) = Oracle().run_program(**vars(case)).values()
     for back_end, found in subject.run_program(**vars(case)).items():
-        assert len(found) == len(expected), f"{back_end} takes {len(found)} steps, not {len(expected)}"
+        assert len(found) == len(expected), (
+            f"{back_end} takes {len(found)} steps, not {len(expected)}"
+        )
         for step, pair in enumerate(zip(expected, found, strict=True)):
             for part in ("tensors", "overflows", "state"):
                 wanted, got = (it[part] for it in pair)
                 for at in wanted:
-                    place = f"{back_end}, step {step}: {part} of node {at}, {case.program['nodes'][at]}"
+                    place = (
+                        f"{back_end}, step {step}: {part} of node {at}, {case.program['nodes'][at]}"
+                    )
                     same = np.array_equal(wanted[at], got[at], equal_nan=True)
                     assert same, f"{place}\n  oracle {wanted[at]}\n  subject {got[at]}"
     return expected
@@ -68,7 +72,9 @@ def test_every_back_end_agrees_on_random_programs(subject, case):
 def test_states_move_on_together(subject):
     first, second = (node("state", shape=(1, 3), word=0, next=other) for other in (1, 0))
     program = naming_last(first, second, node("cast", 0, shape=(1, 3), word=0))
-    steps = check(subject, Case(program, ["ap_fixed<8,4>"], {0: [[1, 2, 3]], 1: [[4, 5, 6]]}, steps=3))
+    steps = check(
+        subject, Case(program, ["ap_fixed<8,4>"], {0: [[1, 2, 3]], 1: [[4, 5, 6]]}, steps=3)
+    )
     assert [step["tensors"][2] for step in steps] == [[[1, 2, 3]], [[4, 5, 6]], [[1, 2, 3]]]
     count()
 

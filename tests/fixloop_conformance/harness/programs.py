@@ -99,7 +99,9 @@ class _Writer:
                 return numbers.choice([own.lowest, own.highest, own.lsb, -own.lsb, 0])
             if kind == "coarse":
                 return numbers.randint(-12, 12) / 4
-            exponents = (-600, -60, 0, 0, 60, 500) if kind == "edges" != self._mood == "far" else (0,)
+            exponents = (
+                (-600, -60, 0, 0, 60, 500) if kind == "edges" != self._mood == "far" else (0,)
+            )
             return numbers.uniform(-3, 3) * 2.0 ** numbers.choice(exponents)
 
         rows, columns = map(range, shape)
@@ -133,7 +135,11 @@ class _Writer:
         return self._source(shape) if chosen is None else chosen
 
     def _latest_shape(self):
-        return tuple(self._nodes[-1]["shape"]) if self._nodes and self._pick([1, 1, 0]) else self._shape()
+        return (
+            tuple(self._nodes[-1]["shape"])
+            if self._nodes and self._pick([1, 1, 0])
+            else self._shape()
+        )
 
     def _operands(self, count, shape):
         operands = [self._operand(shape), *(self._operand(shape, True) for _ in range(count - 1))]
@@ -142,7 +148,9 @@ class _Writer:
     def add_operation(self, op):
         shape = self._latest_shape()
         operands, shape, options = getattr(self, f"_{op}", self._elementwise)(op, shape)
-        self._append(op, operands, shape, **options, **({"word": self._word()} if op in CASTING else {}))
+        self._append(
+            op, operands, shape, **options, **({"word": self._word()} if op in CASTING else {})
+        )
 
     def _elementwise(self, op, shape):
         count = {"add": 2, "subtract": 2, "multiply": 2, "select": 3}.get(op, 1)
@@ -160,13 +168,23 @@ class _Writer:
         for usual in (0, 1):  # the start, and where the sum is wanted
             plain = self._pick([True, False])
             constant = {"values": [usual], "floating": False}
-            operands.append(self._append("constant", [], (1, 1), **constant) if plain else self._operand(result, True))
-        return operands, result, {"fused": self._pick([False, True]), "order": self._pick([None, order])}
+            operands.append(
+                self._append("constant", [], (1, 1), **constant)
+                if plain
+                else self._operand(result, True)
+            )
+        return (
+            operands,
+            result,
+            {"fused": self._pick([False, True]), "order": self._pick([None, order])},
+        )
 
     def _sum(self, op, shape):
         values = self._operand(shape)
         if self._pick([False, True]):
-            values = self._append("multiply", [values, self._pick([values, self._operand(shape)])], shape)
+            values = self._append(
+                "multiply", [values, self._pick([values, self._operand(shape)])], shape
+            )
         return [values, self._operand((1, 1))], (1, 1), {}
 
     def _maximum(self, op, shape):
@@ -235,7 +253,9 @@ class _Writer:
         named = [last, *(at for at in range(last) if self._pick([False] * 4 + [True]))]
         for state in [at for at in case.state if self._pick([True, True, False])]:
             shape, own = nodes[state]["shape"], nodes[state]["word"]
-            twins = [at for at in case.state if (nodes[at]["shape"], nodes[at]["word"]) == (shape, own)]
+            twins = [
+                at for at in case.state if (nodes[at]["shape"], nodes[at]["word"]) == (shape, own)
+            ]
             if self._pick([False, False, True]):
                 nodes[state]["next"] = self._pick(twins)
             else:

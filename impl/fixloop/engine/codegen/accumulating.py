@@ -34,7 +34,10 @@ class Unchecked:
         self._code, self._cast = frame.code, Cast(frame, at, Spot())
         self._rounding = frame.routes[at].rounding
         # Where a tie goes can depend on the total so far.
-        self.keeps_order = frame.instructions[at].options["fused"] and self._rounding in ("even", "signed")
+        self.keeps_order = frame.instructions[at].options["fused"] and self._rounding in (
+            "even",
+            "signed",
+        )
         # A total that is kept beside the anchor rounds each term by adding it.
         self._anchored = self._rounding == "shifted"
 

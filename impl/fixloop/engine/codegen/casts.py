@@ -69,14 +69,18 @@ class Cast:
             return self.plus(form, operands, self[f"{prefix}nudge"]) + anchor - anchor
         value = self.plus(form, operands, None)
         sign_bit = (value if sign is None else sign).to("bitcast", "i64") & _SIGN_BIT
-        signed = (sign_bit ^ self[f"{prefix}sign_nudge"].to("bitcast", "i64")).to("bitcast", "double")
+        signed = (sign_bit ^ self[f"{prefix}sign_nudge"].to("bitcast", "i64")).to(
+            "bitcast", "double"
+        )
         return value + (signed + self[f"{prefix}nudge"]) + anchor - anchor
 
     def plus(self, form: str, operands: Sequence[Lanes], addend: Lanes | None) -> Lanes:
         fused = self._code.intrinsic
         if form == "product":
             return operands[0] * operands[1] if addend is None else fused("fma", *operands, addend)
-        value = fused("fma", *operands) if form == "product_plus" else sum(operands[1:], operands[0])
+        value = (
+            fused("fma", *operands) if form == "product_plus" else sum(operands[1:], operands[0])
+        )
         return value if addend is None else value + addend
 
     def fit(self, value: Lanes, far: Lanes | None = None) -> Lanes:
@@ -89,7 +93,10 @@ class Cast:
             overflowed = result.differs(value)
         else:
             spans = code.intrinsic("floor", (value - self["lowest"]) * self["per_span"])
-            result, overflowed = code.intrinsic("fma", -spans, self["span"], value), spans.differs(0)
+            result, overflowed = (
+                code.intrinsic("fma", -spans, self["span"], value),
+                spans.differs(0),
+            )
         if overflow == "any":
             below, above = value < self["lowest"], value > self["highest"]
             saturated = code.select(below, self["below"], code.select(above, self["above"], value))
@@ -128,7 +135,12 @@ class Cast:
         if far is not None:
             parts = (high, code.spread(0, 1) if low is None else low)
             spans = (code.intrinsic("rint", part * self["per_span"]) for part in parts)
-            near = two_sum(*(code.intrinsic("fma", -n, self["span"], p) for n, p in zip(spans, parts, strict=True)))
+            near = two_sum(
+                *(
+                    code.intrinsic("fma", -n, self["span"], p)
+                    for n, p in zip(spans, parts, strict=True)
+                )
+            )
             high, low = (code.select(far, *choice) for choice in zip(near, parts, strict=True))
             self._frame.require_finite(self._spot, high)
         halves = code.intrinsic("rint", high * self["per_half_lsb"])

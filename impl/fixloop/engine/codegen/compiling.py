@@ -54,7 +54,10 @@ def _folder() -> Path:
     """Each state of the code generator has its own, for each processor."""
     package = Path(__file__).parents[2]
     sources = sorted([*Path(__file__).parent.glob("*.py"), *(package / "program").glob("*.py")])
-    parts = [*(path.read_bytes() for path in sources), repr((llvmlite.__version__, _processor())).encode()]
+    parts = [
+        *(path.read_bytes() for path in sources),
+        repr((llvmlite.__version__, _processor())).encode(),
+    ]
     root = os.environ.get("FIXLOOP_CACHE_DIR") or user_cache_path("fixloop")
     return Path(root) / hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 

@@ -21,7 +21,9 @@ class Element:
     def value(self, local: Mapping[int, Lanes]) -> Lanes:
         it = self._it
         whole = it.op in ("take", "lookup")  # these read their first operand at other places
-        operands = (self._frame.fetch(operand, self._spot, local) for operand in it.operands[whole:])
+        operands = (
+            self._frame.fetch(operand, self._spot, local) for operand in it.operands[whole:]
+        )
         result: Lanes = getattr(self, f"_{it.op}")(*operands)
         return result
 
@@ -79,7 +81,9 @@ class Element:
 
     def _lookup(self, index: Lanes) -> Lanes:
         columns = self._frame.lowered.shape_of(self._it.operands[0])[1]
-        return self._frame.by_lane(lambda at: self._entry(0, at), self._whole(index, 0, columns - 1))
+        return self._frame.by_lane(
+            lambda at: self._entry(0, at), self._whole(index, 0, columns - 1)
+        )
 
     def _take(self) -> Lanes:
         code, (row, column, axis, count, _) = self._code, self._spot

@@ -36,7 +36,10 @@ class Frame:
         self.layout, self.lowered, self.routes = layout, layout.lowered, routes
         self.instructions = self.lowered.instructions
         self.code = code = Code()
-        self.memory, self._numbers = Lanes(code, "ptr", 1, "%memory"), Lanes(code, "ptr", 1, "%numbers")
+        self.memory, self._numbers = (
+            Lanes(code, "ptr", 1, "%memory"),
+            Lanes(code, "ptr", 1, "%numbers"),
+        )
         self._number_places = number_places(layout)
         self.scalars: dict[int, Lanes] = {}
         self.step = self.seed = code.spread(0, 1, "i64")
@@ -67,7 +70,11 @@ class Frame:
         return Spot(*((across, along) if axis else (along, across)), axis, count, mask)
 
     def place(self, home: Home, row: Index, column: Index) -> Any:
-        terms = (index * stride for index, stride in zip((row, column), home.strides, strict=True) if stride)
+        terms = (
+            index * stride
+            for index, stride in zip((row, column), home.strides, strict=True)
+            if stride
+        )
         return sum(terms) + home.start
 
     def read(self, home: Home, spot: Spot) -> Lanes:
@@ -82,7 +89,9 @@ class Frame:
         place = self.place(home, spot.row, spot.column)
         self.code.store(self.code.spread(value, spot.count), self.memory, place)
 
-    def fetch(self, operand: Operand, spot: Spot, local: Mapping[int, Lanes] | None = None) -> Lanes:
+    def fetch(
+        self, operand: Operand, spot: Spot, local: Mapping[int, Lanes] | None = None
+    ) -> Lanes:
         """An operand at a spot. `local` has the values that this loop has just made."""
         it = self.instructions[operand.at]
         if local and operand.at in local:

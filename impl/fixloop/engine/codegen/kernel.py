@@ -42,20 +42,26 @@ class Call(NamedTuple):
 def kernel_text(layout: Layout, routes: Mapping[int, Route], name: str) -> str:
     frame = Frame(layout, routes)
     _Kernel(frame).write()
-    return frame.code.module(f"i64 @{name}(ptr noalias %memory, ptr noalias %numbers, ptr noalias %call)")
+    return frame.code.module(
+        f"i64 @{name}(ptr noalias %memory, ptr noalias %numbers, ptr noalias %call)"
+    )
 
 
 class _Kernel:
     def __init__(self, frame: Frame) -> None:
         self._frame, self._code, self._layout = frame, frame.code, frame.layout
         call = Lanes(frame.code, "ptr", 1, "%call")
-        self._call = {name: frame.code.load(call, at, kind="i64") for at, name in enumerate(Call._fields)}
+        self._call = {
+            name: frame.code.load(call, at, kind="i64") for at, name in enumerate(Call._fields)
+        }
 
     def write(self) -> None:
         frame, code, call = self._frame, self._code, self._call
         frame.seed = call["seed"]
         self._write_stages(ONCE)
-        row, wait, done = (code.variable(it, kind="i64") for it in (call["first_row"], call["steps_to_record"], 0))
+        row, wait, done = (
+            code.variable(it, kind="i64") for it in (call["first_row"], call["steps_to_record"], 0)
+        )
         records, stopped = code.variable(0, kind="i64"), code.label()
         for taken in code.loop(call["steps"]):
             frame.step, frame.recording = call["first_step"] + taken, wait.value.equals(0)
@@ -73,7 +79,11 @@ class _Kernel:
             done.value = taken + 1
         code.jump(stopped)
         for at, place in watch_of(frame.lowered).peaks.items():
-            code.store(code.across(frame.peaks[at].value, code.larger), frame.memory, self._layout.peaks + place)
+            code.store(
+                code.across(frame.peaks[at].value, code.larger),
+                frame.memory,
+                self._layout.peaks + place,
+            )
         code.statement(f"ret {done.value}")
 
     def _write_stages(self, when: int) -> None:
@@ -134,7 +144,9 @@ class _Kernel:
         count = self._layout.lanes(columns) if home.strides[1] == 1 else 1
         whole = columns - columns % count
         for column in code.loop(whole, count, unroll=4):
-            frame.write(home, Spot(sample, column, 1, count), code.load(data, row * columns + column, count))
+            frame.write(
+                home, Spot(sample, column, 1, count), code.load(data, row * columns + column, count)
+            )
         if whole < columns:
             rest = [code.load(data, row * columns + column) for column in range(whole, columns)]
             padded = code.gather(rest + [code.spread(0, 1)] * (count - len(rest)))
@@ -146,12 +158,19 @@ class _Kernel:
             assert slot is not None
             count = counter.value.to("sitofp", "double")
             code.store(count, frame.memory, layout.counts + slot)
-            code.store(code.load(frame.memory, layout.totals + slot) + count, frame.memory, layout.totals + slot)
+            code.store(
+                code.load(frame.memory, layout.totals + slot) + count,
+                frame.memory,
+                layout.totals + slot,
+            )
             counter.value = 0
 
     def _gather(self, table: str, prefix: str, row: Lanes) -> None:
         code, width = self._code, self._call[f"{prefix}_width"]
-        places, destination = self._pointer(f"{prefix}_places"), code.address(self._pointer(table), row * width)
+        places, destination = (
+            self._pointer(f"{prefix}_places"),
+            code.address(self._pointer(table), row * width),
+        )
         for column in code.loop(width):
             value = code.load(self._frame.memory, code.load(places, column, kind="i64"))
             code.store(value + 0.0, destination, column)  # adding 0 turns −0 into 0

@@ -131,7 +131,9 @@ class Code:
 
     def module(self, signature: str) -> str:
         body = "\n".join([*self._allocations, *self._lines])
-        return f"define {signature} nounwind {{\n{body}\n}}\n" + "\n".join(self._declarations.values())
+        return f"define {signature} nounwind {{\n{body}\n}}\n" + "\n".join(
+            self._declarations.values()
+        )
 
     def _fresh(self, prefix: str) -> str:
         self._count += 1
@@ -176,7 +178,9 @@ class Code:
             return value
         if not value.name.startswith("%"):
             return Lanes(self, value.kind, count, f"splat ({value})")
-        one = self.line(value.kind, count, f"insertelement <{count} x {value.kind}> poison, {value}, i32 0")
+        one = self.line(
+            value.kind, count, f"insertelement <{count} x {value.kind}> poison, {value}, i32 0"
+        )
         return self.shuffle(one, one, [0] * count)
 
     def alike(self, *values: Any) -> list[Lanes]:
@@ -210,7 +214,9 @@ class Code:
             return scalars[0]
         vector = Lanes(self, scalars[0].kind, len(scalars), "poison")
         for lane, scalar in enumerate(scalars):
-            vector = self.line(vector.kind, vector.count, f"insertelement {vector}, {scalar}, i32 {lane}")
+            vector = self.line(
+                vector.kind, vector.count, f"insertelement {vector}, {scalar}, i32 {lane}"
+            )
         return vector
 
     def across(self, vector: Lanes, combine: Any) -> Lanes:

@@ -56,7 +56,9 @@ class StageLoop:
         self._stores = [at for at, op in ops.items() if op == "store"]
         self._sums = [at for at, op in ops.items() if op == "sum"]
         self._maxima = {
-            at: self._code.variable(-math.inf, self._count) for at, op in ops.items() if op == "maximum"
+            at: self._code.variable(-math.inf, self._count)
+            for at, op in ops.items()
+            if op == "maximum"
         }
         self._partial = {at: self._partial_sum(at) for at in self._sums if self._any_order(at)}
         self._in_order = self._when_in_order()
@@ -87,7 +89,9 @@ class StageLoop:
         if len(self._partial) < len(self._sums):
             self._partial = {}
             return True
-        flags = [frame.number(at, "flag") for at in self._sums if frame.routes[at].unchecked == "flag"]
+        flags = [
+            frame.number(at, "flag") for at in self._sums if frame.routes[at].unchecked == "flag"
+        ]
         return reduce(operator.or_, (flag.equals(0) for flag in flags)) if flags else False
 
     def _write_body(self, spot: Spot) -> None:
@@ -101,7 +105,9 @@ class StageLoop:
         for at, partial in self._partial.items():
             factors = [frame.fetch(it, spot, local) for it in frame.instructions[at].operands[1:]]
             total = Unchecked(frame, at).plus(partial.value, factors)
-            partial.value = total if spot.mask is None else self._code.select(spot.mask, total, partial.value)
+            partial.value = (
+                total if spot.mask is None else self._code.select(spot.mask, total, partial.value)
+            )
         homed = [at for at in self._values if at in layout.homes and at not in layout.aliases]
         writes = [(at, local[at]) for at in homed if at not in layout.optional]
         for state, value in (frame.instructions[at].operands for at in self._stores):
@@ -131,7 +137,11 @@ class StageLoop:
                 for at, start in starts.items():
                     totals[at].value = start
                 for by_column in (False, True):
-                    chosen = [at for at in totals if frame.instructions[at].options["by_column"] == by_column]
+                    chosen = [
+                        at
+                        for at in totals
+                        if frame.instructions[at].options["by_column"] == by_column
+                    ]
                     self._add_in_order({at: totals[at] for at in chosen}, by_column)
         for at, total in totals.items():
             frame.settle(at, total.value)

@@ -193,7 +193,9 @@ class _Lowering:
             form, operands = "single", [operands[factors[0] == 1], *operands[2:]]
         if kind is None:
             slot, given = self._slots.get(self._at), {"divides": False, "repeats": 1} | options
-            return self._emit("round", operands, shape, False, word, slot, form=form, loose=loose, **given)
+            return self._emit(
+                "round", operands, shape, False, word, slot, form=form, loose=loose, **given
+            )
         value = operands[0]
         if form != "single":
             op = "add" if form == "sum" else "multiply"
@@ -265,7 +267,9 @@ class _Lowering:
             top, bottom = map(self._rounded, node.operands)
             if scaling and number:
                 return self._convert(node, "product", [top, self._constant_of(1 / number)], True)
-            return self._convert(node, "single", [self._emit("divide", [top, bottom], node.shape, True)], True)
+            return self._convert(
+                node, "single", [self._emit("divide", [top, bottom], node.shape, True)], True
+            )
         loose = self._floating[dividend]
         if number == 1:
             return self._convert(node, *self._unrounded(dividend), loose)
@@ -292,7 +296,9 @@ class _Lowering:
     def _sum(self, node: Node) -> Operand:
         values, start = node.operands
         terms = self._program.nodes[values]
-        factors = self._operands(terms.operands) if terms.op == "multiply" else [self._values[values]]
+        factors = (
+            self._operands(terms.operands) if terms.op == "multiply" else [self._values[values]]
+        )
         if self._floating[-1] and terms.op != "multiply":
             factors = [self._rounded(values)]
         begin, loose = self._start(node, start, None), self._floating[values]
@@ -315,7 +321,9 @@ class _Lowering:
         operands = [begin, left, right, *([] if mask is None else [mask])]
         return self._accumulating(node, operands, loose, fused=fused, order=node.options["order"])
 
-    def _accumulating(self, node: Node, operands: list[Operand], loose: bool, **more: Any) -> Operand:
+    def _accumulating(
+        self, node: Node, operands: list[Operand], loose: bool, **more: Any
+    ) -> Operand:
         word, slot = node.options["word"], self._slots.get(self._at)
         options = {"loose": loose, "narrow": self._kinds[word] == FLOAT32, "fused": True} | more
         slot = None if self._floating[-1] else slot
@@ -354,4 +362,6 @@ class _Lowering:
             factors = [self._arithmetic("multiply", factors[0], factors[1], True)]
         if from_zero:
             return self._convert(node, "product" if factors[1:] else "single", factors, loose)
-        return self._convert(node, "product_plus" if factors[1:] else "sum", [*factors, begin], loose)
+        return self._convert(
+            node, "product_plus" if factors[1:] else "sum", [*factors, begin], loose
+        )

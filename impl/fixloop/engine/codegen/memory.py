@@ -106,11 +106,16 @@ class Layout:
     def _place_values(self) -> None:
         lowered, instructions = self.lowered, self.lowered.instructions
         stage_of = {at: stage for stage in self.stages for at in stage.members}
-        needed = {at for at, it in enumerate(instructions) if it.op in SOURCES} | lowered.always_kept
+        needed = {
+            at for at, it in enumerate(instructions) if it.op in SOURCES
+        } | lowered.always_kept
         wanted = {operand.at for operand in lowered.kept.values()}
         for at, stage in stage_of.items():
             for operand in instructions[at].operands:
-                if instructions[operand.at].shape == SCALAR and instructions[operand.at].op != "mac":
+                if (
+                    instructions[operand.at].shape == SCALAR
+                    and instructions[operand.at].op != "mac"
+                ):
                     continue  # it stays in a register
                 source = stage_of.get(operand.at, stage)
                 if source is not stage and (stage.when != ON_REQUEST or source.when == ON_REQUEST):
@@ -124,7 +129,9 @@ class Layout:
             if stage_of.get(value.at) is stage_of[at]
         }
         for at in sorted((needed | wanted) - fused.keys()):
-            self.homes[at] = self._new_home(instructions[at].shape, self.axis(instructions[at].shape))
+            self.homes[at] = self._new_home(
+                instructions[at].shape, self.axis(instructions[at].shape)
+            )
         self.homes |= {value: self.homes[state] for value, state in fused.items()}
         self.aliases = set(fused)
         once = {at for at, stage in stage_of.items() if stage.when == ONCE}

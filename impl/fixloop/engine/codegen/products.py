@@ -53,7 +53,6 @@ class Product:
         else:
             self._write_in_order(unchecked)
 
-
     def _factor_spot(self, shared: bool, spot: Spot, k: Index) -> Spot:
         is_right, spot = bool(self._axis) != shared, spot._replace(count=1) if shared else spot
         return spot._replace(row=k) if is_right else spot._replace(column=k)
@@ -66,7 +65,9 @@ class Product:
         most = _UNCHECKED_SUMS if unchecked or self._it.floating else _CHECKED_SUMS
         vectors = frame.layout.vectors(self._extent)
         wide = min(vectors, most // min(self._across, 4) if self._across != 3 else 2)
-        wide = next(it for it in range(max(wide, 1), 0, -1) if vectors % it == 0 or vectors > 2 * it)
+        wide = next(
+            it for it in range(max(wide, 1), 0, -1) if vectors % it == 0 or vectors > 2 * it
+        )
         for acrosses in _blocks(self._code, self._across, max(most // wide, 1), 1):
             for alongs in _blocks(self._code, vectors, wide, self._count):
                 block = [[self._spot(along, across) for along in alongs] for across in acrosses]
@@ -82,19 +83,27 @@ class Product:
         if not unchecked:
             block = [[self._where_wanted(spot) for spot in line] for line in block]
         opened: Callable[[Lanes], Lanes] = unchecked.opened if unchecked else lambda start: start
-        totals = [[code.variable(opened(self._start(it)), self._count) for it in line] for line in block]
+        totals = [
+            [code.variable(opened(self._start(it)), self._count) for it in line] for line in block
+        ]
         order = None if unchecked and not unchecked.keeps_order else self._it.options["order"]
         table = code.table(order) if order else None
         for turn in code.loop(self._depth, unroll=2 if unchecked else 1):
             k = turn if table is None else code.load(table, turn, kind="i64")
-            varying = [self._varying_at(self._factor_spot(False, it, k), scratch) for it in block[0]]
+            varying = [
+                self._varying_at(self._factor_spot(False, it, k), scratch) for it in block[0]
+            ]
             for line, line_totals in zip(block, totals, strict=True):
-                shared = code.spread(frame.fetch(self._shared, self._factor_spot(True, line[0], k)), self._count)
+                shared = code.spread(
+                    frame.fetch(self._shared, self._factor_spot(True, line[0], k)), self._count
+                )
                 for spot, total, factor in zip(line, line_totals, varying, strict=True):
                     if unchecked:
                         total.value = unchecked.plus(total.value, [factor, shared])
                     else:
-                        total.value = checked_sum(frame, self._at, spot, total.value, [factor, shared])
+                        total.value = checked_sum(
+                            frame, self._at, spot, total.value, [factor, shared]
+                        )
         for line, line_totals in zip(block, totals, strict=True):
             for spot, total in zip(line, line_totals, strict=True):
                 self._finish(spot, unchecked.closed(total.value) if unchecked else total.value)
@@ -115,7 +124,11 @@ class Product:
                 totals = [code.variable(zero) for _ in range(outputs)]
                 whole = depth - depth % count
                 for k in _then(code.loop(whole, count, unroll=2), [whole] * (whole < depth)):
-                    mask = None if k is not whole else code.numbers(range(count), "i64") < depth - whole
+                    mask = (
+                        None
+                        if k is not whole
+                        else code.numbers(range(count), "i64") < depth - whole
+                    )
                     shared = self._along_depth(True, spot, 0, k, count)
                     for lane, total in enumerate(totals):
                         factors = [self._along_depth(False, spot, lane, k, count), shared]
@@ -127,7 +140,11 @@ class Product:
 
     def _along_depth(self, shared: bool, spot: Spot, lane: int, k: Index, count: int) -> Lanes:
         is_right = bool(self._axis) != shared
-        own = Spot(k, spot.column + lane, 0, count) if is_right else Spot(spot.row + lane, k, 1, count)
+        own = (
+            Spot(k, spot.column + lane, 0, count)
+            if is_right
+            else Spot(spot.row + lane, k, 1, count)
+        )
         return self._frame.fetch(self._shared if shared else self._varying, own)
 
     def _start(self, spot: Spot) -> Lanes:
@@ -170,11 +187,16 @@ def _lane_sums(code: Code, vectors: list[Lanes]) -> Lanes:
         pairs = list(zip(vectors[::2], vectors[1::2], strict=False)) or [(vectors[0], vectors[0])]
         lanes = count * min(len(vectors), 2)
         if each == 1:
-            vectors = [code.shuffle(*pair, range(lanes)) if count > 1 else code.gather(pair) for pair in pairs]
+            vectors = [
+                code.shuffle(*pair, range(lanes)) if count > 1 else code.gather(pair)
+                for pair in pairs
+            ]
             continue
         low = [lane for lane in range(lanes) if lane % each < each // 2]
         high = [lane + each // 2 for lane in low]
-        vectors = [operator.add(*(code.shuffle(*pair, half) for half in (low, high))) for pair in pairs]
+        vectors = [
+            operator.add(*(code.shuffle(*pair, half) for half in (low, high))) for pair in pairs
+        ]
         each //= 2
     return vectors[0]
 
@@ -189,8 +211,14 @@ def _turn_round(frame: Frame, source: Home, copy: Home, shape: tuple[int, int], 
             for _ in range(count.bit_length() - 1):
                 half = count // 2
                 vectors = [
-                    code.shuffle(vectors[n], vectors[n + half], [at + side for at in range(part, part + half) for side in (0, count)])
+                    code.shuffle(
+                        vectors[n],
+                        vectors[n + half],
+                        [at + side for at in range(part, part + half) for side in (0, count)],
+                    )
                     for n, part in product(range(half), (0, half))
                 ]
             for line, vector in enumerate(vectors):
-                frame.write(copy, Spot(row + line * axis, column + line * (1 - axis), axis, count), vector)
+                frame.write(
+                    copy, Spot(row + line * axis, column + line * (1 - axis), axis, count), vector
+                )

@@ -30,7 +30,9 @@ def watch_of(lowered: Lowered) -> Watch:
     instructions = lowered.instructions
     following = {it.operands[0].at: it.operands[1].at for it in instructions if it.op == "store"}
     pending = [at for at, it in enumerate(instructions) if it.op in QUANTISING]
-    pending = [at for at in pending if instructions[at].op == "sum" or not instructions[at].floating]
+    pending = [
+        at for at in pending if instructions[at].op == "sum" or not instructions[at].floating
+    ]
     bounded, measured = set(), set()
     while pending:
         if (at := pending.pop()) in bounded:
@@ -52,7 +54,11 @@ def _proves_itself(it: Instruction) -> bool:
         return len(it.operands) == 3 and it.operands[1] == it.operands[2]
     if it.op != "round":
         return False
-    return it.options["form"] not in ("single", "product") or it.options["loose"] or it.options["divides"]
+    return (
+        it.options["form"] not in ("single", "product")
+        or it.options["loose"]
+        or it.options["divides"]
+    )
 
 
 def _terms(it: Instruction) -> tuple[int, int, int] | None:
@@ -78,7 +84,7 @@ def _terms(it: Instruction) -> tuple[int, int, int] | None:
 
 class _Rule(NamedTuple):
     at: int
-    terms: tuple[int, int, int] | None  
+    terms: tuple[int, int, int] | None
     count: int  # of products; 0 for a sum that proves itself
     slack: float  # what rounding may add to each
     cap: float  # the bound that the formats alone give
@@ -126,7 +132,11 @@ class Proof:
 
     def _rule(self, at: int) -> _Rule:
         analysis = self._analysis
-        it, cap, peak = analysis.lowered.instructions[at], self._start[at], self._watch.peaks.get(at)
+        it, cap, peak = (
+            analysis.lowered.instructions[at],
+            self._start[at],
+            self._watch.peaks.get(at),
+        )
         terms = _terms(it)
         if it.op not in QUANTISING or (it.floating and analysis.routes[at].unchecked == "never"):
             return _Rule(at, None if it.op in QUANTISING else terms, 1, 0, cap, peak, math.inf, 0)

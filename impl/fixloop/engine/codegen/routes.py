@@ -61,7 +61,12 @@ _NUDGES = {
     "AP_RND_CONV": (0, 0, 0, 0),
     "AP_RND_CONV_ODD": (0, 0, 0, 0),
 }
-_OVERFLOW = {"AP_SAT": "saturate", "AP_SAT_SYM": "saturate", "AP_WRAP": "wrap", "AP_SAT_ZERO": "any"}
+_OVERFLOW = {
+    "AP_SAT": "saturate",
+    "AP_SAT_SYM": "saturate",
+    "AP_WRAP": "wrap",
+    "AP_SAT_ZERO": "any",
+}
 
 
 @functools.lru_cache(maxsize=8192)
@@ -148,12 +153,16 @@ class Analysis:
             term = ranges.of_product(term, operands[2], it.op == "sum" and _is_square(factors))
         self.uncast[at] = term
         count = term_count(self.lowered, at)
-        terms = ranges.of_product(term._replace(bound=term.bound + format.lsb), Range(1, count, True))
+        terms = ranges.of_product(
+            term._replace(bound=term.bound + format.lsb), Range(1, count, True)
+        )
         total = ranges.of_sum(start, terms)
         if it.floating:
             exact = it.op == "sum" and total.grid > 2.0**-900 and not it.options["narrow"]
             always = self.fast and total.fits_binary64
-            self.routes[at] = Route(unchecked=("always" if always else "flag") if exact else "never")
+            self.routes[at] = Route(
+                unchecked=("always" if always else "flag") if exact else "never"
+            )
             return total if exact else ranges.ANYTHING
         route = self._route(format, total, it.options["loose"], False)
         skips = not it.options["loose"] and (format.signed or total.nonnegative)
@@ -200,10 +209,10 @@ class Analysis:
         overflow = overflows.pop() if len(overflows) == 1 else "any"
         modes = (self.formats[instructions[at].word or 0].rounding for at in casts)
         rounding = "shifted" if all(_NUDGES[mode][1] for mode in modes) else "signed"
-        short = all(it.path != "stand_in" or _may_stand_in(instructions[at]) for at, it in major.items())
-        floors = all(
-            it.path == "floor" for at, it in casts.items() if _may_floor(instructions[at])
+        short = all(
+            it.path != "stand_in" or _may_stand_in(instructions[at]) for at, it in major.items()
         )
+        floors = all(it.path == "floor" for at, it in casts.items() if _may_floor(instructions[at]))
         for at, route in fixed.items():
             keeps_path = at in major and (floors if route.path == "floor" else short)
             path = route.path if keeps_path else "stand_in"

@@ -32,7 +32,9 @@ def margin(t: Tracer, settings: Any, seen: Seen) -> Tensor:
     else:
         alpha = last_alpha + t.assign(velocity, 0.8 * velocity + 0.1 * slack)
     alpha = clamped(t, alpha, 0)
-    return t.assign(last_alpha, _kept_alive(t, seen, alpha, stable) if settings.keep_alive else alpha)
+    return t.assign(
+        last_alpha, _kept_alive(t, seen, alpha, stable) if settings.keep_alive else alpha
+    )
 
 
 def _kept_alive(t: Tracer, seen: Seen, alpha: Tensor, stable: Tensor) -> Tensor:

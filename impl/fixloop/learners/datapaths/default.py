@@ -98,7 +98,9 @@ def backward(t: Step, output: Tensor, target: Tensor, options: DefaultOptions) -
     if t.outline.input_gradient:
         t.cite("BACKPASS-3")
         first = t.layers[0]
-        sums = first.mac("accumulator", deltas[0], first.weight(), fused=options.fused, traced=False)
+        sums = first.mac(
+            "accumulator", deltas[0], first.weight(), fused=options.fused, traced=False
+        )
         t.draft.mark("input_gradient", [first.cast("gradient", sums, traced=False)])
     return deltas
 

@@ -109,4 +109,6 @@ def _update(t: Step) -> None:
         it.layer.cast("raw_update_t", -rate * it.gradient, name, pressed=it.in_theta)
     for it in parameters:
         scaled = t.scale(it, "alpha_t") * it.raw_update
-        t.assign(it, it + it.layer.cast("update_t", scaled, f"{it.name}_update", pressed=it.in_theta))
+        t.assign(
+            it, it + it.layer.cast("update_t", scaled, f"{it.name}_update", pressed=it.in_theta)
+        )

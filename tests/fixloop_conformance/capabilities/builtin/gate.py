@@ -48,9 +48,9 @@ class Builtin:
 
         Return the final "weights", the "scale" by step and tensor, and a "state" to resume from.
         """
-        from fixloop.learners.controllers.observer import GateSettings
         from fixloop.gate.tasks import Language
         from fixloop.gate.trainer import Trainer
+        from fixloop.learners.controllers.observer import GateSettings
 
         coming = iter(windows)
 

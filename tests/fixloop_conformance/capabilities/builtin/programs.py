@@ -55,7 +55,9 @@ def _run(program, formats, state, inputs, steps, seed, evaluator):
     results = []
     for step, row in enumerate(record[:taken]):
         *values, counts = np.split(row, ends)
-        shaped = (it.reshape(program.nodes[node].shape) for node, it in zip(named, values, strict=True))
+        shaped = (
+            it.reshape(program.nodes[node].shape) for node, it in zip(named, values, strict=True)
+        )
         results.append(
             {
                 "tensors": {node: it.tolist() for node, it in zip(named, shaped, strict=True)},

@@ -179,10 +179,9 @@ def test_a_learner_resumes_at_the_row_that_follows():
     assert (least.tolist(), greatest.tolist()) == ([1, 4, 1, 3, 1, 5], [3, 6, 7, 5, 7, 7])
 
 
-def test_predictions_span_several_blocks(monkeypatch):
-    monkeypatch.setattr("fixloop.engine.learner._PREDICTED_VALUES", 9)
+def test_predictions_span_several_batches():
     x = np.arange(22.0).reshape(11, 2)
-    learner = Learner(Loop.build(layers=[2, 1]), [2, 3, 1])
+    learner = Learner(Loop.build(layers=[2, 1], batch=3), [2, 3, 1])
     assert learner.predict(x)[:, 0].tolist() == (x @ [2, 3] + 1).tolist()
 
 

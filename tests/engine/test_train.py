@@ -1,5 +1,6 @@
 """`fixloop.train` as a Python function: its arguments, its errors and its limits."""
 
+import json
 import tomllib
 from importlib.resources import files
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import fixloop
+from fixloop.learners.datapaths.default import COUNTERS
 
 X = np.random.default_rng(0).uniform(0, 4, (50, 4))
 Y = X[:, :2] - X[:, 2:]
@@ -44,8 +46,9 @@ def train(**changes):
 def test_the_log_has_the_fields_of_the_spec(options, levels):
     table = tomllib.loads((files("fixloop_spec") / "fields/ablation.toml").read_text("utf-8"))
     expected = {
-        name: (60, 2) if "list" in field else (60,)
+        name.replace("NAME", counter): (60, 2) if "list" in field else (60,)
         for name, field in table["steps"].items()
+        for counter in COUNTERS
         if field.get("level") in levels
     }
     assert {name: column.shape for name, column in train(**options).log.items()} == expected
@@ -79,7 +82,20 @@ def test_settings_repeat_the_run():
         controller="loose_kappa_plus_throttle",
         precision={"preset": "tight", "layers": {1: {"weight": "fixed<12,3,RND,SAT>"}}},
     )
-    assert fixloop.train(X, Y, steps=60, **run.settings).theta.tolist() == run.theta.tolist()
+    assert fixloop.train(X, Y, **run.settings).theta.tolist() == run.theta.tolist()
+
+
+@pytest.mark.parametrize("start", [{"seed": 7}, {"theta": np.linspace(-1, 1, 10)}])
+def test_settings_hold_the_start_the_steps_and_the_logging(start):
+    run = fixloop.train(X, Y, layers=[4, 2], steps=33, log="basic", log_every=5, **start)
+    again = fixloop.train(X, Y, **json.loads(json.dumps(run.settings)))
+    np.testing.assert_equal((again.theta, again.log), (run.theta, run.log))
+
+
+@pytest.mark.parametrize(("rate", "warned"), [(0.0001, True), (0.001, False)])
+def test_a_cast_that_moves_the_rate_by_over_5_percent_is_reported(caplog, rate, warned):
+    train(learning_rate=rate, precision="wide", steps=1)
+    assert ("0.0001 becomes 0.0001221" in caplog.text) == bool(caplog.text) == warned
 
 
 def test_no_steps_give_the_cast_start_and_an_empty_log():

@@ -1,4 +1,4 @@
-"""Checks on what is handed to the engine. Generated code checks nothing, so everything passes here."""
+"""Checks on what is handed to the engine. Generated code checks nothing, so all passes here."""
 
 import functools
 

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -179,9 +180,10 @@ class Learner:
         every: int = 1,
         first_row: int | None = None,
     ) -> list[Floats]:
-        """Take steps without a log. For each place, a flat row for each step that is a multiple of `every`.
+        """Take steps without a log, and return each place with a flat row for each recorded step.
 
-        A place is a tensor of the program, or else a field of the log that has no layers.
+        The multiples of `every` are recorded. A place is a tensor of the program, or else a field
+        of the log that has no layers.
         """
         program = self._program
         nodes = tuple(
@@ -222,7 +224,7 @@ class Learner:
 
     def _split(self, nodes: tuple[int, ...], rows: Floats) -> list[Floats]:
         ends = np.cumsum([0, *(size_of(self._program, node) for node in nodes)]).tolist()
-        return [rows[:, start:end] for start, end in zip(ends, ends[1:], strict=False)]
+        return [rows[:, start:end] for start, end in pairwise(ends)]
 
     def _logged(
         self, work: Work, every: int, extra: tuple[int, ...] = ()

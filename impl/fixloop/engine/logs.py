@@ -77,7 +77,8 @@ class LogFormat:
         limit = MAX_LOG_BYTES // (8 * self.width)
         if entries > limit:
             raise InputError(
-                f"a log of {entries:,} steps is over this network's limit of {limit:,}; raise log_every"
+                f"a log of {entries:,} steps is over this network's limit of {limit:,}; "
+                "raise log_every"
             )
         return np.zeros((entries, self.width))
 
@@ -95,7 +96,7 @@ class LogFormat:
                 table[:, self._figures : self._counts] = below + (above - below) * self._shares
 
     def columns(self, table: Floats) -> Log:
-        log = {name: table[:, columns] for name, columns in self._columns.items()}
+        log: Log = {name: table[:, columns] for name, columns in self._columns.items()}
         counts = table[:, self._counts :].astype(np.int64)
         for name, columns in self._columns.items():
             if name in _WHOLE_NUMBERS:

@@ -4,10 +4,9 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
 
 from fixloop.errors import InputError
 from fixloop.formats.fixed import FLOAT, Format
@@ -17,25 +16,17 @@ from fixloop.learners.controllers.law import ControllerSettings
 from fixloop.learners.controllers.registry import law_of, parse_controller
 from fixloop.learners.datapaths.registry import Datapath, parse_datapath
 from fixloop.learners.observation import loss_factor
+from fixloop.learners.settings import LearnerSettings
 from fixloop.learners.step import Outline
 from fixloop.learners.tracing import trace
 from fixloop.program.program import Program
 from fixloop.program.storing import program_as_dict
-from fixloop.settings import Settings
 
 MAX_LAYERS = 64
 MAX_PARAMETERS = 2_000_000
 MAX_BATCH_VALUES = 20_000_000  # batch × the sum of the layer sizes
 MAX_STEP_PRODUCTS = 1_000_000_000  # batch × parameters
 NOTABLE_RATE_CHANGE = 0.05
-
-
-class _Basics(Settings):
-    layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)]
-    bias: bool
-    loss: Literal["mse", "half_sse"] | None
-    learning_rate: PositiveFloat
-    batch: PositiveInt
 
 
 @dataclass(frozen=True)
@@ -53,35 +44,19 @@ class Loop:
     seed: int = 0  # of the program's random bits
 
     @staticmethod
-    def build(
-        *,
-        layers: Sequence[int],
-        bias: bool = True,
-        loss: str | None = None,
-        learning_rate: float = 0.05,
-        batch: int = 1,
-        precision: Any = "float",
-        controller: Any = "none",
-        datapath: Any = "default",
-    ) -> "Loop":
-        given = {"layers": layers, "bias": bias, "loss": loss, "learning_rate": learning_rate}
-        basics = _Basics.parse({**given, "batch": batch})
-        _check_size(basics)
-        settings, path = parse_controller(controller), parse_datapath(datapath)
+    def build(**settings: Any) -> "Loop":
+        """From the keys of LearnerSettings."""
+        given = LearnerSettings.parse(settings)
+        _check_size(given)
+        controller, path = parse_controller(given.controller), parse_datapath(given.datapath)
         outline = Outline(
-            basics.layers, basics.bias, basics.batch, basics.loss, law_of(settings), settings
+            given.layers, given.bias, given.batch, given.loss, law_of(controller), controller
         )
         program = trace(path, outline)
-        formats = Precision.resolve(precision, len(basics.layers) - 1, program.roles)
-        rate = _checked_rate(basics.learning_rate, settings, program, formats)
-        return Loop(
-            **vars(basics) | {"loss": program.about["loss"]},
-            precision=formats,
-            controller=settings,
-            datapath=path,
-            program=program,
-            rate=rate,
-        )
+        formats = Precision.resolve(given.precision, len(given.layers) - 1, program.roles)
+        rate = _checked_rate(given.learning_rate, controller, program, formats)
+        checked = {"loss": program.about["loss"], "precision": formats, "controller": controller}
+        return Loop(**vars(given) | checked | {"datapath": path}, program=program, rate=rate)
 
     def with_precision(self, precision: Any) -> "Loop":
         """The same program in other formats, which is quicker than building it anew."""
@@ -195,13 +170,13 @@ def _parameter_count(layers: Sequence[int], bias: bool) -> int:
     return sum(outputs * (inputs + bias) for inputs, outputs in pairwise(layers))
 
 
-def _check_size(basics: _Basics) -> None:
-    parameters = _parameter_count(basics.layers, basics.bias)
+def _check_size(given: LearnerSettings) -> None:
+    parameters = _parameter_count(given.layers, given.bias)
     for what, size, limit, remedy in (
-        ("layers", len(basics.layers) - 1, MAX_LAYERS, "fewer layers"),
+        ("layers", len(given.layers) - 1, MAX_LAYERS, "fewer layers"),
         ("parameters", parameters, MAX_PARAMETERS, "narrower layers"),
-        ("batch × units", basics.batch * sum(basics.layers), MAX_BATCH_VALUES, "a smaller batch"),
-        ("batch × parameters", basics.batch * parameters, MAX_STEP_PRODUCTS, "a smaller batch"),
+        ("batch × units", given.batch * sum(given.layers), MAX_BATCH_VALUES, "a smaller batch"),
+        ("batch × parameters", given.batch * parameters, MAX_STEP_PRODUCTS, "a smaller batch"),
     ):
         if size > limit:
             raise InputError(f"{what}: {size:,} is over the limit of {limit:,}; use {remedy}")

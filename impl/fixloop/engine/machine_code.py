@@ -79,11 +79,11 @@ class Places:
         at_of = {it.options["node"]: at for at, it in enumerate(instructions) if it.op == "stored"}
         slices = storage_of(program).slices
         self.slices = {at: slices[node] for node, at in at_of.items()}
-        held = np.concatenate([np.arange(it.start, it.stop) for it in self.slices.values()] or [[]])
+        held = self._joined([np.arange(it.start, it.stop) for it in self.slices.values()])
         whole = np.array_equal(np.sort(held), np.arange(storage_of(program).size))
         in_order = sorted(self.slices, key=lambda at: self.slices[at].start)
         self.stored = self._joined([layout.indices(Operand(at)) for at in in_order])
-        self.held: slice | Indices = slice(None) if whole else np.sort(held).astype(np.int64)
+        self.held: slice | Indices = slice(None) if whole else np.sort(held)
         """Which of the stored values the code reads at all."""
 
     def of_record(self, nodes: tuple[int, ...], counts: bool = True) -> Indices:

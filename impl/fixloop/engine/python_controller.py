@@ -4,6 +4,7 @@ The step is first taken with every scale at zero, only to see it as far as Δ_ra
 """
 
 import copy
+from typing import Any
 
 import numpy as np
 
@@ -63,15 +64,12 @@ class PythonController:
         if not taken:
             return None
         row = self._recording.rows[0].copy()
-        seen = {name: row[columns] for name, columns in self._fields.items()}
+        seen: dict[str, Any] = {name: row[columns] for name, columns in self._fields.items()}
+        seen |= {name: float(seen[name][0]) for name in ("loss", "curvature", "instability")}
+        seen |= {
+            name: self._states[name] for name in ("theta", "previous_theta", "previous_gradient")
+        }
+        loop = self._loop
         return Observation(
-            step=work.first_step,
-            learning_rate=self._loop.rate,
-            loss_factor=self._loop.loss_factor,
-            **{name: float(seen.pop(name)[0]) for name in ("loss", "curvature", "instability")},  # type: ignore[arg-type]
-            **{
-                name: self._states[name]
-                for name in ("theta", "previous_theta", "previous_gradient")
-            },
-            **seen,
+            work.first_step, learning_rate=loop.rate, loss_factor=loop.loss_factor, **seen
         )

@@ -73,7 +73,8 @@ def _brought_into_range(codes: Floats, format: Format) -> Floats:
     span = 2.0**format.width
     # A code too large for binary64 is a multiple of the span.
     centred = np.where(np.isinf(codes), 0, codes - span * np.rint(codes / span))
-    return centred + span * (centred < lowest) - span * (centred > highest)
+    wrapped: Floats = centred + span * (centred < lowest) - span * (centred > highest)
+    return wrapped
 
 
 def stand_in(value: Fraction, format: Format) -> float:

@@ -59,10 +59,11 @@ class Judging:
 @functools.lru_cache(maxsize=32)
 def _traced(arm: str, tensors: tuple[tuple[int, bool], ...]) -> Program:
     t = Tracer(Draft())
-    watched = [
-        Watched(*(t.setting(f"{key}.{at}", (1, size)) for key in Watched._fields[:3]), observed)  # type: ignore[call-arg]
-        for at, (size, observed) in enumerate(tensors)
-    ]
+    watched = []
+    for at, (size, observed) in enumerate(tensors):
+        names = (f"{key}.{at}" for key in ("weights", "previous", "gradient"))
+        weights, previous, gradient = (t.setting(name, (1, size)) for name in names)
+        watched.append(Watched(weights, previous, gradient, observed))
     settings = SimpleNamespace(arm=arm, drift_eps=t.setting("drift_eps"))
     judged = judge_all(t, settings, watched, t.setting("updated"))
     t.draft.mark("judged", (figure for pair in judged for figure in pair))

@@ -200,7 +200,7 @@ def _holding(array: np.ndarray, floating: bool, known: ranges.Range) -> Value:
 
 def _masked(value: Value, mask: np.ndarray) -> Value:
     """Zero outside the mask, and of the mask's shape."""
-    zero = Fraction(0) if value.array.dtype == object else 0.0
+    zero: Any = Fraction(0) if value.array.dtype == object else 0.0
     masked = _rearranged(value, np.where(mask, value.array, zero))
     if value.unrounded is None:
         return masked
@@ -210,7 +210,7 @@ def _masked(value: Value, mask: np.ndarray) -> Value:
 
 
 def _whole(value: Value, least: int, most: int) -> np.ndarray:
-    return np.floor(finite(value.array).clip(least, most)).astype(np.int64)
+    return np.array(np.floor(finite(value.array).clip(least, most)), np.int64)
 
 
 def _is_power_of_two(value: Value) -> bool:

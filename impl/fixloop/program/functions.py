@@ -27,7 +27,7 @@ def mix(words: Any) -> Any:
 
 def random_bits(seed: int, stream: int, step: int, count: int, bits: int) -> Floats:
     def words(values: Any) -> np.ndarray:
-        return (np.atleast_1d(values) % 2**32).astype(np.uint32)
+        return np.array(np.atleast_1d(values) % 2**32, np.uint32)
 
     key = mix(mix(words((seed + GOLDEN_RATIO * stream) % 2**32)) + words(step))
     found: Floats = (mix(key + words(GOLDEN_RATIO * np.arange(count))) >> 32 - bits).astype(float)

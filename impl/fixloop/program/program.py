@@ -84,6 +84,12 @@ class Program:
     def by_place(self) -> dict[Place, NamedTensor]:
         return {tensor.place: tensor for tensor in self.tensors}
 
+    @property
+    def listed_nodes(self) -> list[int]:
+        """Those that are named, counted or marked."""
+        marked = [node for nodes in self.marks.values() for node in nodes]
+        return [it.node for it in self.tensors] + [it.node for it in self.counted] + marked
+
     @cached_property
     def states(self) -> tuple[int, ...]:
         return tuple(at for at, node in enumerate(self.nodes) if node.op == "state")

@@ -69,7 +69,9 @@ def _nodes(stored: list[dict[str, Any]]) -> tuple[Node, ...]:
         raise InputError(f"has over {MAX_NODES:,} nodes")
     nodes: list[Node] = []
     for number, given in enumerate(stored):
-        options = {key: tuple(it) if isinstance(it, list) else it for key, it in given.items()}
+        options: dict[str, Any] = {
+            key: tuple(it) if isinstance(it, list) else it for key, it in given.items()
+        }
         op, operands, (rows, columns) = (options.pop(key) for key in ("op", "operands", "shape"))
         if "values" in options:
             options["values"] = tuple(map(float, options["values"]))
@@ -99,11 +101,9 @@ def _check_words(program: Program) -> None:
 
 def _check_references(program: Program) -> None:
     nodes, layers = program.nodes, range(len(program.about["layers"]) - 1)
-    marked = [node for marks in program.marks.values() for node in marks]
     following = [nodes[state].options["next"] for state in program.states]
-    listed = [it.node for it in (*program.tensors, *program.counted)]
     words = [node.options["word"] for node in nodes if "word" in node.options]
-    if not set(range(len(nodes))).issuperset([*marked, *following, *listed]):
+    if not set(range(len(nodes))).issuperset([*program.listed_nodes, *following]):
         raise InputError("refers to a node that it does not have")
     if not set(range(len(program.words))).issuperset(words):
         raise InputError("refers to a word that it does not have")

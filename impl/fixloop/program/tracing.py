@@ -47,9 +47,7 @@ class Draft:
             frozenset(self.on_request),
             self.about,
         )
-        roots = [it.node for it in (*program.tensors, *program.counted)]
-        roots += [*program.states, *(node for nodes in self.marks.values() for node in nodes)]
-        return program.keeping(program.needed_by(roots))
+        return program.keeping(program.needed_by([*program.listed_nodes, *program.states]))
 
 
 class Tracer:
@@ -243,7 +241,12 @@ class Tracer:
         word = word_of(self._graph.nodes, tensor.node)
         if word is None:
             return self.previous(self.real(tensor), group)
-        options = {"name": "previous", "layer": self.layer, "group": group, "start": 0.0}
+        options: dict[str, Any] = {
+            "name": "previous",
+            "layer": self.layer,
+            "group": group,
+            "start": 0.0,
+        }
         return self._graph.add("state", shape=tensor.shape, word=word, next=tensor.node, **options)
 
     def assign(self, register: Tensor, value: Operand, counter: str | bool = True) -> Tensor:

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
+from fixloop.formats.arrays import Floats
 from fixloop.progress import Progress
 from fixloop.sizing.conditions import AS_GIVEN, Condition
 from fixloop.studies.plan import Plan, outline

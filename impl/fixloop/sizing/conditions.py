@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
+from fixloop.formats.arrays import Floats
 from fixloop.studies.drift import Drift
 from fixloop.studies.recipe import MAX_STEPS
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
 from fixloop.engine.loop import Loop
-from fixloop.formats.exact import ENGINE_WIDTH
+from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import Format
 from fixloop.formats.precision import Precision
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fixloop.formats.exact import ENGINE_WIDTH
+from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import Format
 from fixloop.sizing import remarks
 from fixloop.sizing.bench import Bench

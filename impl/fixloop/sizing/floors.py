@@ -6,8 +6,8 @@ from math import ceil, frexp, log2
 
 import numpy as np
 
-from fixloop.compiler.record import Floats
-from fixloop.formats.exact import ENGINE_WIDTH
+from fixloop.formats.arrays import Floats
+from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import Format
 from fixloop.formats.quantize import cast_number
 from fixloop.sizing.cases import Case

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from fixloop.formats.exact import ENGINE_WIDTH
+from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import Format, parse_format
 from fixloop.progress import Progress, silent
 from fixloop.settings import Settings

@@ -202,8 +202,7 @@ def outline(recipe: Recipe, file: FileRows | None) -> tuple[Loop, int]:
     for drift in recipe.drift:
         if drift.step >= steps:
             raise InputError(f"drift.step is {drift.step}, but the run has only {steps} steps")
-    keys = (recipe.layers, recipe.bias, recipe.loss, recipe.learning_rate, batch)
-    loop = _loop(*keys, _ByText(recipe.precision), _ByText(recipe.controller))
+    loop = _loop_of(recipe.learner_keys | {"batch": batch})
     _check_against_loop(recipe, loop)
     return loop, steps
 
@@ -213,8 +212,8 @@ def _check_against_loop(recipe: Recipe, loop: Loop) -> None:
         as_theta(loop, recipe.theta)
     if recipe.log.hessian_every:
         check_hessian(loop, "log.hessian_every")
-    keys = (recipe.layers, recipe.bias, recipe.loss, 1.0, recipe.pretraining.batch)
-    _loop(*keys, _ByText("float"), _ByText("none"))  # refuses too large a pre-training batch
+    # This refuses too large a pre-training batch.
+    _loop_of({"layers": recipe.layers, "bias": recipe.bias, "batch": recipe.pretraining.batch})
 
 
 def _check_columns(recipe: Recipe, file: FileRows) -> None:
@@ -254,7 +253,9 @@ class _ByText:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self._key = repr(value) if isinstance(value, str | dict) else id(value)
+        self._key = (
+            repr(value) if isinstance(value, str | dict | tuple | int | float | None) else id(value)
+        )
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -263,22 +264,10 @@ class _ByText:
         return isinstance(other, _ByText) and self._key == other._key
 
 
+def _loop_of(settings: dict[str, Any]) -> Loop:
+    return _loop(**{key: _ByText(value) for key, value in settings.items()})
+
+
 @lru_cache(maxsize=1024)
-def _loop(
-    layers: tuple[int, ...],
-    bias: bool,
-    loss: str,
-    learning_rate: float,
-    batch: int,
-    precision: _ByText,
-    controller: _ByText,
-) -> Loop:
-    return Loop.build(
-        layers=layers,
-        bias=bias,
-        loss=loss,
-        learning_rate=learning_rate,
-        batch=batch,
-        precision=precision.value,
-        controller=controller.value,
-    )
+def _loop(**settings: _ByText) -> Loop:
+    return Loop.build(**{key: it.value for key, it in settings.items()})

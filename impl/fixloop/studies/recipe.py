@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from fixloop.errors import InputError
+from fixloop.learners.settings import LearnerSettings
 from fixloop.readers.columns import MAX_ROWS, MAX_VALUES
 from fixloop.settings import Settings
 from fixloop.studies.drift import Drift
@@ -138,6 +139,7 @@ class Logging(Settings):
 
 _SINGLE_KEYS = (
     "controller",
+    "datapath",
     "precision",
     "learning_rate",
     "batch",
@@ -153,17 +155,11 @@ def _has_model(info: ValidationInfo) -> bool:
     return isinstance(info.data.get("theta"), tuple)
 
 
-class Recipe(Settings):
-    layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)]
-    bias: bool = True
-    loss: Literal["mse", "half_sse"] = "mse"
+class Recipe(LearnerSettings):
     theta: Annotated[tuple[float, ...] | str, BeforeValidator(_theta)] = "random"
-    learning_rate: PositiveFloat = 0.05
-    batch: Annotated[PositiveInt | None, BeforeValidator(_batch)] = 32
+    batch: Annotated[PositiveInt | None, BeforeValidator(_batch)] = 32  # type: ignore[assignment]
     """None stands for all rows."""
     steps: _Steps | None = None
-    precision: Any = "float"
-    controller: Any = "none"
     error_target: PositiveFloat = 0.1
     data: DataSettings = Field(default_factory=DataSettings)
     pretraining: Pretraining = Field(default_factory=Pretraining, validate_default=True)

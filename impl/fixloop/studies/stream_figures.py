@@ -14,13 +14,14 @@ from fixloop.studies.verdicts import BLOW_UP_FACTOR, BLOW_UP_VARIANCES
 Chunks = Callable[[int, int], Iterator[Chunk]]
 """Gives the data from a first step up to an end."""
 
-_LEARNING_ONLY = ("learning_rate", "rate", "controller")
+_LEARNING_ONLY = ("learning_rate", "rate", "controller", "program")
 
 
 def frozen_scores(plan: Plan, learner: Any, chunks: Chunks) -> Scores:
     """The scores of a learner that has taken no step. Runs that predict alike share them."""
     loop = plan.loop
     model = tuple(getattr(loop, it.name) for it in fields(loop) if it.name not in _LEARNING_ONLY)
+    model += (None if loop.datapath.is_built_in else loop.program,)
     engine: type = type(learner)
     key = (engine, model, digest(plan.theta), tuple(plan.drifting.drifts), plan.steps)
     return plan.data.shared(

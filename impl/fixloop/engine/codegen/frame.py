@@ -15,12 +15,12 @@ NUMBERS_EACH = len(Numbers._fields) + 1  # the last is the flag of a sum
 
 
 class Spot(NamedTuple):
-    """A vector's worth of elements: `count` of them along `axis`, from a row and a column."""
+    """A vector's worth of elements: `lanes` of them along `axis`, from a row and a column."""
 
     row: Index = 0
     column: Index = 0
     axis: int = 1
-    count: int = 1
+    lanes: int = 1
     mask: Lanes | None = None  # which lanes are inside the tensor, if not all
 
 
@@ -80,14 +80,14 @@ class Frame:
     def read(self, home: Home, spot: Spot) -> Lanes:
         """A scalar, if the value does not change along the lanes."""
         start, stride = self.place(home, spot.row, spot.column), home.strides[spot.axis]
-        if stride <= 1 or spot.count == 1:
-            return self.code.load(self.memory, start, spot.count if stride else 1)
-        places = (start + lane * stride for lane in range(spot.count))
+        if stride <= 1 or spot.lanes == 1:
+            return self.code.load(self.memory, start, spot.lanes if stride else 1)
+        places = (start + lane * stride for lane in range(spot.lanes))
         return self.code.gather([self.code.load(self.memory, place) for place in places])
 
     def write(self, home: Home, spot: Spot, value: Lanes) -> None:
         place = self.place(home, spot.row, spot.column)
-        self.code.store(self.code.spread(value, spot.count), self.memory, place)
+        self.code.store(self.code.spread(value, spot.lanes), self.memory, place)
 
     def fetch(
         self, operand: Operand, spot: Spot, local: Mapping[int, Lanes] | None = None
@@ -106,14 +106,14 @@ class Frame:
 
     def inside(self, spot: Spot, value: Lanes, outside: float = 0) -> Lanes:
         """`value` in all of the spot's lanes that are inside the tensor."""
-        value = self.code.spread(value, spot.count)
+        value = self.code.spread(value, spot.lanes)
         return value if spot.mask is None else self.code.select(spot.mask, value, outside)
 
     def doubt(self, spot: Spot, condition: Lanes) -> None:
         self.trouble.value = self.trouble.value | self.code.mask_bits(self.inside(spot, condition))
 
     def require_finite(self, spot: Spot, value: Lanes) -> None:
-        if self._poison is None or self._poison.value.count != spot.count:
+        if self._poison is None or self._poison.value.count != spot.lanes:
             self.doubt(spot, ~(abs(value) < float("inf")))
         else:  # zero times anything that is not finite is NaN
             zeros = self.code.intrinsic("fma", self.inside(spot, value), 0, self._poison.value)
@@ -125,7 +125,7 @@ class Frame:
         self._poison = poison = self.code.variable(0, count)
         yield
         self._poison = None
-        self.doubt(Spot(count=count), poison.value.differs(0))
+        self.doubt(Spot(lanes=count), poison.value.differs(0))
 
     def count(self, at: int, spot: Spot, overflowed: Lanes) -> None:
         it = self.instructions[at]

@@ -15,7 +15,7 @@ _ORDERED = {"slt": "olt", "sle": "ole", "sgt": "ogt", "sge": "oge", "eq": "oeq",
 
 
 class Lanes:
-    """A vector, or a scalar if it has one lane. Scalars and numbers spread to suit the other side."""
+    """A vector, or a scalar if it has one lane. A scalar spreads to suit the other side."""
 
     def __init__(self, code: "Code", kind: str, count: int, name: str) -> None:
         self.code, self.kind, self.count, self.name = code, kind, count, name

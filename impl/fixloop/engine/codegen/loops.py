@@ -38,7 +38,7 @@ def write_scalar(frame: Frame, at: int) -> None:
 def write_row_maximum(frame: Frame, at: int) -> None:
     it, code = frame.instructions[at], frame.code
     for spot in spots(frame, it.shape):
-        greatest = code.variable(-math.inf, spot.count)
+        greatest = code.variable(-math.inf, spot.lanes)
         for column in code.loop(frame.lowered.shape_of(it.operands[0])[1]):
             value = frame.fetch(it.operands[0], spot._replace(column=column))
             greatest.value = code.larger(value, greatest.value)
@@ -110,10 +110,10 @@ class StageLoop:
             )
         homed = [at for at in self._values if at in layout.homes and at not in layout.aliases]
         writes = [(at, local[at]) for at in homed if at not in layout.optional]
-        for state, value in (frame.instructions[at].operands for at in self._stores):
-            writes.append((state.at, frame.fetch(value, spot, local)))
-        for at, value_lanes in writes:
-            frame.write(layout.homes[at], spot, value_lanes)
+        for state, new in (frame.instructions[at].operands for at in self._stores):
+            writes.append((state.at, frame.fetch(new, spot, local)))
+        for at, value in writes:
+            frame.write(layout.homes[at], spot, value)
         if optional := [at for at in homed if at in layout.optional]:
             with self._code.when(self._keeps_optional()):
                 for at in optional:

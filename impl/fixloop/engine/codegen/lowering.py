@@ -166,7 +166,8 @@ class _Lowering:
         """A node's value through R, which one machine operation gives even where it is wide."""
         node = self._program.nodes[at]
         if node.op in ("add", "subtract", "multiply") and not self._floating[at]:
-            return self._arithmetic(node.op, *map(self._values.__getitem__, node.operands), True)
+            left, right = (self._values[operand] for operand in node.operands)
+            return self._arithmetic(node.op, left, right, True)
         return self._values[at]
 
     def _operands(self, nodes: tuple[int, ...]) -> list[Operand]:

@@ -54,7 +54,7 @@ class Product:
             self._write_in_order(unchecked)
 
     def _factor_spot(self, shared: bool, spot: Spot, k: Index) -> Spot:
-        is_right, spot = bool(self._axis) != shared, spot._replace(count=1) if shared else spot
+        is_right, spot = bool(self._axis) != shared, spot._replace(lanes=1) if shared else spot
         return spot._replace(row=k) if is_right else spot._replace(column=k)
 
     def _write_in_order(self, unchecked: Unchecked | None) -> None:

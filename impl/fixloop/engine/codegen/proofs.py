@@ -85,7 +85,7 @@ def _terms(it: Instruction) -> tuple[int, int, int] | None:
 class _Rule(NamedTuple):
     at: int
     terms: tuple[int, int, int] | None
-    count: int  # of products; 0 for a sum that proves itself
+    products: int  # how many; 0 for a sum that proves itself
     slack: float  # what rounding may add to each
     cap: float  # the bound that the formats alone give
     peak: int | None

@@ -74,13 +74,15 @@ def numbers_of(format: Format, grid: float, path: str) -> Numbers:
     lsb, (shift, tie, sign_shift, sign_tie) = format.lsb, _NUDGES[format.rounding]
     direct = min(grid, lsb / 2)
     own = {"direct": direct, "floor": lsb / 2, "stand_in": lsb / 4}[path]
-    ends = format.lowest, format.highest
+    below, above = (0, 0) if format.overflow == "AP_SAT_ZERO" else (format.lowest, format.highest)
     span = lsb * 2.0**format.width
     return Numbers(
         lsb / 2,
         2 / lsb,
-        *ends,
-        *((0, 0) if format.overflow == "AP_SAT_ZERO" else ends),
+        format.lowest,
+        format.highest,
+        below,
+        above,
         span,
         1 / span,
         format.overflow == "AP_WRAP",

@@ -80,7 +80,7 @@ def _loss_gradient(last: Layer, output: Tensor, target: Tensor) -> Tensor:
 
 def _gradients(layer: Layer, a: Tensor, delta: Tensor) -> None:
     batch = a.shape[0]
-    factors = (delta.T, layer.cast(_SUMS, a, traced=False)), (np.ones(batch), delta)
+    factors = (delta.T, layer.cast(_SUMS, a, traced=False)), (layer.constant(np.ones(batch)), delta)
     for parameter, (left, right) in zip(layer.parameters, factors, strict=True):
         sums = layer.mac(_SUMS, left, right, fused=True, traced=False)
         mean = layer.divide(_SUMS, sums, batch, rounding="AP_TRN", traced=False)

@@ -3,7 +3,7 @@
 import functools
 import runpy
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +25,8 @@ DATAPATHS: dict[str, tuple[Callable[..., None], type[Settings]]] = {
 @dataclass(frozen=True)
 class Datapath:
     name: str
-    options: Mapping[str, Any]
-    step: Callable[..., None] | None = None
+    options: Mapping[str, Any] = field(hash=False)
+    step: Callable[..., None] | None = field(default=None, compare=False)
     """Takes t, x and y. A user's datapath that was read from stored results has none."""
     stored: Program | None = None
 

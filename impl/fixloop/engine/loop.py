@@ -55,8 +55,13 @@ class Loop:
         program = trace(path, outline)
         formats = Precision.resolve(given.precision, len(given.layers) - 1, program.roles)
         rate = _checked_rate(given.learning_rate, controller, program, formats)
-        checked = {"loss": program.about["loss"], "precision": formats, "controller": controller}
-        return Loop(**vars(given) | checked | {"datapath": path}, program=program, rate=rate)
+        checked: dict[str, Any] = {
+            "loss": program.about["loss"],
+            "precision": formats,
+            "controller": controller,
+            "datapath": path,
+        }
+        return Loop(**vars(given) | checked, program=program, rate=rate)
 
     def with_precision(self, precision: Any) -> "Loop":
         """The same program in other formats, which is quicker than building it anew."""

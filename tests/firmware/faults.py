@@ -14,9 +14,10 @@ from firmware.jobs import make_job, trace_lines
 from firmware.toolchain import simulate
 from fixloop.firmware.export import export, load_export
 from fixloop.firmware.job import Job
-from fixloop.firmware.trace import Place, Trace
+from fixloop.firmware.trace import Trace
 from fixloop.firmware.trace_text import read_trace
 from fixloop.firmware.verify import verify
+from fixloop.program.program import Place
 
 REPORT = Path(__file__).parents[2] / "reports" / "faults.md"
 

@@ -5,7 +5,7 @@ import numpy as np
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.firmware.job import Job, Phase
-from fixloop.firmware.trace import places
+from fixloop.firmware.trace import trace_table
 from fixloop.firmware.trace_text import parse_trace
 from fixloop.firmware.verify import verify
 
@@ -42,15 +42,15 @@ def spelled(value, format, notation):
 
 
 def trace_lines(job, tensors=None, notation="codes", every=1):
-    known = {str(place): place for place in places(job.loop)}
+    known = {str(place): entry for place, entry in trace_table(job.loop).items()}
     tensors = tensors or list(known)
     lines = ["fixloop-trace 1", f"values {notation}", f"steps 0 {job.steps - 1} {every}"]
     lines.append(f"tensors {' '.join(tensors)}")
     for step, opened in list(enumerate(opened_steps(job)))[::every]:
         for name in tensors:
-            tensor, layer = place = known[name]
-            values = np.ravel(opened["log"][tensor] if layer is None else opened[tensor][layer])
-            words = [spelled(value, place.format(job.loop), notation) for value in values.tolist()]
+            tensor, layer = known[name].place
+            values = np.ravel(opened[tensor] if layer is None else opened[tensor][layer])
+            words = [spelled(value, known[name].format, notation) for value in values.tolist()]
             lines.append(f"{step} {name} {' '.join(words)}")
     return [*lines, "end"]
 

@@ -9,7 +9,7 @@ from fixloop.errors import InputError
 from fixloop.firmware.changes import Change
 from fixloop.firmware.job import Job
 from fixloop.firmware.replay import Replay
-from fixloop.firmware.trace import Trace
+from fixloop.firmware.trace import Trace, trace_table
 from fixloop_compare.table import Opened
 
 FACTORS = (2, 1 / 2, 4, 1 / 4, 10, 1 / 10)
@@ -75,7 +75,7 @@ def _updates_and_excesses(
         if tensor not in tensors or step not in series.rows or layer is None:
             continue
         if (expected := opened[tensor][layer]) is not None:
-            format = series.place.format(job.loop)
+            format = trace_table(job.loop)[series.place].format
             traced = series.real_values(series.rows[step], format)
             rows = np.stack([np.ravel(opened[tensors[tensor]][layer]), traced - np.ravel(expected)])
             # A saturated value says nothing about the rate.

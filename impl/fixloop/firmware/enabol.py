@@ -14,7 +14,7 @@ from fixloop.errors import InputError
 from fixloop.firmware.enabol_files import Counts, TraceFile
 from fixloop.firmware.job import Job
 from fixloop.firmware.origin import MAX_DATA_VALUES, Origin
-from fixloop.firmware.trace import SAMPLE_LOSS, Series, Trace, printing_error
+from fixloop.firmware.trace import Series, Trace, printing_error
 from fixloop.formats.fixed import Format
 
 DIGITS = 6
@@ -152,7 +152,7 @@ def _loss_margin(loop: Loop, loss_format: Format | None) -> float:
 def _sample_series(file: TraceFile, schedule: _Schedule, loss_margin: float) -> Series:
     values = np.full(schedule.epochs * schedule.samples, np.nan)
     values[file.global_step] = file.values[:, 0]
-    is_loss = file.place.tensor == "loss"
+    is_loss = file.place.name == "loss"
     values = schedule.batches(values)
     if not is_loss:  # α is set by the call that ends a batch
         values = values[:, -1:]
@@ -162,7 +162,7 @@ def _sample_series(file: TraceFile, schedule: _Schedule, loss_margin: float) -> 
     values = values[steps]
     tolerance = printing_error(values, DIGITS) + loss_margin * is_loss
     tolerance[np.isnan(values)] = np.inf
-    place = SAMPLE_LOSS if is_loss and schedule.batch > 1 else file.place
+    place = file.place
     rows = {step: row for row, step in enumerate(steps.tolist())}
     return Series(place, rows, np.nan_to_num(values), "real", tolerance)
 
@@ -178,7 +178,7 @@ def _epoch_series(file: TraceFile, schedule: _Schedule) -> Series:
 
 
 def _remarks(file: TraceFile, loop: Loop, loss_margin: float) -> Iterator[str]:
-    losses = f", and a loss within {loss_margin:.3g} more" if file.place.tensor == "loss" else ""
+    losses = f", and a loss within {loss_margin:.3g} more" if file.place.name == "loss" else ""
     yield f"Values were compared at {DIGITS} digits{losses}."
     try:
         learning_rate = float(file.settings.get("learningrate", "").replace(",", "."))

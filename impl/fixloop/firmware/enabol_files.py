@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
-from fixloop.firmware.trace import Place, open_text
+from fixloop.firmware.trace import open_text
 from fixloop.formats.arrays import Floats
+from fixloop.program.program import Place
 from fixloop.readers.tables import read_table
 
 SAMPLE_FILES = {"loss.dat": "loss", "alpha.dat": "alpha"}

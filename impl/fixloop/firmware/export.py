@@ -1,6 +1,5 @@
 """Writes a job as a folder of C++, codes and settings, and reads such a folder back."""
 
-import math
 from collections.abc import Iterable
 from itertools import accumulate
 from pathlib import Path
@@ -11,7 +10,7 @@ from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.firmware.job import Job, Phase, theta_parts
 from fixloop.firmware.source import cpp_sources, obstacle
-from fixloop.firmware.trace import MAX_VALUES, places
+from fixloop.firmware.trace import MAX_VALUES, trace_table
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.storage.digests import digest
@@ -51,7 +50,7 @@ def export(job: Job, folder: Path, *, every: int = 1, overwrite: bool = False) -
 def check_exportable(name: str, loop: Loop, steps: int, every: int) -> None:
     if cause := obstacle(loop):
         raise InputError(f"{name}: {cause}")
-    count = sum(math.prod(place.shape(loop)) for place in places(loop)) * -(-steps // every)
+    count = sum(entry.size for entry in trace_table(loop).values()) * -(-steps // every)
     if count > MAX_VALUES:
         raise InputError(
             f"{name}: the trace would hold {count:,} values, over the limit of {MAX_VALUES:,}; "

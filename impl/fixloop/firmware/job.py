@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -11,8 +11,9 @@ import numpy as np
 
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
+from fixloop.engine.work import size_of
 from fixloop.formats.arrays import Floats
-from fixloop.formats.fixed import Format
+from fixloop.formats.fixed import FLOAT, Format
 from fixloop.formats.quantize import quantize
 
 
@@ -60,14 +61,17 @@ class Job:
 
     def changed(self, **settings: Any) -> "Job":
         """With other values for these keywords of `Loop.build`."""
-        return replace(self, loop=Loop.build(**(self.loop.as_dict() | settings)))
+        loop = self.loop
+        kept = {key: getattr(loop, key) for key in ("precision", "datapath")}
+        return replace(self, loop=Loop.build(**(loop.as_dict() | kept | settings)))
 
     def cast(self) -> "Job":
         """With θ and the data in their formats, which changes no bit of the run."""
-        formats = self.loop.precision[0]
-        theta = [quantize(part, format) for part, format in theta_parts(self.loop, self.theta)]
+        loop = self.loop
+        theta = [quantize(part, format) for part, format in theta_parts(loop, self.theta)]
+        casts = data_casts(loop, "x"), data_casts(loop, "y")
         phases = (
-            Phase(quantize(x, formats["input"]), quantize(y, formats["target"]), steps)
+            Phase(reduce(quantize, casts[0], x), reduce(quantize, casts[1], y), steps)
             for x, y, steps in self.phases
         )
         return replace(self, theta=np.concatenate(theta), phases=tuple(phases))
@@ -75,9 +79,25 @@ class Job:
 
 def theta_parts(loop: Loop, theta: Floats) -> list[tuple[Floats, Format]]:
     """Each tensor of θ as a flat view, with its format."""
-    return [
-        (part.reshape(-1), loop.precision[layer][role])
-        for layer, parts in enumerate(loop.unpack(theta))
-        for role, part in zip(("weight", "bias"), parts, strict=True)
-        if part.size
-    ]
+    nodes = loop.program.marks["theta"]
+    ends = list(accumulate(size_of(loop.program, node) for node in nodes))
+    return list(zip(np.split(theta, ends[:-1]), map(loop.format_of, nodes), strict=True))
+
+
+def data_casts(loop: Loop, name: str) -> list[Format]:
+    """The casts that "x" or "y" goes through before any other use, up to the first fixed one."""
+    program, formats = loop.program, list[Format]()
+    sources = (at for at, it in enumerate(program.nodes) if it.op == "input")
+    at = next((it for it in sources if program.nodes[it].options["name"] == name), None)
+    while at not in program.listed_nodes and all(it.is_float for it in formats):
+        users = [number for number, node in enumerate(program.nodes) if at in node.operands]
+        if len(users) != 1 or program.nodes[users[0]].op != "cast":
+            break
+        at = users[0]
+        formats.append(loop.format_of(at))
+    return formats
+
+
+def data_format(loop: Loop, name: str) -> Format:
+    """The format that `Job.cast` leaves "x" or "y" in. Binary64 if the step uses it uncast."""
+    return [FLOAT, *data_casts(loop, name)][-1]

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from fixloop.engine.learner import MAX_STEPS, Learner
-from fixloop.engine.loop import Loop
 from fixloop.firmware.job import Job
-from fixloop.firmware.trace import SAMPLE_LOSS, Place, Series, Trace
+from fixloop.firmware.trace import Series, Trace, trace_table
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
+from fixloop.program.program import Place
 from fixloop_compare.table import Opened
 
 
@@ -33,7 +33,7 @@ class Replay:
     def __init__(self, job: Job, trace: Trace, learner: Callable[..., Any] = Learner) -> None:
         self._job, self._trace = job, trace
         self._learner = learner(job.loop, job.theta, log="basic", log_every=MAX_STEPS)
-        self._formats = [series.place.format(job.loop) for series in trace.series]
+        self._formats = [trace_table(job.loop)[series.place].format for series in trace.series]
         self.steps_opened = 0
 
     @property
@@ -52,7 +52,7 @@ class Replay:
         for number, series in enumerate(self._trace.series):
             if (row := series.rows.get(step)) is None:
                 continue
-            expected = _values(opened, series.place, self._job.loop)
+            expected = _values(opened, series.place)
             agrees = _agrees(series, row, expected, self._formats[number])
             if not agrees.all():
                 element = int(agrees.argmin())
@@ -69,16 +69,10 @@ class Replay:
         return opened
 
 
-def _values(opened: Opened, place: Place, loop: Loop) -> Floats:
-    if place == SAMPLE_LOSS:
-        errors = opened["activation"][-1] - opened["target"][-1]
-        losses: Floats = (errors**2).sum(axis=1) / (loop.layers[-1] if loop.loss == "mse" else 2)
-        return losses
+def _values(opened: Opened, place: Place) -> Floats:
     if place.layer is None:
-        return np.array([opened["log"][place.tensor]])
-    tensor = opened[place.tensor][place.layer]
-    # hls4ml gives a layer without biases zeros.
-    return np.zeros(place.shape(loop)) if tensor is None else np.ravel(tensor)
+        return np.ravel(opened.get(place.name, opened["log"].get(place.name)))
+    return np.ravel(opened[place.name][place.layer])
 
 
 def _agrees(series: Series, row: int, expected: Floats, format: Format) -> Any:

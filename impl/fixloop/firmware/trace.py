@@ -1,5 +1,6 @@
 """What a trace holds, whichever files it came from."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,55 +9,44 @@ from typing import Literal, NamedTuple, TextIO
 
 import numpy as np
 
-from fixloop.diffing.oracle_engine import table_of
 from fixloop.engine.loop import Loop
 from fixloop.formats.arrays import Floats
-from fixloop.formats.fixed import FLOAT, Format
+from fixloop.formats.fixed import Format
+from fixloop.program.program import Place
 from fixloop.readers.text import decoded
-from fixloop_compare.table import entry_at
 
 MAX_VALUES = 100_000_000
-SCALARS = ("loss", "curvature", "instability", "alpha")
 
 Notation = Literal["codes", "hex", "real"]
 
 
-class Place(NamedTuple):
-    """A tensor of a layer, or a scalar of the step."""
+class Entry(NamedTuple):
+    """A tensor that a trace may hold, under the name `str(place)`."""
 
-    tensor: str
-    layer: int | None = None
+    place: Place
+    node: int
+    shape: tuple[int, ...]
+    format: Format  # a floating one is printed as decimal values, and any other as codes
+    origin: str
 
-    def __str__(self) -> str:
-        unique = self.layer is None or self.tensor in ("input", "target")
-        return self.tensor if unique else f"{self.tensor}.{self.layer}"
-
-    def format(self, loop: Loop) -> Format:
-        if self.layer is not None:
-            format: Format = entry_at(table_of(loop), *self).format
-            return format
-        return loop.precision[0]["rate"] if self.tensor == "alpha" else FLOAT
-
-    def shape(self, loop: Loop) -> tuple[int, ...]:
-        if self.layer is None:
-            return (loop.batch,) if self == SAMPLE_LOSS else ()
-        inputs, outputs = loop.layers[self.layer : self.layer + 2]
-        if "weight" in self.tensor:
-            return outputs, inputs
-        if "bias" in self.tensor:
-            return (outputs,)
-        return loop.batch, inputs if self.tensor == "input" else outputs
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
 
-# The loss of each sample in the batch, which ENABOL's bench prints in place of their mean.
-SAMPLE_LOSS = Place("sample_loss")
+def trace_table(loop: Loop) -> dict[Place, Entry]:
+    """The program's named tensors, with causes before their effects."""
+    program, formats = loop.program, loop.formats
+    return {
+        it.place: Entry(
+            it.place, it.node, program.shape_of(it), program.format_of(it.node, formats), it.origin
+        )
+        for it in program.tensors
+    }
 
 
 def places(loop: Loop) -> list[Place]:
-    """All that a step computes, with causes before their effects."""
-    entries = (it for it in table_of(loop) if it.layer is not None or it.name in SCALARS)
-    ordered = (Place(entry.name, entry.layer) for entry in entries)
-    return [place for place in ordered if loop.bias or "bias" not in place.tensor]
+    return list(loop.program.by_place)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Reads fixloop's own trace format, which docs/hls.md defines."""
 
-import math
 import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator
@@ -15,14 +14,16 @@ from fixloop.engine.loop import Loop
 from fixloop.errors import InputError, unknown
 from fixloop.firmware.trace import (
     MAX_VALUES,
+    Entry,
     Notation,
-    Place,
     Series,
     Trace,
     open_text,
     places,
     printing_error,
+    trace_table,
 )
+from fixloop.program.program import Place
 
 MARKER = "fixloop-trace"
 VERSION = "1"
@@ -136,7 +137,7 @@ class _Header:
             raise InputError(
                 f"the header must declare 'steps' and 'tensors' before any values{hint}"
             )
-        a_step = sum(math.prod(place.shape(self.loop)) for place in self.tensors)
+        a_step = sum(it.size for it in trace_table(self.loop).values() if it.place in self.tensors)
         if (count := a_step * sum(map(len, self.steps))) > MAX_VALUES:
             raise InputError(
                 f"declares {count:,} values, over the limit of {MAX_VALUES:,}; "
@@ -147,10 +148,10 @@ class _Header:
 class _Column:
     """Gathers the lines of one place."""
 
-    def __init__(self, place: Place, header: _Header) -> None:
-        self.place, self.name = place, str(place)
-        self.size = math.prod(place.shape(header.loop))
-        self.notation = "real" if place.format(header.loop).is_float else header.notation
+    def __init__(self, entry: Entry, header: _Header) -> None:
+        self.place, self.name = entry.place, str(entry.place)
+        self.size = entry.size
+        self.notation = "real" if entry.format.is_float else header.notation
         self.digits = header.digits if self.notation == "real" else None
         self.values = array("d")
 
@@ -210,7 +211,8 @@ def _parse(lines: _Lines, header: _Header) -> Trace:
     while (words := next(lines, None)) and not words[0].isdigit() and words[0] != "end":
         header.declare(words[0], words[1:])
     header.check(lines)
-    columns = {place: _Column(place, header) for place in header.tensors}
+    table = trace_table(header.loop)
+    columns = {place: _Column(table[place], header) for place in header.tensors}
     rows: dict[int, int] = {}
     for step in chain(*header.steps):
         rows[step] = len(rows)

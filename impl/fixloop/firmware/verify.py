@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.diffing.oracle_engine import OracleLearner, table_of
+from fixloop.diffing.oracle_engine import OracleLearner
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.firmware.explain import Explanation, explain
 from fixloop.firmware.job import Job
 from fixloop.firmware.replay import Difference, Replay
-from fixloop.firmware.trace import SAMPLE_LOSS, Place, Trace
+from fixloop.firmware.trace import Trace, trace_table
 from fixloop.formats.fixed import parse_format
 from fixloop.progress import Progress, silent
 from fixloop_compare.comparison import void_mismatch
 from fixloop_compare.mismatch import Mismatch
-from fixloop_compare.table import entry_at
 
 REFERENCES: dict[str, Callable[..., Any]] = {"engine": Learner, "oracle": OracleLearner}
 CAUSES_SHOWN = 8
@@ -122,15 +121,15 @@ def _mismatch(loop: Loop, trace: Trace, difference: Difference) -> Mismatch:
         return void_mismatch(expected_void=True, step=step)
     series = trace.series[difference.series]
     place, row = series.place, series.rows[step]
-    format = place.format(loop)
+    _, _, shape, format, origin = trace_table(loop)[place]
     return Mismatch(
-        _clause(loop, place),
-        place.tensor,
+        origin,
+        place.name,
         difference.expected,
         float(series.real_values(row, format)[element]),
         step=step,
         layer=place.layer,
-        index=tuple(map(int, np.unravel_index(element, place.shape(loop)))),
+        index=tuple(map(int, np.unravel_index(element, shape))),
         format=str(format) if series.tolerance is None else None,
         bound=None if series.tolerance is None else float(series.tolerance[row, element]),
     )
@@ -140,8 +139,3 @@ def _sign_hint(mismatch: Mismatch) -> Iterator[str]:
     format = parse_format(mismatch.format or "float")
     if not format.is_float and mismatch.expected < 0 and mismatch.lsbs == 1 << format.width:
         yield "These are the same bits. Was the code printed unsigned? Verilog needs $signed(...)."
-
-
-def _clause(loop: Loop, place: Place) -> str:
-    listed = Place("loss") if place == SAMPLE_LOSS else place
-    return entry_at(table_of(loop), *listed).clause

@@ -125,6 +125,9 @@ class Learner:
                 self._python.state = state[group]
             elif group in state:
                 self._states[group] = state[group]
+        if len(previous := self._states["previous_theta"]):
+            with np.errstate(all="ignore"):
+                self._states["movement"] = np.cumsum(np.square(self.theta - previous))[-1]
         self.steps_done, self.stopped = int(state["step"]), False
 
     def advance(

@@ -27,7 +27,7 @@ class Kernel:
     def __init__(self, lowered: Lowered, formats: tuple[Format, ...], fast: bool) -> None:
         self._analysis = Analysis(lowered, formats, fast)
         self.fast, self.compilable = fast, self._analysis.compilable
-        routes = "".join(f"{it[0]}{it[1]}{it[2]}{it[3]}" for it in self._analysis.routes.values())
+        routes = [tuple(route) for route in self._analysis.routes.values()]
         self.name = compiling.function_name(f"{lowered.digest}{routes}")
 
     @functools.cached_property

@@ -62,9 +62,20 @@ class Seen:
         return self.squared_error / (self.batch * per_sample)
 
     @cached_property
+    def movement(self) -> Tensor:
+        """‖θ(t) − θ(t−1)‖². Summing it as θ moves spares each step a pass over the last θ."""
+        for parameter in self.parameters:
+            _ = parameter.previous  # a part of the run's state all the same
+        return self.t.state("float", name="movement", group="movement")
+
+    def note_movement(self) -> None:
+        changes = (self.t.assigned(it) - it for it in self.parameters)
+        self.t.assign(self.movement, sum_of_squares(self.t, changes))
+
+    @cached_property
     def curvature(self) -> Tensor:
         t = self.t
-        moved = t.root(sum_of_squares(t, (it - it.previous for it in self.parameters)))
+        moved = t.root(self.movement)
         turned = sum_of_squares(t, (it.gradient - it.previous_gradient for it in self.learning))
         proxy = t.root(turned) / (moved + t.setting("controller.epsilon"))
         return t.select(t.step > 0, proxy, 0)

@@ -96,6 +96,8 @@ class Step(Layer):
         self.draft.origin = (lambda: f"{origin()} or {law.rail_clause}") if law.rail else origin
         for parameter in seen.parameters:
             parameter.layer.name(parameter.name, self.assigned(parameter))
+        if seen.learning:
+            seen.note_movement()
         self.draft.mark("theta", seen.parameters)
 
     @cached_property

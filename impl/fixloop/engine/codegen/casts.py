@@ -22,6 +22,14 @@ class StandIn(NamedTuple):
     original: Lanes | None = None
 
 
+class Unrounded(NamedTuple):
+    """What a cast started from, and the nudge that it added."""
+
+    form: str
+    operands: Sequence[Lanes]
+    nudge: Lanes | None
+
+
 def two_sum(left: Lanes, right: Lanes) -> tuple[Lanes, Lanes]:
     """Knuth's rounded sum and its exact error."""
     high = left + right
@@ -49,12 +57,23 @@ class Cast:
         if self._route.path == "direct":
             return self.fit(self.rounded(form, operands))
         if self._route.path == "floor":
-            self._frame.require_finite(self._spot, operands[0])
+            source = self._frame.instructions[self._at].operands[0]
+            if self._frame.instructions[source.at].op != "rows":  # data are checked beforehand
+                self._frame.require_finite(self._spot, operands[0])
             halves = self._code.intrinsic("floor", operands[0] * self["per_half_lsb"])
             return self.fit(self.rounded("product", (halves, self["half_lsb"])))
         value, far, original = self._stand_in(form, operands, divisor)
         sign = None if far is None else self._code.select(far, original, value)
         return self.fit(self.rounded("single", [value], sign=sign), far)
+
+    def after(self, first: Unrounded, addends: Sequence[Lanes]) -> Lanes:
+        """This cast of an earlier one's result plus `addends`, with no need of that result.
+
+        The earlier value, nudged, is less than half its LSB from its result. That is too little
+        to carry it past any tie of this cast.
+        """
+        nudged = self.plus(first.form, first.operands, self["nudge"] + first.nudge)
+        return sum(addends, nudged) + self["anchor"] - self["anchor"]
 
     def rounded(
         self, form: str, operands: Sequence[Lanes], prefix: str = "", sign: Lanes | None = None

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from fixloop.engine.codegen.accumulating import narrowed
-from fixloop.engine.codegen.casts import Cast, two_product, two_sum
+from fixloop.engine.codegen.casts import Cast, Unrounded, two_product, two_sum
 from fixloop.engine.codegen.frame import Frame, Spot
+from fixloop.engine.codegen.instructions import Operand
 from fixloop.engine.codegen.llvm_text import Lanes
 from fixloop.program.functions import GOLDEN_RATIO, mix
 
@@ -18,8 +19,11 @@ class Element:
         self._it = frame.instructions[at]
         self._options = self._it.options
 
-    def value(self, local: Mapping[int, Lanes]) -> Lanes:
-        it = self._it
+    def value(self, local: Mapping[int, Lanes], unrounded: dict[int, Unrounded]) -> Lanes:
+        """A comparison gives a mask. `unrounded` gathers what this loop's casts started from."""
+        it, self._unrounded = self._it, unrounded
+        if it.op == "select":
+            return self._selected(local)
         whole = it.op in ("take", "lookup")  # these read their first operand at other places
         operands = (
             self._frame.fetch(operand, self._spot, local) for operand in it.operands[whole:]
@@ -64,6 +68,16 @@ class Element:
         cast, form = Cast(self._frame, self._at, self._spot), self._options["form"]
         if self._options["divides"]:
             return cast.of(form, operands[:-1], operands[-1])
+        route, own = self._frame.routes[self._at], Unrounded(form, operands, None)
+        if route.merged is not None and self._it.operands[route.merged].at in self._unrounded:
+            others = [it for place, it in enumerate(operands) if place != route.merged]
+            return cast.after(self._unrounded[self._it.operands[route.merged].at], others)
+        if route.overflow == "none" and route.path == "direct" and route.rounding == "shifted":
+            self._unrounded[self._at] = own._replace(nudge=cast["nudge"])
+        elif route.overflow == "none" and route.rounding == "none" and form == "single":
+            source = self._it.operands[0]
+            if source.at in self._unrounded and not source.negated:
+                self._unrounded[self._at] = self._unrounded[source.at]
         return cast.of(form, operands)
 
     def _divide(self, dividend: Lanes, divisor: Lanes) -> Lanes:
@@ -74,10 +88,27 @@ class Element:
 
     def _compare(self, left: Lanes, right: Lanes) -> Lanes:
         relations = {"less": Lanes.__lt__, "at_most": Lanes.__le__, "equal": Lanes.equals}
-        return self._code.select(relations[self._options["relation"]](left, right), 1, 0)
+        return relations[self._options["relation"]](left, right)
 
-    def _select(self, condition: Lanes, yes: Lanes, no: Lanes) -> Lanes:
-        return self._code.select(condition.differs(0), yes, no)
+    def _selected(self, local: Mapping[int, Lanes]) -> Lanes:
+        """A choice between masks stays a mask."""
+        frame, operands = self._frame, self._it.operands
+        condition, *masks = (self._as_mask(operand, local) for operand in operands)
+        if condition is None:
+            condition = frame.fetch(operands[0], self._spot, local).differs(0)
+        if None not in masks:
+            return self._code.select(condition, *masks)
+        return self._code.select(
+            condition, *(frame.fetch(it, self._spot, local) for it in operands[1:])
+        )
+
+    def _as_mask(self, operand: Operand, local: Mapping[int, Lanes]) -> Lanes | None:
+        source = self._frame.instructions[operand.at]
+        if operand.negated:
+            return None
+        if source.op == "constant" and set(source.options["values"]) in ({0}, {1}):
+            return self._code.spread(source.options["values"][0], 1, "i1")
+        return local[operand.at] if operand.at in local and local[operand.at].kind == "i1" else None
 
     def _lookup(self, index: Lanes) -> Lanes:
         columns = self._frame.lowered.shape_of(self._it.operands[0])[1]

@@ -43,7 +43,8 @@ class Frame:
         self._number_places = number_places(layout)
         self.scalars: dict[int, Lanes] = {}
         self.step = self.seed = code.spread(0, 1, "i64")
-        self.recording: Lanes | bool = True
+        self.detailed: Lanes | bool = True
+        """Whether this step stores all its values: it is recorded, or the last of the call."""
         self.trouble = code.variable(0, kind="i64")
         """Not zero once the step has met a value that only the NumPy evaluator can judge."""
         slots = {it.slot for at, it in enumerate(self.instructions) if self.counts_overflows(at)}
@@ -58,10 +59,18 @@ class Frame:
     def counts_overflows(self, at: int) -> bool:
         return self.instructions[at].slot is not None and self.routes[at].overflow != "none"
 
+    def begin_stage(self) -> None:
+        """The numbers that a stage reads are loaded here, before its loops."""
+        self._before_loops, self._loaded = self.code.bookmark(), dict[tuple[int, str], Lanes]()
+
     def number(self, at: int, name: str) -> Lanes:
-        place = NUMBERS_EACH - 1 if name == "flag" else Numbers._fields.index(name)
-        pointer = self.code.address(self._numbers, self._number_places[at] + place)
-        return self.code.line("double", 1, f"load double, {pointer}, !invariant.load !{{}}")
+        if (at, name) not in self._loaded:
+            place = NUMBERS_EACH - 1 if name == "flag" else Numbers._fields.index(name)
+            with self.code.at_bookmark(self._before_loops):
+                self._loaded[at, name] = self.code.load(
+                    self._numbers, self._number_places[at] + place
+                )
+        return self._loaded[at, name]
 
     def spot(self, shape: tuple[int, int], axis: int, along: Index, across: Index) -> Spot:
         count, mask = self.layout.lanes(shape[axis]), None
@@ -87,7 +96,7 @@ class Frame:
 
     def write(self, home: Home, spot: Spot, value: Lanes) -> None:
         place = self.place(home, spot.row, spot.column)
-        self.code.store(self.code.spread(value, spot.lanes), self.memory, place)
+        self.code.store(self.code.spread(value.as_number, spot.lanes), self.memory, place)
 
     def fetch(
         self, operand: Operand, spot: Spot, local: Mapping[int, Lanes] | None = None
@@ -95,7 +104,7 @@ class Frame:
         """An operand at a spot. `local` has the values that this loop has just made."""
         it = self.instructions[operand.at]
         if local and operand.at in local:
-            value = local[operand.at]
+            value = local[operand.at].as_number
         elif it.op == "constant" and len(set(it.options["values"])) == 1:
             value = self.code.spread(it.options["values"][0], 1)
         elif it.shape == SCALAR and operand.at in self.scalars:
@@ -136,11 +145,11 @@ class Frame:
 
     def measure(self, at: int, spot: Spot, value: Lanes) -> None:
         if peak := self.peaks.get(at):
-            peak.value = self.code.larger(self.inside(spot, abs(value)), peak.value)
+            peak.value = self.code.larger(self.inside(spot, abs(value.as_number)), peak.value)
 
     def settle(self, at: int, value: Lanes) -> None:
         """Keep a scalar result in a register, and in memory if it has a home."""
-        self.scalars[at] = value
+        self.scalars[at] = value = value.as_number
         self.measure(at, Spot(), value)
         if at in self.layout.homes:
             self.write(self.layout.homes[at], Spot(), value)

@@ -19,6 +19,9 @@ from fixloop.engine.codegen.stages import EVERY_STEP, ON_REQUEST, ONCE, Stage
 from fixloop.program.primitives import SCALAR
 
 
+_SHUFFLED_COLUMNS = 4  # with more, picking out single values takes fewer operations
+
+
 class Call(NamedTuple):
     """The function's third argument: whole numbers, and addresses as such."""
 
@@ -64,15 +67,16 @@ class _Kernel:
         )
         records, stopped = code.variable(0, kind="i64"), code.label()
         for taken in code.loop(call["steps"]):
-            frame.step, frame.recording = call["first_step"] + taken, wait.value.equals(0)
-            wait.value = code.select(frame.recording, call["record_every"], wait.value) - 1
+            frame.step, recording = call["first_step"] + taken, wait.value.equals(0)
+            frame.detailed = recording | (taken + 1).equals(call["steps"])
+            wait.value = code.select(recording, call["record_every"], wait.value) - 1
             self._load_batch(row)
             self._write_stages(EVERY_STEP)
-            with code.when(frame.recording):
+            with code.when(recording):
                 self._write_stages(ON_REQUEST)
             code.leave_if(frame.trouble.value.differs(0), stopped)
             self._close_counts()
-            with code.when(frame.recording):
+            with code.when(recording):
                 self._gather("record", "record", records.value)
                 records.value = records.value + 1
             self._gather("outputs", "output", taken)
@@ -94,6 +98,7 @@ class _Kernel:
     def _write_stage(self, stage: Stage) -> None:
         frame, first = self._frame, stage.members[0]
         op = frame.instructions[first].op
+        frame.begin_stage()
         if op == "mac":
             Product(frame, first).write()
         elif op == "singular_value":
@@ -136,7 +141,13 @@ class _Kernel:
     def _copy_rows(self, at: int, row: Lanes, sample: Lanes | int, together: int) -> None:
         frame, code, it = self._frame, self._code, self._frame.instructions[at]
         data, columns, home = self._pointer(it.options["name"]), it.shape[1], self._layout.homes[at]
-        if together > 1:  # lanes run along the batch
+        if together > 1 and columns <= _SHUFFLED_COLUMNS:  # lanes run along the batch
+            block = code.load(data, row * columns, together * columns)
+            for column in range(columns):
+                lanes = code.shuffle(block, block, range(column, block.count, columns))
+                frame.write(home, Spot(sample, column, 0, together), lanes)
+            return
+        if together > 1:
             for column in code.loop(columns, unroll=4):
                 values = [code.load(data, (row + n) * columns + column) for n in range(together)]
                 frame.write(home, Spot(sample, column, 0, together), code.gather(values))

@@ -6,7 +6,7 @@ llvmlite's own builder would take as long to make the text as LLVM then takes to
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 Index: TypeAlias = "int | Lanes"
 _SUFFIXES = {"double": "f64", "float": "f32"}
@@ -17,8 +17,9 @@ _ORDERED = {"slt": "olt", "sle": "ole", "sgt": "ogt", "sge": "oge", "eq": "oeq",
 class Lanes:
     """A vector, or a scalar if it has one lane. A scalar spreads to suit the other side."""
 
-    def __init__(self, code: "Code", kind: str, count: int, name: str) -> None:
+    def __init__(self, code: "Code", kind: str, count: int, name: str, depth: int = 0) -> None:
         self.code, self.kind, self.count, self.name = code, kind, count, name
+        self.depth = depth  # how many loops and conditions enclose its definition
         self.type = kind if count == 1 else f"<{count} x {kind}>"
 
     def __str__(self) -> str:
@@ -27,12 +28,12 @@ class Lanes:
     def _binary(self, op: str, other: Any, swapped: bool = False) -> "Lanes":
         left, right = self.code.alike(*((other, self) if swapped else (self, other)))
         op = _ARITHMETIC[op] if self.kind in _SUFFIXES else op
-        return self.code.line(left.kind, left.count, f"{op} {left}, {right.name}")
+        return self.code.line(left.kind, left.count, f"{op} {left}, {right.name}", left, right)
 
     def _compare(self, relation: str, other: Any) -> "Lanes":
         left, right = self.code.alike(self, other)
         test = f"fcmp {_ORDERED[relation]}" if self.kind in _SUFFIXES else f"icmp {relation}"
-        return self.code.line("i1", left.count, f"{test} {left}, {right.name}")
+        return self.code.line("i1", left.count, f"{test} {left}, {right.name}", left, right)
 
     def __add__(self, other: Any) -> "Lanes":
         return self if isinstance(other, int) and other == 0 else self._binary("add", other)
@@ -70,7 +71,7 @@ class Lanes:
         return self ^ -1
 
     def __neg__(self) -> "Lanes":
-        return self.code.line(self.kind, self.count, f"fneg {self}")
+        return self.code.line(self.kind, self.count, f"fneg {self}", self)
 
     def __abs__(self) -> "Lanes":
         return self.code.intrinsic("fabs", self)
@@ -87,6 +88,11 @@ class Lanes:
     def __ge__(self, other: Any) -> "Lanes":
         return self._compare("sge", other)
 
+    @property
+    def as_number(self) -> "Lanes":
+        """A mask as 0 and 1, and a number as it is."""
+        return self.code.select(self, 1, 0) if self.kind == "i1" else self
+
     def equals(self, other: Any) -> "Lanes":
         return self._compare("eq", other)
 
@@ -96,7 +102,7 @@ class Lanes:
 
     def to(self, conversion: str, kind: str, count: int | None = None) -> "Lanes":
         result = Lanes(self.code, kind, count or self.count, "")
-        return self.code.line(kind, result.count, f"{conversion} {self} to {result.type}")
+        return self.code.line(kind, result.count, f"{conversion} {self} to {result.type}", self)
 
     def lane(self, number: int) -> "Lanes":
         if self.count == 1:
@@ -120,17 +126,23 @@ class Variable:
         self._code.statement(f"store {spread}, ptr {self._slot}")
 
 
+class Bookmark(NamedTuple):
+    lines: list[Any]
+    enclosing: list[Any]
+
+
 class Code:
     """The body of one function."""
 
     def __init__(self) -> None:
-        self._lines: list[str] = []
+        self._lines: list[Any] = []  # of text, and of the lines at a bookmark
+        self._enclosing: list[Bookmark | None] = []  # before each open loop; None for a condition
         self._allocations: list[str] = []
         self._declarations: dict[str, str] = {}
         self._count = 0
 
     def module(self, signature: str) -> str:
-        body = "\n".join([*self._allocations, *self._lines])
+        body = _joined([self._allocations, self._lines])
         return f"define {signature} nounwind {{\n{body}\n}}\n" + "\n".join(
             self._declarations.values()
         )
@@ -142,10 +154,15 @@ class Code:
     def statement(self, text: str) -> None:
         self._lines.append(text)
 
-    def line(self, kind: str, count: int, text: str) -> Lanes:
-        name = self._fresh("%v")
-        self._lines.append(f"{name} = {text}")
-        return Lanes(self, kind, count, name)
+    def line(self, kind: str, count: int, text: str, *sole_inputs: Lanes) -> Lanes:
+        """A value that depends on `sole_inputs` alone moves out of loops that they do not vary in."""
+        name, depth = self._fresh("%v"), len(self._enclosing)
+        needed = max(it.depth for it in sole_inputs) if sole_inputs else depth
+        while depth > needed and self._enclosing[depth - 1]:
+            depth -= 1
+        before = self._enclosing[depth] if depth < len(self._enclosing) else None
+        (before.lines if before else self._lines).append(f"{name} = {text}")
+        return Lanes(self, kind, count, name, depth)
 
     def allocate(self, type: str) -> str:
         name = self._fresh("%slot")
@@ -179,7 +196,10 @@ class Code:
         if not value.name.startswith("%"):
             return Lanes(self, value.kind, count, f"splat ({value})")
         one = self.line(
-            value.kind, count, f"insertelement <{count} x {value.kind}> poison, {value}, i32 0"
+            value.kind,
+            count,
+            f"insertelement <{count} x {value.kind}> poison, {value}, i32 0",
+            value,
         )
         return self.shuffle(one, one, [0] * count)
 
@@ -207,7 +227,9 @@ class Code:
         if len(order) == 1:
             return (first, second)[order[0] // first.count].lane(order[0] % first.count)
         mask = self.numbers(order, "i32")
-        return self.line(first.kind, len(order), f"shufflevector {first}, {second}, {mask}")
+        return self.line(
+            first.kind, len(order), f"shufflevector {first}, {second}, {mask}", first, second
+        )
 
     def gather(self, scalars: Sequence[Lanes]) -> Lanes:
         if len(scalars) == 1:
@@ -253,6 +275,18 @@ class Code:
     def store(self, value: Lanes, pointer: Lanes, index: Index) -> None:
         self.statement(f"store {value}, {self.address(pointer, index, value.kind)}, align 4")
 
+    def bookmark(self) -> Bookmark:
+        """A place that lines can be added to later."""
+        bookmark = Bookmark([], self._enclosing.copy())
+        self._lines.append(bookmark.lines)
+        return bookmark
+
+    @contextmanager
+    def at_bookmark(self, bookmark: Bookmark) -> Iterator[None]:
+        current, (self._lines, self._enclosing) = (self._lines, self._enclosing), bookmark
+        yield
+        self._lines, self._enclosing = current
+
     def label(self) -> str:
         return self._fresh("block")
 
@@ -273,7 +307,9 @@ class Code:
         assert isinstance(condition, Lanes)
         end = self.label()
         self.leave_if(~condition, end)
+        self._enclosing.append(None)
         yield
+        self._enclosing.pop()
         self.jump(end)
 
     def loop(self, end: Index, step: int = 1, unroll: int = 1, start: Index = 0) -> Iterator[Any]:
@@ -283,11 +319,17 @@ class Code:
             return
         counter, body, done = self.variable(start, kind="i64"), self.label(), self.label()
         self.leave_if(counter.value >= end, done)
+        self._enclosing.append(self.bookmark())
         self.jump(body)
         index = counter.value
         yield index
         counter.value = following = self.line("i64", 1, f"add nsw {index}, {step}")
+        self._enclosing.pop()
         self.statement(f"br {following < end}, label %{body}, label %{done}\n{done}:")
+
+
+def _joined(lines: list[Any]) -> str:
+    return "\n".join(it if isinstance(it, str) else _joined(it) for it in lines if it)
 
 
 def _literal(value: Any, kind: str) -> str:

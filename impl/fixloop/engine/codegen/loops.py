@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import reduce
 
 from fixloop.engine.codegen.accumulating import Unchecked, checked_sum
+from fixloop.engine.codegen.casts import Unrounded
 from fixloop.engine.codegen.elements import Element
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.instructions import REDUCTIONS
@@ -16,11 +17,12 @@ from fixloop.program.primitives import Shape
 _UNROLLED_INSTRUCTIONS = 12
 
 
-def spots(frame: Frame, shape: Shape, unroll: int = 1) -> Iterator[Spot]:
+def spots(frame: Frame, shape: Shape, unroll: int = 1, backward: bool = False) -> Iterator[Spot]:
     layout, code = frame.layout, frame.code
     axis = layout.axis(shape)
     outer_unroll = max(unroll // layout.vectors(shape[axis]), 1)
-    for across in code.loop(shape[1 - axis], unroll=outer_unroll):
+    for turn in code.loop(shape[1 - axis], unroll=outer_unroll):
+        across = turn * -1 + (shape[1 - axis] - 1) if backward else turn
         for along in code.loop(shape[axis], layout.lanes(shape[axis]), unroll):
             yield frame.spot(shape, axis, along, across)
 
@@ -32,7 +34,7 @@ def write_scalar(frame: Frame, at: int) -> None:
     elif it.op == "maximum":
         frame.settle(at, frame.code.larger(frame.fetch(it.operands[0], Spot()), -math.inf))
     else:
-        frame.settle(at, Element(frame, at, Spot()).value({}))
+        frame.settle(at, Element(frame, at, Spot()).value({}, {}))
 
 
 def write_row_maximum(frame: Frame, at: int) -> None:
@@ -64,12 +66,15 @@ class StageLoop:
         self._in_order = self._when_in_order()
 
     def write(self) -> None:
-        frame = self._frame
-        unroll = max(_UNROLLED_INSTRUCTIONS // len(self._stage.members), 1)
-        if self._values or self._stores or self._maxima or self._partial:
-            with frame.finite_checks_put_off(self._count):
-                for spot in spots(frame, self._stage.shape, min(unroll, 4)):
-                    self._write_body(spot)
+        frame, layout = self._frame, self._frame.layout
+        has_extras = layout.optional.union(layout.last_only).intersection(self._stage.members)
+        detailed = self._when_detailed() if has_extras else True
+        with frame.finite_checks_put_off(self._count):
+            with self._code.when(detailed):
+                self._write_loop(detailed=True)
+            if isinstance(detailed, Lanes):
+                with self._code.when(~detailed):
+                    self._write_loop(detailed=False)
         for at, greatest in self._maxima.items():
             frame.settle(at, self._code.across(greatest.value, self._code.larger))
         if self._sums:
@@ -94,36 +99,50 @@ class StageLoop:
         ]
         return reduce(operator.or_, (flag.equals(0) for flag in flags)) if flags else False
 
-    def _write_body(self, spot: Spot) -> None:
-        frame, layout, local = self._frame, self._frame.layout, dict[int, Lanes]()
-        for at in self._values:
-            local[at] = Element(frame, at, spot).value(local)
-            frame.measure(at, spot, local[at])
+    def _when_detailed(self) -> Lanes | bool:
+        detailed = self._frame.detailed if self._stage.when == EVERY_STEP else True
+        if detailed is True or self._in_order is True:
+            return True
+        return detailed if self._in_order is False else self._in_order | detailed
+
+    def _write_loop(self, detailed: bool) -> None:
+        """Unless `detailed`, it stores only what the step itself goes on to read."""
+        unroll = min(max(_UNROLLED_INSTRUCTIONS // len(self._stage.members), 1), 4)
+        if self._values or self._stores or self._maxima or self._partial:
+            # Updating a matrix from its end finds the part that was read last still in the cache.
+            for spot in spots(self._frame, self._stage.shape, unroll, backward=bool(self._stores)):
+                local: dict[int, Lanes] = {}
+                unrounded: dict[int, Unrounded] = {}
+                for at in self._values:
+                    local[at] = Element(self._frame, at, spot).value(local, unrounded)
+                    self._frame.measure(at, spot, local[at])
+                self._reduce(spot, local)
+                self._store(spot, local, detailed)
+
+    def _reduce(self, spot: Spot, local: dict[int, Lanes]) -> None:
+        frame, code = self._frame, self._code
         for at, greatest in self._maxima.items():
             value = frame.fetch(frame.instructions[at].operands[0], spot, local)
-            greatest.value = self._code.larger(frame.inside(spot, value, -math.inf), greatest.value)
+            greatest.value = code.larger(frame.inside(spot, value, -math.inf), greatest.value)
         for at, partial in self._partial.items():
-            factors = [frame.fetch(it, spot, local) for it in frame.instructions[at].operands[1:]]
+            terms, mask = frame.instructions[at].operands[1:], spot.mask
+            factors = [frame.fetch(it, spot, local) for it in terms]
+            if len(terms) == 1 and (flag := local.get(terms[0].at)) and flag.kind == "i1":
+                factors = [code.spread(-1 if terms[0].negated else 1, 1)]
+                mask = frame.inside(spot, flag)
             total = Unchecked(frame, at).plus(partial.value, factors)
-            partial.value = (
-                total if spot.mask is None else self._code.select(spot.mask, total, partial.value)
-            )
-        homed = [at for at in self._values if at in layout.homes and at not in layout.aliases]
-        writes = [(at, local[at]) for at in homed if at not in layout.optional]
-        for state, new in (frame.instructions[at].operands for at in self._stores):
-            writes.append((state.at, frame.fetch(new, spot, local)))
+            partial.value = total if mask is None else code.select(mask, total, partial.value)
+
+    def _store(self, spot: Spot, local: dict[int, Lanes], detailed: bool) -> None:
+        frame, layout = self._frame, self._frame.layout
+        homed = (at for at in self._values if at in layout.homes and at not in layout.aliases)
+        writes = [(at, local[at]) for at in homed if detailed or at not in layout.optional]
+        for at in self._stores:
+            state, new = frame.instructions[at].operands
+            if detailed or at not in layout.last_only:
+                writes.append((state.at, frame.fetch(new, spot, local)))
         for at, value in writes:
             frame.write(layout.homes[at], spot, value)
-        if optional := [at for at in homed if at in layout.optional]:
-            with self._code.when(self._keeps_optional()):
-                for at in optional:
-                    frame.write(layout.homes[at], spot, local[at])
-
-    def _keeps_optional(self) -> Lanes | bool:
-        recording = self._frame.recording if self._stage.when == EVERY_STEP else True
-        if recording is True or self._in_order is True:
-            return True
-        return recording if self._in_order is False else recording | self._in_order  # type: ignore[operator]
 
     def _finish_sums(self) -> None:
         frame, code = self._frame, self._code

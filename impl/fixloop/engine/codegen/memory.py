@@ -46,6 +46,8 @@ class Layout:
         """The values that are stored only for a record, or for a sum that must go in order."""
         self.aliases: set[int] = set()
         """The values whose home is the state that they are stored into."""
+        self.last_only: set[int] = set()
+        """The stores into a state that no step reads, which only a detailed step need make."""
         self._place_values()
         self.scratch = {at: self._scratch(at) for at, it in enumerate(instructions)}
         self._reserve(most_lanes * most_lanes)
@@ -136,6 +138,12 @@ class Layout:
         self.aliases = set(fused)
         once = {at for at, stage in stage_of.items() if stage.when == ONCE}
         self.optional = wanted - needed - self.aliases - once
+        read = {it.at for user in instructions for it in user.operands[user.op == "store" :]}
+        self.last_only = {
+            at
+            for at, (state, value) in stores
+            if state.at not in read and not (value.at in fused and value.at in needed)
+        }
 
     def _scratch(self, at: int) -> Home | None:
         """Room for the copy of an operand that some instructions need."""

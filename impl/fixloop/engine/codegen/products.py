@@ -14,7 +14,7 @@ from fixloop.engine.codegen.llvm_text import Code, Index, Lanes
 from fixloop.engine.codegen.memory import Home
 
 # Enough sums side by side to hide the latency of an addition, and few enough to stay in registers.
-_UNCHECKED_SUMS, _CHECKED_SUMS = 8, 4
+_UNCHECKED_SUMS_A_LANE, _CHECKED_SUMS = 2, 4
 
 
 class Product:
@@ -62,7 +62,7 @@ class Product:
         if scratch:
             shape = frame.lowered.shape_of(self._varying)
             _turn_round(frame, frame.layout.home(self._varying), scratch, shape, self._axis)
-        most = _UNCHECKED_SUMS if unchecked or self._it.floating else _CHECKED_SUMS
+        most = _UNCHECKED_SUMS_A_LANE * frame.layout.most_lanes if unchecked or self._it.floating else _CHECKED_SUMS
         vectors = frame.layout.vectors(self._extent)
         wide = min(vectors, most // min(self._across, 4) if self._across != 3 else 2)
         wide = next(

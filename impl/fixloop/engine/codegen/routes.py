@@ -28,6 +28,8 @@ class Route(NamedTuple):
     """saturate, wrap, any, or none where it is proved or assumed not to happen."""
     unchecked: str = "never"
     """Whether a sum skips its checks and may take any order: always, flag or never."""
+    merged: int | None = None
+    """The operand, if any, that is itself a cast, whose rounding this one makes needless."""
 
 
 class Numbers(NamedTuple):
@@ -61,6 +63,7 @@ _NUDGES = {
     "AP_RND_CONV": (0, 0, 0, 0),
     "AP_RND_CONV_ODD": (0, 0, 0, 0),
 }
+_MERGING = ("direct", "shifted", "none")
 _OVERFLOW = {
     "AP_SAT": "saturate",
     "AP_SAT_SYM": "saturate",
@@ -103,6 +106,9 @@ class Analysis:
         self.uncast: dict[int, Range] = {}
         """For a cast, the range of what is cast; for a sum, that of one term."""
         self.routes: dict[int, Route] = {}
+        self._first_cast: dict[
+            int, int | None
+        ] = {}  # the cast, if any, that a later may merge with
         for at, instruction in enumerate(lowered.instructions):
             self.ranges.append(self._analyse(at, instruction))
         if not fast:
@@ -147,7 +153,31 @@ class Analysis:
         self.uncast[at] = value
         single = it.options["loose"] and form == "single" and not it.options["divides"]
         route = self.routes[at] = self._route(format, value, it.options["loose"], single)
+        if route[:3] == _MERGING:
+            self._merge(at, it, value, format)
+        elif (
+            route[:3] == ("direct", "none", "none")
+            and form == "single"
+            and not it.operands[0].negated
+        ):
+            self._first_cast[at] = self._first_cast.get(it.operands[0].at)
         return self._result(format, value, route.overflow == "none")
+
+    def _merge(self, at: int, it: Instruction, value: Range, format: Format) -> None:
+        """Two roundings in a row are one, if the first LSB is as fine as all that the second sees."""
+        self._first_cast[at] = at
+        reach = min(value.bound, format_reach(format)) + format.lsb
+        for place, operand in enumerate(
+            it.operands if it.options["form"] in ("single", "sum") else ()
+        ):
+            first = self._first_cast.get(operand.at)
+            if first is None or operand.negated:
+                continue
+            own = self.formats[self.lowered.instructions[first].word or 0]
+            grid, size = self.uncast[first].grid, reach + self.ranges[first].bound + own.lsb
+            if own.lsb <= min(value.grid, format.lsb / 2) and size <= grid * EXACT_STEPS:
+                self.routes[at], self._first_cast[at] = self.routes[at]._replace(merged=place), None
+                return
 
     def _sum(self, at: int, it: Instruction, operands: list[Range], format: Format) -> Range:
         start, term, factors = operands[0], operands[1], it.operands[1:3]

@@ -18,6 +18,7 @@ from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.program.program import Program
 
+_TINY_MEMORY = 4000  # values
 _NO_NUMBERS = (0.0,) * (NUMBERS_EACH - 2)
 
 
@@ -39,9 +40,10 @@ class Kernel:
         return Proof(self._analysis)
 
     def build(self) -> None:
-        compiling.build(
-            self.name, lambda: kernel_text(self.layout, self._analysis.routes, self.name)
-        )
+        """Only a tiny step gains from LLVM's slower passes, which keep its tensors in registers."""
+        layout, routes = self.layout, self._analysis.routes
+        thorough = self.fast and layout.size < _TINY_MEMORY
+        compiling.build(self.name, lambda: kernel_text(layout, routes, self.name), thorough)
 
     def numbers(self, distrusted: Set[int]) -> Floats:
         """The formats as the code reads them. The sums in `distrusted` keep their checks."""

@@ -82,27 +82,33 @@ def is_loaded(name: str) -> bool:
     return name in _loaded
 
 
-def build(name: str, text: Callable[[], str]) -> int:
+def build(name: str, text: Callable[[], str], thorough: bool = False) -> int:
     """The address of the function `name`, which the module `text()` defines."""
     if (address := find(name)) is not None:
         return address
     with _lock:
         if name not in _loaded:
-            code = _compiled(text())
+            code = _compiled(text(), thorough)
             _load(name, code)
             _save(name, code)
     return _loaded[name]
 
 
-def _compiled(text: str) -> bytes:
+def _compiled(text: str, thorough: bool = False) -> bytes:
     """The text is already vectorised, so a few tidying passes are all that it needs."""
     machine, module = _llvm()[0], llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.add_instruction_combine_pass()
-    passes.add_simplify_cfg_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
+    builder = llvm.create_pass_builder(machine, tuning)
+    if thorough:
+        passes = builder.getModulePassManager()
+    else:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+    passes.run(module, builder)
     code: bytes = machine.emit_object(module)
     return code
 

@@ -62,7 +62,11 @@ class Product:
         if scratch:
             shape = frame.lowered.shape_of(self._varying)
             _turn_round(frame, frame.layout.home(self._varying), scratch, shape, self._axis)
-        most = _UNCHECKED_SUMS_A_LANE * frame.layout.most_lanes if unchecked or self._it.floating else _CHECKED_SUMS
+        most = (
+            _UNCHECKED_SUMS_A_LANE * frame.layout.most_lanes
+            if unchecked or self._it.floating
+            else _CHECKED_SUMS
+        )
         vectors = frame.layout.vectors(self._extent)
         wide = min(vectors, most // min(self._across, 4) if self._across != 3 else 2)
         wide = next(

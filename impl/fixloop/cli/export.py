@@ -18,6 +18,7 @@ from fixloop.cli.options import (
 @click.command("export", short_help="Write one run as a C++ test bench on ap_fixed.")
 @click.argument("source", metavar="[STUDY]", required=False)
 @click.option("--out", type=PATH, metavar="DIR", required=True, help="Folder to write.")
+@click.option("--language", type=click.Choice(["cpp", "verilog"]), default="cpp", show_default=True)
 @click.option("--run", metavar="NAME", help="The run to export, if the study has several.")
 @click.option("--steps", type=click.IntRange(min=1), help="Only the run's first steps.")
 @click.option("--every", type=click.IntRange(1, 10**9), default=1, help="Trace every Nth step.")
@@ -27,6 +28,7 @@ from fixloop.cli.options import (
 def command(
     source: str | None,
     out: Path,
+    language: str,
     run: str | None,
     steps: int | None,
     every: int,
@@ -48,7 +50,7 @@ def command(
     plan = choose_cell(study, run).plan()
     check_exportable(plan.name, plan.loop, min(steps or plan.steps, plan.steps), every)
     job = Origin.of_plan(plan, steps).job
-    files = export(job, out, every=every, overwrite=overwrite)
+    files = export(job, out, language=language, every=every, overwrite=overwrite)
     print_remark(choice_remark(study, run, job.name))
     if as_json:
         print_json({"run": job.name, "steps": job.steps, "folder": str(out), "files": files})

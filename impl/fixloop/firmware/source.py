@@ -8,6 +8,8 @@ from jinja2 import StrictUndefined, Template
 
 from fixloop.engine.inputs import long_word
 from fixloop.engine.loop import Loop
+from fixloop.errors import InputError
+from fixloop.firmware.hardware.design import Design
 from fixloop.firmware.job import Job, theta_parts
 from fixloop.formats.roles import NETWORK_ROLES
 from fixloop.formats.roles import STANDARD_ROLES as ROLES
@@ -40,9 +42,11 @@ def obstacle(loop: Loop) -> str | None:
     return long_word(loop.precision)
 
 
-def cpp_sources(job: Job, every: int = 1, export: str = "") -> dict[str, str]:
+def cpp_sources(design: Design, job: Job, export: str) -> dict[str, str]:
     """File names and their text, for a job whose controller has its defaults resolved."""
     loop = job.loop
+    if cause := obstacle(loop):
+        raise InputError(cause)
     shapes = enumerate(pairwise(loop.layers))
     config = Template(
         _read("config.h.jinja"),
@@ -63,7 +67,7 @@ def cpp_sources(job: Job, every: int = 1, export: str = "") -> dict[str, str]:
         law=LAWS[loop.controller.name],
         constants=CONSTANTS,
         phases=[(len(phase.x), phase.steps) for phase in job.phases],
-        every=every,
+        every=1,
         export=export,
         scaling=job.scaling,
         theta_lsb=[format.lsb for _, format in theta_parts(loop, job.theta)],

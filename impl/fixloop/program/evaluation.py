@@ -53,6 +53,10 @@ class Evaluation:
     def __getitem__(self, node: int) -> Floats:
         return binary64(self._values[node])
 
+    def value(self, node: int) -> Value:
+        """Exact, and with its kind."""
+        return self._values[node]
+
     def _input(self, node: Node) -> Value:
         return Value(self._given[self._at], True)
 

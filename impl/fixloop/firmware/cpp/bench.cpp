@@ -15,6 +15,7 @@ static Learner learner;
 static Inputs x;
 static Targets y;
 static FILE* trace;
+static long TRACE_EVERY;
 
 static void fail(const char* path, const char* cause) {
     std::fprintf(stderr, "%s: %s\n", path, cause);
@@ -106,6 +107,7 @@ static void trace_step(long step) {
 }
 
 int main() {
+    TRACE_EVERY = Codes("counts.txt").take(2, 1)[1];
     begin_trace();  // first, so that a failed run leaves no earlier trace to pass in its place
     load_weights();
     Codes inputs("inputs.txt"), targets("targets.txt");

@@ -1,0 +1,1 @@
+"""A run as hardware holds it, whichever language then describes that hardware."""

@@ -51,8 +51,11 @@ def _named_tensors(loop: Loop) -> Iterator[Entry]:
     clause, last = DATAPATH_CLAUSES[loop.datapath["name"]], len(casts) - 1
     places = [(name, layer) for name in design.tensors(True) for layer in range(last + 1)]
     for name, layer in sorted(places, key=_computing_order):
-        counter = design.tensors(layer == last)[name] or "update"  # Δ_raw adds to no pressure
-        yield Entry(name, layer, casts[layer].named[counter].format, clause)
+        if counter := design.tensors(layer == last)[name]:
+            word = casts[layer].named[counter]
+        else:  # ECLAIR's hidden δ, or a Δ_raw
+            word = casts[layer + 1].weight if name == "delta" else casts[layer].update
+        yield Entry(name, layer, word.format, clause)
 
 
 def _computing_order(place: tuple[str, int]) -> tuple[int, int]:

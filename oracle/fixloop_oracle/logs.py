@@ -50,6 +50,8 @@ def pressed_tensors(step: Step, layer: int) -> dict[str, Vector]:
     for name, counter in step.seen.loop.design.tensors(layer == len(step.layers) - 1).items():
         if counter and (tensor := opened[name][layer]):
             pressed[counter] += flatten(tensor) if isinstance(tensor[0], list) else tensor
+    for counter, by_layer in step.proposal.also_pressed.items():
+        pressed[counter] += flatten(by_layer[layer])
     if step.proposal.batch_sums:
         pressed["batch_accumulator"] = step.proposal.batch_sums[layer].flat()
     return pressed

@@ -44,7 +44,11 @@ class Follows(NamedTuple):
 
 OwnRoles = Mapping[str, Follows]
 CONTROLLER_ROLES: dict[str | None, OwnRoles] = {
-    "enabol_table": {"controller_metric_t": Follows("gradient", doubled=True, more_integer_bits=8)}
+    "enabol_table": {
+        "controller_metric_t": Follows(
+            "gradient", doubled=True, more_integer_bits=8, of_network=True
+        )
+    }
 }
 
 

@@ -1,6 +1,7 @@
 """FIRMWARE-5: ECLAIR's MLP. Its one type, T, stands in for `weight` and `accumulator`."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 from fixloop_oracle import backpass, datapath, formats
@@ -46,14 +47,14 @@ def check(network: Network) -> None:
         raise Refusal("feedback_gain must be finite")
 
 
-def tensors(is_last: bool) -> dict[str, str]:
+def tensors(is_last: bool) -> dict[str, str | None]:
     outward = "output_t" if is_last else "weight_t"
     return {
         "input": "input_t",
         "target": "target",
         "accumulator": "weight_t",
         "activation": outward,
-        "delta": outward,
+        "delta": outward if is_last else None,  # a hidden δ presses on the layer above
         "scaled_error": "weight_t",
         "weight": "weight_t",
         "bias": "weight_t",
@@ -107,7 +108,8 @@ def propose(network: Network, layers: list[Layer], memory: Vector, x: Rows, y: R
         gradient.append(parts.outer_gradient(network, delta, layer_pass.inputs))
         errors.append([[q.weight(network.rate * unit) for unit in delta[0]]])
     loss, own = datapath.loss(network, sse), {"scaled_error": errors}
-    return Proposal(casts, layers, targets, passes, sse, loss, found, gradient, own_tensors=own)
+    proposal = Proposal(casts, layers, targets, passes, sse, loss, found, gradient, own_tensors=own)
+    return replace(proposal, also_pressed={"weight_t": [[], *found[:-1]]})
 
 
 def new_weight(weight: Fraction, u: Fraction, a: Fraction, q: Casts) -> Fraction:

@@ -223,6 +223,7 @@ def propose(network: Network, layers: list[Layer], memory: Vector, x: Rows, y: R
     errors = each(partial(output_error, casts[-1].named["loss_t"]), outputs, targets)
     losses = [sample_loss(sample, casts[-1].named["loss_t"]) for sample in errors]
     deltas, gradient = backward(network, layers, passes, errors, casts)
+    rectified = [*(above.inputs for above in passes[1:]), []]
     proposal = Proposal(
         casts=casts,
         layers=layers,
@@ -234,6 +235,7 @@ def propose(network: Network, layers: list[Layer], memory: Vector, x: Rows, y: R
         gradient=gradient,
         raw_update=list(map(partial(raw_update, network.rate), gradient, casts)),
         own_tensors={"sample_loss": [*[None] * (len(layers) - 1), losses]},
+        also_pressed={"relu_t": rectified} if "relu_t" in counters(network) else {},
     )
     return proposal if network.bias else set_biases_aside(network, proposal, memory)
 

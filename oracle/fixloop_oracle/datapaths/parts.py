@@ -41,6 +41,8 @@ class Proposal:
     batch_sums: list[Layer] = field(default_factory=list)
     absent_biases: list[AbsentBias] = field(default_factory=list)
     own_tensors: dict[str, list[Any]] = field(default_factory=dict)
+    # By counter and layer: values that press on its rails, besides those that `tensors` lists
+    also_pressed: dict[str, list[Matrix]] = field(default_factory=dict)
 
 
 class Scaled(NamedTuple):

@@ -1,102 +1,18 @@
 """firmware.md: the options of the default datapath, and the other datapaths."""
 
-from random import Random
-
 import numpy as np
 import pytest
 from hypothesis import strategies as st
 
 from fixloop_conformance.harness import clause, for_all, premise, share, words
 from fixloop_conformance.harness.agreement import THETA, check_run, check_trace, trained
-from fixloop_conformance.harness.calls import Call, call, calls, layer_sizes
+from fixloop_conformance.harness.calls import Call, call, layer_sizes
+from fixloop_conformance.harness.datapath_calls import NO_CONTROLLER, runs
 from fixloop_conformance.harness.laws import NAMES, controllers
 from fixloop_conformance.harness.reference import learner_of, starts, vectors
 
-# The standard role whose sizes suit each of a datapath's own.
-SIZED_AS = {
-    "default": {},
-    "enabol": {
-        "input_t": "input",
-        "weight_t": "weight",
-        "bias_t": "bias",
-        "absent_bias_t": "bias",
-        "accum_t": "accumulator",
-        "result_t": "activation",
-        "relu_t": "activation",
-        "loss_t": "accumulator",
-        "grad_in_t": "gradient",
-        "gradient_accum_t": "batch_accumulator",
-        "weight_grad_t": "gradient",
-        "bias_grad_t": "gradient",
-        "raw_update_t": "update",
-        "update_t": "update",
-        "learning_rate_t": "rate",
-        "alpha_t": "rate",
-    },
-    "eclair": {
-        "input_t": "input",
-        "target": "target",
-        "weight_t": "weight",
-        "output_t": "activation",
-    },
-    "lms": {"scaled_error": "update"},
-}
-OPTIONS = {
-    "default": {
-        "sums": ["cast", "fused", "fused"],
-        "reuse": [1, 2, 3],
-        "subtract": [False, True],
-        "delay": [0, 1, 2],
-    },
-    "enabol": {"hidden": ["relu_masked", "relu", "linear"]},
-    "eclair": {"feedback_gain": [2, 1, 0.3]},
-    "lms": {},
-}
-BATCHES = {"default": [1, 2, 3], "enabol": [1, 2, 4], "eclair": [1], "lms": [1]}
-REGIMES = (*words.EVERY, "cramped", "cramped", "snug")
-NO_CONTROLLER = st.just({"name": "none"})
 STEERING = ("loss", "curvature", "instability", "alpha_least", "alpha_greatest", "alpha")
 FIGURES = ("cosine", "budget_cosine", "gradient_norm", "activation_min", "activation_max")
-
-
-def drawn_word(rng, regime, role):
-    kind = rng.choice(words.REGIMES[regime])
-    return (
-        words.rate_word(rng) if role == "rate" and kind is not words.binary64 else kind(rng, role)
-    )
-
-
-def drawn_precision(rng, regime, own, layer_count, named_share):
-    """Every standard role, and that share of the datapath's own. Some layers override one."""
-    roles = words.precision(rng, regime, layer_count, overrides=rng.random() < 0.3)
-    if named_share < 1:
-        del roles["target"]
-    for role, like in own.items():
-        if rng.random() < named_share:
-            roles[role] = drawn_word(rng, regime, like)
-        if like not in words.NETWORK_ROLES and rng.random() < 0.2:
-            layer = roles.setdefault("layers", {}).setdefault(str(rng.randrange(layer_count)), {})
-            layer[role] = drawn_word(rng, regime, like)
-    return roles
-
-
-@st.composite
-def runs(draw, name, controllers=NO_CONTROLLER, regimes=REGIMES, named_share=1.0):
-    """A few steps of a datapath, with its options and its own formats drawn."""
-    regime, depths = draw(st.sampled_from(regimes)), (1,) if name == "lms" else (1, 2, 2, 3)
-    case = draw(
-        calls(regimes=[regime], depths=depths, steps=(3, 5), controllers=controllers, lanes=False)
-    )
-    rng, own = Random(repr(case)), dict(SIZED_AS[name])
-    if case["controller"]["name"] == "enabol_table":
-        own["controller_metric_t"] = "batch_accumulator"
-    if name != "default":
-        del case["loss"]
-    return case.but(
-        datapath={"name": name} | {key: rng.choice(v) for key, v in OPTIONS[name].items()},
-        batch=rng.choice(BATCHES[name]),
-        precision=drawn_precision(rng, regime, own, len(case["layers"]) - 1, named_share),
-    )
 
 
 def check_whole_run(subject, case):
@@ -128,7 +44,7 @@ def small(datapath, layers=(1, 1), **changes):
 @clause("FIRMWARE-1")
 @pytest.mark.parametrize("name", ["enabol", "eclair", "lms"])
 @for_all(
-    lambda name: runs(name, regimes=("cramped", "snug", "uneven"), named_share=0.3), examples=20
+    lambda name: runs(name, regimes=("cramped", "snug", "uneven"), named_percent=30), examples=20
 )
 def test_roles_that_are_not_named_follow(subject, name, case):
     check_whole_run(subject, case)
@@ -203,7 +119,7 @@ def throttled_runs(name):
     table = controllers(
         "enabol_table", reset=["never", "never", "batch_start"], chi=[0.1, 0.5, 1.5]
     )
-    return runs(name, table, ("roomy", "roomy", "snug", "snug", "uneven", "mixed", "long"), 0.8)
+    return runs(name, table, ("roomy", "roomy", "snug", "snug", "uneven", "mixed", "long"), 80)
 
 
 @clause("FIRMWARE-4")

@@ -5,20 +5,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fixloop_compare.bounds import ROUNDOFF, gamma
+from fixloop_compare.bounds import ROUNDOFF
 from fixloop_oracle.backpass import loss_factor
-from fixloop_oracle.formats import Fixed, Format
+from fixloop_oracle.formats import FLOAT32, Fixed, Format
 from fixloop_oracle.loop import Loop
 
 
 def largest_error(format: Format) -> float:
     if not isinstance(format, Fixed):
-        return math.ulp(0.0)
+        return 2.0**-149 if format is FLOAT32 else math.ulp(0.0)
     return float(format.lsb) / (1 if format.rounding.startswith("AP_TRN") else 2)
 
 
+def roundoff(format: Format) -> float:
+    """u_F. A cast to binary32 rounds to binary64 first."""
+    if isinstance(format, Fixed):
+        return 0.0
+    return 2.0**-24 + 2 * ROUNDOFF if format is FLOAT32 else ROUNDOFF
+
+
 def _gamma(format: Format, roundings: int) -> float:
-    return 0.0 if isinstance(format, Fixed) else gamma(roundings)
+    return roundings * roundoff(format) / (1 - roundings * roundoff(format))
 
 
 def cast_error(format: Format, size, error):
@@ -123,10 +130,16 @@ class UpdateErrors(NamedTuple):
 def update_errors(loop: Loop, alpha, gradient_norm, theta_norm) -> UpdateErrors:
     step = float(loop.rate) * gradient_norm
     update = _norm_of_largest_errors(loop, "update", "update")
-    raw = update + ROUNDOFF * step
-    scaled = np.where(alpha == 1, 0, update + ROUNDOFF * alpha * (step + raw))
-    parameters = _norm_of_largest_errors(loop, "weight", "bias") + ROUNDOFF * theta_norm
+    relative = _largest_roundoff(loop, "update")
+    raw = update + relative * step
+    scaled = np.where(alpha == 1, 0, update + relative * alpha * (step + raw))
+    parameters = _norm_of_largest_errors(loop, "weight", "bias")
+    parameters += _largest_roundoff(loop, "weight", *["bias"] * loop.bias) * theta_norm
     return UpdateErrors(raw, scaled, alpha * raw + scaled + parameters)
+
+
+def _largest_roundoff(loop: Loop, *roles: str) -> float:
+    return max(roundoff(layer[role]) for layer in loop.precision for role in roles)
 
 
 def _norm_of_largest_errors(loop: Loop, weight_role: str, bias_role: str) -> float:

@@ -10,8 +10,11 @@ _DEFAULTS = {"bias": True, "loss": "mse", "batch": 1, "precision": {}, "controll
 def call_text(call: dict) -> str:
     short = {key: _plain(value) for key, value in call.items()}
     short["precision"] = _short_precision(call["precision"])
-    if isinstance(call["controller"], dict) and len(call["controller"]) == 1:
-        short["controller"] = call["controller"]["name"]
+    if "datapath" in call and "target" in set(call["precision"]):  # under ECLAIR it follows nothing
+        short["precision"]["target"] = call["precision"]["target"]
+    for key in ("controller", "datapath"):
+        if isinstance(call.get(key), dict) and len(call[key]) == 1:
+            short[key] = call[key]["name"]
     given = (f"{k}={v!r}" for k, v in short.items() if k not in _DEFAULTS or v != _DEFAULTS[k])
     return f"fixloop.train({', '.join(given)})"
 
@@ -27,12 +30,14 @@ def _plain(value):
 
 def _short_precision(precision):
     """Without the roles that DATAPATH-1 would fill in just the same."""
-    if isinstance(precision, str) or not set(ROLES) <= set(precision):
+    if isinstance(precision, str) or "preset" in precision:
         return precision
     overridden = {role for roles in precision.get("layers", {}).values() for role in roles}
 
     def is_implied(role):
         leader = FOLLOWS.get(role)
-        return leader not in overridden and precision[role] == precision.get(leader, "float")
+        if role not in ROLES or (leader and leader not in precision) or leader in overridden:
+            return False
+        return precision[role] == precision.get(leader, "float")
 
     return {role: format for role, format in precision.items() if not is_implied(role)}

@@ -144,7 +144,7 @@ def precision(choose: Choices, regime: str, layer_count: int) -> dict:
     Shrinking drops a role back to what DATAPATH-1 gives a missing one, which need not be printed.
     """
     kinds = REGIMES[regime]
-    drawn = {role: _format(choose, kinds, role) for role in ROLES}
+    drawn = {role: format_for(choose, kinds, role) for role in ROLES}
     kept = {role: format for role, format in drawn.items() if choose.keeps()}
     roles = {role: kept.get(role, kept.get(FOLLOWS.get(role), "float")) for role in ROLES}
     if not choose.sometimes(33):
@@ -159,7 +159,7 @@ def without_unused_overrides(precision: dict, layer_count: int) -> dict:
     return {role: precision[role] for role in ROLES} | ({"layers": used} if used else {})
 
 
-def _format(choose: Choices, kinds: list, role: str) -> str:
+def format_for(choose: Choices, kinds: list, role: str) -> str:
     kind = choose.one_of(kinds)
     is_free = role != "rate" or kind in (binary64, binary32, hairline)
     return kind(choose, role) if is_free else rate_word(choose)
@@ -167,5 +167,5 @@ def _format(choose: Choices, kinds: list, role: str) -> str:
 
 def _overrides(choose: Choices, kinds: list) -> dict[str, str]:
     roles = [choose.one_of(LAYER_ROLES) for _ in range(3)]
-    drawn = {role: _format(choose, kinds, role) for role in roles}
+    drawn = {role: format_for(choose, kinds, role) for role in roles}
     return {role: format for role, format in drawn.items() if choose.keeps()}

@@ -42,7 +42,8 @@ def table_throttle(t: Tracer, settings: Any, seen: Seen) -> Tensor:
         moved = _change(t, seen.layers, lambda it: (it, it.previous))
     else:
         moved = _sum_of_squares(t, seen.layers, lambda it: _metric(t, it.raw_update))
-    turned, moved = t.name("gradient_change", turned), t.name("update_size", moved)
+    turned = t.name("gradient_change", turned, pressed=False)
+    moved = t.name("update_size", moved, pressed=False)
     right = _metric(t, _squared(t, settings.chi) * (moved + _squared(t, settings.epsilon)))
     left = _metric(t, _squared(t, t.setting("learning_rate")) * turned)
     passing = _metric(t, _constant(t, _SQUARES) * left) <= right

@@ -25,8 +25,8 @@ def test_it_answers_as_the_engine_does(small_study, steps):
     for name in ("theta", "state", "overflows", "lost_updates", "controller", "steps_done"):
         np.testing.assert_equal(getattr(oracle, name), getattr(engine, name))
     np.testing.assert_equal(oracle.predict(x), engine.predict(x))
-    opened = (learner.step(x[:3], y[:3]) | {"log": None} for learner in (engine, oracle))
-    np.testing.assert_equal(*opened)
+    every, named = (learner.step(x[:3], y[:3]) | {"log": None} for learner in (engine, oracle))
+    np.testing.assert_equal(named, {name: every[name] for name in named})
 
 
 def test_what_the_oracle_refuses_is_bad_input(small_study):

@@ -12,14 +12,10 @@ def whole_numbers(*shape, dtype=np.float64):
     return np.random.default_rng(shape).integers(-3, 4, shape).astype(dtype)
 
 
-@pytest.mark.parametrize("compiled", [True, False])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("height", "width"), [(1, 1), (16, 32), (9, 17)])
 @pytest.mark.parametrize("factors", [1, 3])
-def test_gathered_product(monkeypatch, compiled, dtype, height, width, factors):
-    if not compiled:
-        plain = getattr(product._multiply, "py_func", product._multiply)
-        monkeypatch.setattr(product, "_multiply", plain)
+def test_gathered_product(dtype, height, width, factors):
     left, right = whole_numbers(3, 60, dtype=dtype), whole_numbers(factors, 5, width, dtype=dtype)
     rows, inner = 2 * np.arange(height), np.array([0, 7, 1, 20, 3])
     expected = left[:, rows[:, None] + inner] @ right

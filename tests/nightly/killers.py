@@ -1,9 +1,9 @@
 """The tests that a mutant faces. Uncompiled code is slow, so the likeliest killers come first."""
 
-_UNIT_TESTS = ("train", "edges", "quantize", "custom_controllers", "fast_paths")
+_UNIT_TESTS = ("train", "edges", "quantize", "custom_controllers")
 
 # The step's own modules face all of these.
-_CORE = ["backpass", "fast_paths", "edges", "logs", "single_casts", "datapath", "formats", "train"]
+_CORE = ["backpass", "edges", "logs", "single_casts", "datapath", "formats", "train"]
 _CORE += ["curvature", "cosine", "rails"]
 _FIRST = {
     "arrays": ["quantize", "train"],
@@ -29,11 +29,11 @@ _ONLY = {
     "dead_zone": ["margin", "streaming"],
     "dispatch": ["throttle", "rails", "train", "controllers"],
     "gain": ["rails"],
-    "hessian": ["hessian", "edges", "fast_paths", "train"],
+    "hessian": ["hessian", "edges", "train"],
     "law": ["throttle", "train", "custom_controllers", "controllers"],
     "margin": ["margin", "train"],
     "observer": ["gate", "gate_controller"],
-    "percentiles": ["fast_paths", "logs"],
+    "percentiles": ["logs"],
     "python_driver": ["custom_controllers"],
     "quantize": ["quantize", "edges", "formats"],
     "rails": ["rails", "train"],

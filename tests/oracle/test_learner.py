@@ -54,7 +54,8 @@ def test_a_log_holds_the_fields_of_its_level(log, hessian_every):
     wanted = {
         name for name, field in table["steps"].items() if hessian_every or "level" not in field
     }
-    assert set(run(log=log, hessian_every=hessian_every).log) == wanted
+    found = run(log=log, hessian_every=hessian_every)
+    assert set(found.log) == {it.replace("NAME", name) for it in wanted for name in found.overflows}
 
 
 @pytest.mark.parametrize("real", [False, True])

@@ -24,12 +24,14 @@ def test_binary32_rounds_as_the_hardware_does():
         assert cast(value, "float32") == float(np.float32(value))
 
 
-def test_binary32_rounds_once():
-    assert cast(1 + Fraction(1, 2**24) + Fraction(1, 2**80), FLOAT32) == 1 + Fraction(1, 2**23)
+def test_binary32_rounds_to_binary64_first():
+    tie = 1 + Fraction(1, 2**24)
+    assert cast(tie + Fraction(1, 2**80), FLOAT32) == 1
+    assert cast(tie + Fraction(1, 2**52), FLOAT32) == 1 + Fraction(1, 2**23)
 
 
 def test_binary32_overflows_from_the_tie_above_its_largest_number():
-    assert cast(2**128 - 2**103 - 1, FLOAT32) == 2**128 - 2**104
+    assert cast(2**128 - 2**103 - 2**75, FLOAT32) == 2**128 - 2**104
     with pytest.raises(NonFinite):
         cast(2**128 - 2**103, FLOAT32)
     with pytest.raises(NonFinite):

@@ -255,7 +255,8 @@ def test_views(p):
     ],
 )
 def test_functions_at_their_edges(p, name, arguments, expected):
-    found = p.value(p.node("function", *map(p.floating, arguments), name=name))
+    op, options = (name, {}) if name == "singular_value" else ("function", {"name": name})
+    found = p.value(p.node(op, *map(p.floating, arguments), **options))
     assert found == expected or (math.isnan(found) and math.isnan(expected))
 
 

@@ -7,7 +7,7 @@ from fixloop_compare.bounds import gain_roundings, gamma
 from fixloop_conformance.harness import clause, example, for_all, share, within
 from fixloop_conformance.harness.agreement import THETA, check_run, trained
 from fixloop_conformance.harness.calls import call, calls
-from fixloop_conformance.harness.cast_errors import largest_error
+from fixloop_conformance.harness.cast_errors import largest_error, narrowing
 from fixloop_conformance.harness.invariants import all_within, check_gain
 from fixloop_conformance.harness.laws import WITH_A_RAIL, controllers
 from fixloop_conformance.harness.reference import expect, loop_of
@@ -130,6 +130,7 @@ def test_sums_after_projection(subject, case):
         for axis, count in enumerate(weight.shape):
             sums = abs(weight).sum(axis=axis)
             slack = count * largest_error(roles["weight"])
+            slack += kappa * (narrowing(roles["weight"], 1) * narrowing(roles["rate"], 1) - 1)
             # This test's own sum makes up to `count` more roundings.
             all_within(sums - kappa, slack + (kappa + slack) * gamma(2 * count + 2), "sum − kappa")
             share("lines above 90% of kappa", (sums > 0.9 * kappa).sum(), len(sums), at_least=0.1)

@@ -28,6 +28,11 @@ def _gamma(format: Format, roundings: int) -> float:
     return roundings * roundoff(format) / (1 - roundings * roundoff(format))
 
 
+def narrowing(format: Format, roundings: int) -> float:
+    """The factor by which that many casts to binary32 can raise a size. Other formats give 1."""
+    return 1 + _gamma(format, roundings) * (format is FLOAT32)
+
+
 def cast_error(format: Format, size, error):
     return error + largest_error(format) + _gamma(format, 2) * (abs(size) + error)
 

@@ -103,10 +103,13 @@ def check_gain(loop: Loop, gain, norms, k_max: float, steps=None) -> None:
     __tracebackhide__ = True
     spectral = loop.controller.get("gain_norm") == "spectral"
     shapes = list(pairwise(loop.layers))
-    slack = 0.0
+    slack, growth = 0.0, 1.0
     for layer, (inputs, outputs) in enumerate(shapes):
         spread = np.sqrt(inputs * outputs) if spectral else inputs
         others = np.delete(norms, layer, axis=1).prod(axis=1)
         slack += spread * cast_errors.largest_error(loop.precision[layer]["weight"]) * others
+        growth *= cast_errors.narrowing(loop.precision[layer]["weight"], min(inputs, outputs))
+        growth *= cast_errors.narrowing(loop.rate_format, 1)
+    slack += (k_max + slack) * (growth - 1)
     roundings = 2 * gain_roundings(loop) + sum(min(shape) + 3 for shape in shapes) + 746
     all_within(gain - k_max, slack + (k_max + slack) * gamma(roundings), "gain − k_max", steps)

@@ -119,8 +119,8 @@ def a_missing_bias_stays_float(right, given):
 
 
 @wrong("precision:layer_roles", caught_by="DATAPATH-8")
-def layer_overrides_are_ignored(right, own, override):
-    return right(own, {})
+def layer_overrides_are_ignored(right, base, given, override, own):
+    return right(base, given, {}, own)
 
 
 @wrong("loop:cast_learning_rate", caught_by="DATAPATH-6")

@@ -169,7 +169,7 @@ def test_a_flood_of_problems_is_counted_but_not_kept(tmp_path):
 def test_a_run_may_hold_a_program_and_further_settings(tmp_path):
     made_up_run().save(tmp_path)
     run = json.loads((tmp_path / "run.json").read_bytes())
-    run |= {"program": {"tensors": []}, "settings": run["settings"] | {"datapath": "lms"}}
+    run["settings"] |= {"datapath": {"name": "mine", "program": {"tensors": []}}, "more": 1}
     (tmp_path / "run.json").write_text(json.dumps(run))
     assert validate(tmp_path).passed
     assert load(tmp_path).log["overflow_scaled_error"].shape == (5, 2)

@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -70,6 +71,17 @@ def test_a_cell_carries_its_files_rows_to_the_worker(cluster, tmp_path):
     with dask_workers.cluster(cluster.scheduler_address) as pool:
         rows = pool.executor.submit(lambda cell: path.unlink() or len(cell.file.samples), cell)
         assert rows.result() == 200
+
+
+def test_a_users_datapath_reaches_the_workers_as_data(cluster, tmp_path):
+    rosetta = (Path(__file__).parents[2] / "examples/datapaths/rosetta.py").read_text("utf-8")
+    (tmp_path / "mine.py").write_text(rosetta, "utf-8")
+    keys = {"layers": [2, 1], "bias": False, "steps": 30, "seeds": 2, "pretraining": {"steps": 0}}
+    study = load_study(keys | {"datapath": f"{tmp_path}/mine.py:step"})
+    (tmp_path / "mine.py").unlink()
+    remote = fixloop.sweep(study, scheduler=cluster.scheduler_address)
+    assert remote.rows == fixloop.sweep(study, workers=1).rows
+    assert all(row["verdict"] for row in remote.rows)
 
 
 def test_workers_with_other_code_are_refused(cluster, monkeypatch):

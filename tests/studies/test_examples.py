@@ -42,6 +42,16 @@ def test_the_map_is_stable_below_its_line_and_not_well_above():
     assert {row["verdict"] for row in rows if 2.2 < row["eta_lambda"] < 30} == {"diverged"}
 
 
+def test_enabols_proposed_sensor_misses_a_fast_divergence_and_moved_locks_at_zero():
+    study = EXAMPLES / "enabol_sensors.toml"
+    runs = fixloop.sweep(study, run="exp001-float-learning_rate0.4-*-seed1", workers=1).runs
+    proposed = runs["exp001-float-learning_rate0.4-full-proposed-seed1"]
+    assert proposed.summary["eta_lambda"] > 3
+    assert (proposed.verdict, set(proposed.log["alpha"][100:])) == ("diverged", {1})
+    assert runs["exp001-float-learning_rate0.4-full-moved-seed1"].verdict == "recovered"
+    assert not runs["exp001-float-learning_rate0.4-streaming-moved-seed1"].log["alpha"][100:].any()
+
+
 def answers(study, **changes):
     results = fixloop.sweep(study, changes={"keep": "summaries", **changes}, workers=1)
     return {finding.question: finding.answer for finding in results.findings}, results.rows

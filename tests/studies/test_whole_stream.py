@@ -164,7 +164,7 @@ def test_a_rate_that_its_cast_moves_is_reported():
         (True, lsb),
         (False, 8 * lsb),
     ]
-    assert f"into {lsb:g}" in results[0].evidence
+    assert f"becomes {lsb:.4g}" in results[0].evidence
     assert "by over 5%" in results.findings[-1].answer
 
 

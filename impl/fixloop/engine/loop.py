@@ -16,7 +16,7 @@ from fixloop.learners.controllers.law import ControllerSettings
 from fixloop.learners.controllers.registry import law_of, parse_controller
 from fixloop.learners.datapaths.registry import Datapath, parse_datapath
 from fixloop.learners.observation import loss_factor
-from fixloop.learners.settings import LearnerSettings
+from fixloop.learners.settings import NOTABLE_RATE_CHANGE, LearnerSettings
 from fixloop.learners.step import Outline
 from fixloop.learners.tracing import trace
 from fixloop.program.program import Program
@@ -26,7 +26,6 @@ MAX_LAYERS = 64
 MAX_PARAMETERS = 2_000_000
 MAX_BATCH_VALUES = 20_000_000  # batch × the sum of the layer sizes
 MAX_STEP_PRODUCTS = 1_000_000_000  # batch × parameters
-NOTABLE_RATE_CHANGE = 0.05
 
 
 @dataclass(frozen=True)
@@ -126,6 +125,10 @@ class Loop:
         """What to tell the user if its cast moves η notably."""
         if abs(self.rate - self.learning_rate) <= NOTABLE_RATE_CHANGE * self.learning_rate:
             return None
+        return self.rate_change
+
+    @property
+    def rate_change(self) -> str:
         format = self.format_of(self.program.marks["rate"][0])
         return f"the learning rate {self.learning_rate:g} becomes {self.rate:.4g} in {format}"
 

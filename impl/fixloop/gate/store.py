@@ -11,7 +11,7 @@ from fixloop.learners.controllers.observer import VERDICTS
 from fixloop.storage.digests import digest
 from fixloop.storage.files import to_json
 from fixloop.storage.writing import write_record
-from fixloop.studies.held import held_value
+from fixloop.studies.constant_scale import constant_scale
 
 
 def folder_for(out: Path | str | None, job: str, settings: dict[str, Any]) -> Path:
@@ -24,7 +24,7 @@ def folder_for(out: Path | str | None, job: str, settings: dict[str, Any]) -> Pa
 
 def held(history: History) -> str | None:
     """The flag for a gate that only ever gave one throttled scale."""
-    flag = held_value(history.scales)
+    flag = constant_scale(history.scales)
     return str(flag) if flag else None
 
 

@@ -6,6 +6,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from fixloop.settings import Settings
 
+NOTABLE_RATE_CHANGE = 0.05
+
 
 class LearnerSettings(Settings):
     layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)]

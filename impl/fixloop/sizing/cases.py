@@ -49,9 +49,14 @@ class Start:
 
     def outline(self, precision: object = "float", rate_factor: float = 1) -> tuple[Loop, int]:
         """The loop in these formats, and the study's number of steps."""
-        recipe = self.cell.recipe
-        keys = {"precision": precision, "learning_rate": recipe.learning_rate * rate_factor}
-        return outline(recipe.model_copy(update=keys), self.cell.file)
+        loop, steps = self._in_float
+        if rate_factor != 1:
+            loop = replace(loop, learning_rate=loop.learning_rate * rate_factor)
+        return loop.with_precision(precision), steps
+
+    @cached_property
+    def _in_float(self) -> tuple[Loop, int]:
+        return outline(self.cell.recipe, self.cell.file)
 
 
 @dataclass(eq=False)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
 
+from fixloop.learners.settings import NOTABLE_RATE_CHANGE
 from fixloop.sizing.bench import Bench
 from fixloop.sizing.cases import Case
 from fixloop.sizing.design import Design, End, Side
@@ -11,9 +12,9 @@ from fixloop.sizing.floors import STEPS_A_DEVIATION
 from fixloop.sizing.judging import BLOWN_UP, Attempt
 from fixloop.sizing.roles import Purpose
 from fixloop.sizing.search import Search
-from fixloop.studies.verdicts import RATE_TOLERANCE, Evidence
+from fixloop.studies.verdicts import Evidence
 
-_MOVED_RATE = f"the cast would move η by over {RATE_TOLERANCE:.0%}"
+_MOVED_RATE = f"the cast would move η by over {NOTABLE_RATE_CHANGE:.0%}"
 _LOST_DATA = {
     "integer": "some values would be out of range",
     "fraction": f"a column's standard deviation would span under {STEPS_A_DEVIATION} LSBs",
@@ -46,7 +47,7 @@ def lost_bit(
     """Explain why the search could not make `design` one bit narrower at `end`."""
     narrower, witness = design.narrowed(end), search.witnesses.get(end)
     if narrower and end in search.floors and design.length(end) <= search.floors[end]:
-        detail = _MOVED_RATE if purpose.kind == "rate" else _LOST_DATA[end.side]
+        detail = _floor_detail(end, purpose)
         return LostBit(*end, "lost data", detail, narrower.precision[end.role])
     if narrower is None or witness is None:
         return LostBit(*end, "refused", "a word needs at least one bit")
@@ -63,6 +64,13 @@ def lost_bit(
         error=failed.error if isfinite(failed.error) else None,
         variation=witness.variation,
         changes=witness.replay,
+    )
+
+
+def _floor_detail(end: End, purpose: Purpose) -> str:
+    reasons = [_LOST_DATA[end.side]] * bool(purpose.jobs & {"input", "target"})
+    return ", or ".join(
+        reasons + [_MOVED_RATE] * ("rate" in purpose.jobs and end.side == "fraction")
     )
 
 
@@ -98,7 +106,7 @@ def _explain_coarser(purpose: Purpose, failed: Evidence, sound: Evidence) -> tup
     if 2 * failed.throttled_steps >= failed.tail > 2 * sound.throttled_steps:
         return "throttle locks", f"α is at its floor in {failed.throttled_steps} {window}"
     moves, sound_moves = (it.active_gradients - it.lost_updates for it in (failed, sound))
-    carries_updates = purpose.kind in ("update", "parameter")
+    carries_updates = purpose.only_updates or "parameter" in purpose.jobs
     stalled = 2 * moves <= sound_moves and (moves < sound_moves or carries_updates)
     if stalled and (carries_updates or failed.verdict == "frozen"):
         return (

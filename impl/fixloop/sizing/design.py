@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from fixloop.engine.loop import Loop
+from fixloop.errors import InputError
 from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import Format
-from fixloop.formats.precision import Precision
+from fixloop.sizing.roles import wide_words
 
 Side = Literal["integer", "fraction"]
 SIDES: tuple[Side, ...] = ("integer", "fraction")
@@ -27,13 +28,11 @@ class Design:
     @classmethod
     def wide(cls, loop: Loop, rounding: str, overflow: str) -> Self:
         """The `wide` preset's words for the loop's roles, in these modes."""
-        words = Precision.resolve("wide", 1)[0]
-        return cls(
-            tuple(
-                (role, replace(words[role], rounding=rounding, overflow=overflow))
-                for role in loop.roles
-            )
-        )
+        words = wide_words(loop)
+        if not words:
+            raise InputError("the datapath spells out all its formats, which leaves none to size")
+        modes: dict[str, Any] = {"rounding": rounding, "overflow": overflow}
+        return cls(tuple((role, replace(word, **modes)) for role, word in words.items()))
 
     @property
     def formats(self) -> dict[str, Format]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from math import ceil, frexp, log2
 
 import numpy as np
@@ -10,10 +11,10 @@ from fixloop.formats.arrays import Floats
 from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import Format
 from fixloop.formats.quantize import cast_number
+from fixloop.learners.settings import NOTABLE_RATE_CHANGE
 from fixloop.sizing.cases import Case
 from fixloop.sizing.design import End
-from fixloop.sizing.roles import Purpose
-from fixloop.studies.verdicts import RATE_TOLERANCE
+from fixloop.sizing.roles import Job, Purpose
 
 STEPS_A_DEVIATION = 4
 
@@ -24,7 +25,8 @@ def data_floors(roles: Mapping[str, Purpose], cases: Sequence[Case]) -> dict[End
     for case in cases:
         columns = _columns(case)
         for role, purpose in roles.items():
-            for end, length in columns[purpose.kind].needs(role) if purpose.kind in columns else ():
+            needs = (columns[job].needs(role) for job in columns if job in purpose.jobs)
+            for end, length in chain(*needs):
                 least[end] = max(least.get(end, length), length)
     return least
 
@@ -35,11 +37,11 @@ def rate_floors(roles: Mapping[str, Purpose], rates: set[float], modes: Format) 
     def is_near(rate: float, fraction: int) -> bool:
         integer = max(frexp(rate)[1], 0) + 2
         cast, _ = cast_number(rate, replace(modes, width=integer + fraction, integer=integer))
-        return abs(cast - rate) <= RATE_TOLERANCE * rate
+        return abs(cast - rate) <= NOTABLE_RATE_CHANGE * rate
 
     lengths = (bits for bits in range(ENGINE_WIDTH) if all(is_near(it, bits) for it in rates))
     length = next(lengths, ENGINE_WIDTH)
-    return {End(role, "fraction"): length for role, it in roles.items() if it.kind == "rate"}
+    return {End(role, "fraction"): length for role, it in roles.items() if "rate" in it.jobs}
 
 
 class _Columns:
@@ -65,9 +67,10 @@ class _Columns:
             yield End(role, "fraction"), ceil(log2(STEPS_A_DEVIATION) - log2(min(varying)) / 2)
 
 
-def _columns(case: Case) -> dict[str, _Columns]:
-    columns: dict[str, _Columns] = {}
+def _columns(case: Case) -> dict[Job, _Columns]:
+    columns: dict[Job, _Columns] = {}
     for chunk in case.plan().chunks():
-        for kind, rows in (("input", chunk.x), ("target", chunk.y)):
-            columns.setdefault(kind, _Columns(rows[0])).add(rows)
+        data: dict[Job, Floats] = {"input": chunk.x, "target": chunk.y}
+        for job, rows in data.items():
+            columns.setdefault(job, _Columns(rows[0])).add(rows)
     return columns

@@ -12,20 +12,22 @@ def guarded(
     narrowest: Design, roles: Mapping[str, Purpose], floors: Mapping[End, int], bits: int
 ) -> Design:
     def guard(end: End) -> int:
-        kind = roles[end.role].kind
-        if kind == "rate" and end.side == "integer":  # no data can raise η, or α past 1
+        purpose = roles[end.role]
+        if purpose.holds_no_data and end.side == "integer":  # no data can raise η, or α past 1
             return 0
-        return max(bits - (kind == "rate" or _has_margin(narrowest, end, kind, floors)), 0)
+        return max(bits - _has_margin(narrowest, end, purpose, floors), 0)
 
     return narrowest.at_least({end: narrowest.length(end) + guard(end) for end in narrowest.ends()})
 
 
-def _has_margin(design: Design, end: End, kind: str, floors: Mapping[End, int]) -> bool:
+def _has_margin(design: Design, end: End, purpose: Purpose, floors: Mapping[End, int]) -> bool:
     """Such an end goes without the first guard bit."""
+    if purpose.holds_no_data and "rate" in purpose.jobs:  # its floor already keeps η
+        return True
     if end.side == "fraction":  # the data asked for these bits, and not the goal
         return design.length(end) == floors.get(end)
     # Saturation on the way to an update only clips a step, which the next steps make up for.
-    return kind == "update" and design.formats[end.role].overflow in _SATURATING
+    return purpose.only_updates and design.formats[end.role].overflow in _SATURATING
 
 
 def guard_bits(narrowest: Design, design: Design) -> dict[str, dict[str, int]]:

@@ -20,10 +20,10 @@ def float_failure(scope: Scope) -> str:
 
 
 def on_scope(scope: Scope) -> Iterator[str]:
-    if scope.controllers > 1:
+    if scope.choices > 1:
         yield (
-            f"Of the study's {scope.controllers} controllers, this one does best in float. "
-            "Choose another with --run or --set controller=NAME."
+            f"Of the study's {scope.choices} controllers or datapaths, this one does best in "
+            "float. Choose another with --run, or with --set as in --set controller=NAME."
         )
     if scope.hopeless and not scope.float_fails:
         names = ", ".join(setting_names(it.case.start.cell for it in scope.hopeless))
@@ -91,7 +91,7 @@ def _overflows(attempts: Sequence[Attempt]) -> Iterator[str]:
 
 def _constant_scale(design: Design, cases: Sequence[Case]) -> Iterator[str]:
     trials = (case.run(case.start.outline(design.precision)[0], None) for case in cases)
-    if flags := [flag for trial in trials if (flag := trial.aftermath().held)]:
+    if flags := [flag for trial in trials if (flag := trial.aftermath().constant_scale)]:
         yield f"In {len(flags)} of {len(cases)} runs the controller never adapted: one {flags[0]}."
 
 
@@ -100,7 +100,7 @@ def _changed_rates(design: Design, cases: Sequence[Case]) -> Iterator[str]:
     for case in one_a_rate.values():
         loop, _ = case.start.outline(design.precision)
         if abs(loop.rate / loop.learning_rate - 1) > 0.01:
-            yield f"The rate format turns η = {loop.learning_rate:g} into {loop.rate:g}."
+            yield f"In this design {loop.rate_change}."
 
 
 def _data(case: Case) -> Iterator[str]:

@@ -1,31 +1,81 @@
-"""What each role is for. Nothing else in this package knows a role by name."""
+"""The roles to size, and what each is for. Both follow from the program."""
 
+from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from fixloop.engine.loop import Loop
+from fixloop.formats.fixed import Format
+from fixloop.formats.precision import Precision
+from fixloop.program.primitives import Node
 
-Kind = Literal["input", "target", "rate", "forward", "parameter", "update"]
+Job = Literal["input", "target", "rate", "scale", "forward", "parameter", "update"]
+_DATA: dict[str, Job] = {"x": "input", "y": "target"}
+_KEEPING_VALUES = ("cast", "transpose", "take", "spread")
 
 
 class Purpose(NamedTuple):
-    kind: Kind
-    """"forward" leads from an input to an output, and "update" from there to a parameter."""
+    jobs: frozenset[Job]
+    """"forward" leads from an input to an output, and "update" from there to a parameter.
+
+    "rate" holds η, and "scale" α. Firmware with few types gives one role many jobs.
+    """
     counters: tuple[str, ...]
     """The overflow counters of LOG-1 whose casts use the role's format."""
 
+    @property
+    def holds_no_data(self) -> bool:
+        return self.jobs <= {"rate", "scale"}
+
+    @property
+    def only_updates(self) -> bool:
+        return self.jobs == {"update"}
+
+
+def wide_words(loop: Loop) -> dict[str, Format]:
+    """The roles to size, under the `wide` preset.
+
+    No preset reaches a role that follows a literal format. The datapath has chosen that one.
+    """
+    wide, floating = (Precision.resolve(it, 1, loop.program.roles)[0] for it in ("wide", "float"))
+    return {role: wide[role] for role in loop.roles if wide[role] != floating[role]}
+
 
 def purposes(loop: Loop) -> dict[str, Purpose]:
-    """The roles of `loop`, in its order."""
-    kinds: dict[str, Kind] = {
-        "input": "input",
-        "target": "target",
-        "rate": "rate",
-        "accumulator": "forward",
-        "activation": "forward",
-        "weight": "parameter",
-        "bias": "parameter",
+    """The roles to size, in the loop's order."""
+    program = loop.program
+    roles = {
+        at: program.words[node.options["word"]].role
+        for at, node in enumerate(program.nodes)
+        if "word" in node.options
     }
-    counters = {"gradient": ("delta", "gradient"), "rate": ()}
+    jobs, counters = defaultdict(set), defaultdict(list)
+    for at, job in enumerate(_jobs(loop)):
+        jobs[roles.get(at)].add(job)
+    for counted in program.counted:
+        counters[roles.get(counted.node)].append(counted.counter)
+    for role in set(roles.values()):
+        if program.roles.standard_role(role) == "rate":
+            jobs[role] = jobs[role] - {"update"} | {"scale"}
     return {
-        role: Purpose(kinds.get(role, "update"), counters.get(role, (role,))) for role in loop.roles
+        role: Purpose(frozenset(jobs[role]), tuple(dict.fromkeys(counters[role])))
+        for role in wide_words(loop)
     }
+
+
+def _jobs(loop: Loop) -> list[Job]:
+    """The job of each node."""
+    program = loop.program
+    forward = program.needed_by(program.marks["output"], through_states=False)
+    known: dict[int, Job] = dict.fromkeys(forward, "forward")
+    known |= dict.fromkeys(program.marks["theta"], "parameter")
+    known |= dict.fromkeys(program.marks.get("rate", ()), "rate")
+    return [
+        _data_in(program.nodes, at) or known.get(at, "update") for at in range(len(program.nodes))
+    ]
+
+
+def _data_in(nodes: tuple[Node, ...], at: int) -> Job | None:
+    """Whether the node is the inputs or the targets, but for casts and views."""
+    while nodes[at].op in _KEEPING_VALUES:
+        at = nodes[at].operands[0]
+    return _DATA.get(nodes[at].options["name"]) if nodes[at].op == "input" else None

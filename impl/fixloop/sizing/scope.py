@@ -15,6 +15,7 @@ from fixloop.studies.study_file import BUILT_IN
 MAX_SETTINGS = 16
 _PRODUCTS_A_PASS = 200_000_000
 _LEAST_SEEDS = 10
+_ONE_A_DESIGN = ("controller", "datapath")
 _NOT_SETTINGS = ("precision", "controller")
 
 
@@ -29,11 +30,11 @@ def chosen_runs(study: Study, pattern: str | None) -> Study:
     return study.select(pattern) if pattern else study
 
 
-def settings_by_controller(study: Study) -> list[list[Cell]]:
-    """One cell for each distinct setting but for seed and precision, grouped by controller."""
+def settings_by_firmware(study: Study) -> list[list[Cell]]:
+    """One cell for each distinct setting but for seed and precision, grouped by firmware."""
     groups: dict[str, dict[str, Cell]] = {}
     for cell in study.cells():
-        group = groups.setdefault(repr(cell.settings.get("controller")), {})
+        group = groups.setdefault(repr([cell.settings.get(key) for key in _ONE_A_DESIGN]), {})
         setting = repr(sorted((cell.settings | {"precision": None}).items()))
         group.setdefault(setting, cell)
         if len(group) > MAX_SETTINGS:
@@ -46,15 +47,15 @@ def settings_by_controller(study: Study) -> list[list[Cell]]:
 
 @dataclass(frozen=True)
 class Scope:
-    """The settings that a design must serve: those of one controller, as firmware has but one."""
+    """The settings that a design must serve: those of one controller and one datapath."""
 
     settings: list[Cell]
     cases: list[Case]
     """The settings on the study's own seeds."""
     hopeless: list[Attempt]
     """The float runs that fail. Their settings are left out, unless that leaves none."""
-    controllers: int
-    """How many the study offered."""
+    choices: int
+    """How many such firmwares the study offered."""
     needs_learning: bool
     """In most of `cases`, the starting weights would miss the goal."""
 
@@ -78,8 +79,8 @@ class Scope:
 
 
 def choose_scope(bench: Bench, study: Study) -> Scope:
-    """Take the controller that serves the most settings in float; of equals, the most accurate."""
-    groups = settings_by_controller(study)
+    """Take the firmware that serves the most settings in float; of equals, the most accurate."""
+    groups = settings_by_firmware(study)
     scopes = [_scope(bench, settings, study.heading.seeds, len(groups)) for settings in groups]
 
     def standing(scope: Scope) -> tuple[float, ...]:
@@ -89,7 +90,7 @@ def choose_scope(bench: Bench, study: Study) -> Scope:
     return min(scopes, key=standing)
 
 
-def _scope(bench: Bench, settings: list[Cell], seeds: Sequence[int], controllers: int) -> Scope:
+def _scope(bench: Bench, settings: list[Cell], seeds: Sequence[int], choices: int) -> Scope:
     in_float = {
         cell: bench.attempts(None, [Case(start_of(cell, seed)) for seed in seeds])
         for cell in settings
@@ -100,7 +101,7 @@ def _scope(bench: Bench, settings: list[Cell], seeds: Sequence[int], controllers
         settings=kept,
         cases=[attempt.case for cell in kept for attempt in in_float[cell]],
         hopeless=[it for attempts in in_float.values() for it in attempts if not it.passed],
-        controllers=controllers,
+        choices=choices,
         needs_learning=2 * sum(needs) > len(needs),
     )
 

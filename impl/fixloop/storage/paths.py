@@ -58,9 +58,21 @@ def _way_to(path: str, folder: Path) -> str:
 
 def _with_paths(settings: Settings, change: Callable[[str], str]) -> Settings:
     def changed(key: str, value: Any) -> Any:
+        if "datapath" in key.split(".")[-2:]:
+            return _with_datapath_file(value, change)
         if isinstance(value, dict):
             return _with_paths(value, change)
         is_path = key.rpartition(".")[2] in _PATH_KEYS and isinstance(value, str)
         return change(value) if is_path else value
 
     return {key: changed(key, value) for key, value in settings.items()}
+
+
+def _with_datapath_file(spec: Any, change: Callable[[str], str]) -> Any:
+    """`spec` is a datapath, or the values of an axis over one."""
+    if isinstance(spec, list):
+        return [_with_datapath_file(it, change) for it in spec]
+    if isinstance(spec, dict) and "name" in spec:
+        return spec | {"name": _with_datapath_file(spec["name"], change)}
+    file, _, function = spec.rpartition(":") if isinstance(spec, str) else ("", "", "")
+    return f"{change(file)}:{function}" if file.endswith(".py") else spec

@@ -1,6 +1,7 @@
 """The axes of a sweep, and how their values are laid over a study's settings."""
 
 import math
+import os
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -14,12 +15,13 @@ from pydantic import Field, model_validator
 from fixloop.errors import InputError, unknown
 from fixloop.learners.controllers.custom import Controller
 from fixloop.settings import Settings
+from fixloop.storage.paths import without_folders
 from fixloop.studies.recipe import SECTIONS, Recipe, at_most
 
 MAX_RUNS = 100_000
 _WORD_LENGTH = 48
 # The key under which a bare name goes, once a setting of it is swept.
-_BARE = {"controller": "name", "precision": "preset"}
+_BARE = {"controller": "name", "precision": "preset", "datapath": "name"}
 _INSIDE_BARE = tuple(f"{key}." for key in _BARE)
 _SIGNAL_KEYS = ("ema", "epsilon")
 
@@ -139,10 +141,11 @@ def _key_axis(key: str, values: Any) -> Axis:
     if len(values) > MAX_RUNS:
         raise InputError(f"sweep.{key}: over the limit of {MAX_RUNS:,} runs; use fewer values")
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    labels = [value if is_plain(value) else label(value) for value in values]
+    shown = without_folders({key: values})[key] if key.startswith("datapath") else values
+    labels = [value if is_plain(value) else label(value) for value in shown]
     if len(set(labels)) < len(labels):
         twice = next(it for at, it in enumerate(labels) if it in labels[:at])
-        in_python = is_python_controller(values[labels.index(twice)])
+        in_python = key == "controller" and is_python_controller(values[labels.index(twice)])
         hint = "; give each its own name, as in fixloop.Controller(step, name=...)" * in_python
         raise InputError(f"sweep.{key}: holds {twice!r} twice{hint}")
     short_key = key.rsplit(".", 1)[-1]
@@ -163,12 +166,25 @@ def is_plain(value: Any) -> bool:
     return isinstance(value, str) or (isinstance(value, int) and abs(value) < 2**63)
 
 
+def plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): plain(inner) for key, inner in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, list | tuple | range):
+        return list(map(plain, value))
+    return value if value is None or is_plain(value) else label(value)
+
+
 def label(value: Any) -> str:
     """Any setting as short text."""
     if isinstance(value, dict):
         return " ".join(
             label(inner) if key in _BARE.values() else f"{key}={label(inner)}"
             for key, inner in value.items()
+            if not str(key).startswith("program")
         )
     if isinstance(value, list | tuple):
         return "x".join(map(label, value)) or "none"
@@ -224,7 +240,9 @@ def _placed(old: Any, path: list[str], value: Any, key: str) -> Any:
     if old is not None and not isinstance(old, dict):
         raise InputError(f"{key}: {old!r:.60} has no key {head!r}")
     inner = (old or {}).get(head)
-    if rest and head in _BARE and isinstance(inner, str):
+    if rest and head == "datapath" and (inner is None or callable(inner)):
+        inner = {"name": inner or "default"}
+    elif rest and head in _BARE and isinstance(inner, str):
         inner = {_BARE[head]: inner}
     return {**(old or {}), head: _placed(inner, rest, value, key)}
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
+from fixloop.learners.datapaths.registry import Datapath, parse_datapath
 from fixloop.readers.columns import Name, check_size
 from fixloop.readers.tables import Table, read_table
 from fixloop.storage.digests import digest
@@ -29,10 +30,11 @@ class FileRows:
 
 
 class Files:
-    """Reads each data file once, so that all of a study's runs see it as it was then."""
+    """Reads each data file and datapath once, so that a study's runs all see the same."""
 
     def __init__(self) -> None:
         self._read: dict[Hashable, FileRows] = {}
+        self._datapaths: dict[str, tuple[Any, Datapath]] = {}
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Files, ()  # a cell takes along only its own rows
@@ -43,6 +45,12 @@ class Files:
         if key not in self._read:
             self._read[key] = _read(settings)
         return self._read[key]
+
+    def datapath(self, spec: Any) -> Datapath:
+        key = repr(spec)  # a function's text holds its address, so `spec` is kept alive too
+        if key not in self._datapaths:
+            self._datapaths[key] = spec, parse_datapath(spec)
+        return self._datapaths[key][1]
 
 
 def located(data: dict[str, Any], folder: Path, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fixloop.studies.axes import label
+from fixloop.studies.constant_scale import ConstantScale
 from fixloop.studies.grouping import grouped, swept, value_name
-from fixloop.studies.held import Held
 from fixloop.studies.results import Finding, Row, StudyRecord
 from fixloop.studies.run_group import RunGroup
 from fixloop.studies.verdicts import BLOW_UP_FACTOR, BLOW_UP_VARIANCES, TAIL_STEPS
@@ -179,7 +179,7 @@ def _geometry(fixed: Sequence[Pair], floats: Sequence[Pair]) -> str:
     known = {name: cosine for name, cosine in cosines.items() if cosine is not None}
     turned = sorted((name for name in known if known[name] < _STRAIGHT), key=known.__getitem__)
     if not known:
-        return "No throttled update moved θ after the drift, so none has a direction."
+        return "No throttled update has a cosine after the drift: θ stood still or has no gradient."
     text = (
         f"In the {TAIL_STEPS} steps after the drift, the median cosine between its update and −G "
         f"is above {_STRAIGHT} in {len(known) - len(turned)} of {len(known)} settings"
@@ -234,9 +234,9 @@ def _cautions(rows: Sequence[Row]) -> Finding | None:
         sentences.append(
             f"{_some(mild, rows)} met the goal, but had little or no drift to recover from."
         )
-    if held := [row for row in rows if row["held_alpha"] is not None]:
-        flag = Held(held[0]["held_alpha"], held[0]["held_share"])
-        sentences.append(f"{_some(held, rows)} kept α at one value: it {flag}.")
+    if constant := [row for row in rows if row["held_alpha"] is not None]:
+        flag = ConstantScale(constant[0]["held_alpha"], constant[0]["held_share"])
+        sentences.append(f"{_some(constant, rows)} kept α at one value: it {flag}.")
     if clipped := [row for row in rows if row["batch_accumulator_binds"]]:
         sentences.append(f"{_some(clipped, rows)} had gradients clipped by the batch accumulator.")
     if dropped := max(row["dropped_rows"] or 0 for row in rows):

@@ -22,7 +22,7 @@ def is_numeric(values: Sequence[Any]) -> bool:
 def compared_axis(results: StudyRecord) -> str | None:
     """The axis whose values are set side by side: the variants, or failing those the shortest."""
     axes = swept(results)
-    named = [axis for axis in ("variant", "controller", "precision") if axis in axes]
+    named = [axis for axis in ("variant", "controller", "precision", "datapath") if axis in axes]
     return named[0] if named else min(axes, key=lambda axis: len(results.axes[axis]), default=None)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,10 @@ from fixloop.formats.arrays import Floats
 from fixloop.studies import data as sources
 from fixloop.studies.data import Data, Stream, generator
 from fixloop.studies.data_files import FileRows
+from fixloop.studies.datapaths import as_data
 from fixloop.studies.drift import Drift, Drifting, Samples
-from fixloop.studies.pretraining import pretrained_theta, pretraining_key
+from fixloop.studies.loops import loop_of
+from fixloop.studies.pretraining import Tick, pretrained_theta, pretraining_key
 from fixloop.studies.recipe import Recipe
 from fixloop.studies.scoring import Chunk, window_edges
 
@@ -47,12 +49,15 @@ class Plan:
         data = _data(recipe, file, data_seed)
         drifts = [_taught(it, recipe, data_seed, at) for at, it in enumerate(recipe.drift)]
         drifting = Drifting(drifts, data.teacher, data.input_scaling)
-        return Plan(name, seed, recipe, loop, steps, data, drifting)
+        return Plan(name, seed, recipe, replace(loop, seed=seed), steps, data, drifting)
 
     @cached_property
     def theta(self) -> Floats:
         """The pre-trained θ, before its starting cast."""
-        return pretrained_theta(self.recipe, self.data, self.seed)
+        return self.pretrain(None)
+
+    def pretrain(self, tick: Tick) -> Floats:
+        return pretrained_theta(self.recipe, self.loop, self.data, self.seed, tick)
 
     @property
     def drift_steps(self) -> tuple[int, ...]:
@@ -99,15 +104,23 @@ class Plan:
     @property
     def eta_lambda(self) -> float | None:
         """η times the greatest curvature that the pre-trained θ meets on the drifted rows."""
-        if self.loop.parameter_count > _CURVATURE_PARAMETERS:
+        loop = self.loop
+        if loop.parameter_count > _CURVATURE_PARAMETERS or not loop.is_relu_network:
             return None
-        key = (pretraining_key(self.recipe, self.seed), self.recipe.drift, self.steps)
-        product = self.loop.rate * self.data.shared(key, self._curvature)
+        key = (
+            pretraining_key(self.recipe, loop, self.seed),
+            loop.loss,
+            self.recipe.drift,
+            self.steps,
+        )
+        # A datapath may put a gain of its own in the place of the loss's factor.
+        gain = loop.datapath.options.get("feedback_gain", loop.loss_factor) / loop.loss_factor
+        product: float = gain * loop.rate * self.data.shared(key, self._curvature)
         return product if math.isfinite(product) else None
 
     def under(self, loop: Loop, theta: Floats) -> "Plan":
         """This run with other formats. `theta` is its pre-trained θ, which they do not change."""
-        other = replace(self, loop=loop)
+        other = replace(self, loop=replace(loop, seed=self.seed))
         # This fills the cached properties.
         vars(other).update(theta=theta, probe=self.probe, variance=self.variance)
         return other
@@ -145,9 +158,11 @@ class Plan:
 
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON that reads back as a study of this one run."""
-        recipe = self.recipe
+        recipe, loop = self.recipe, self.loop
+        if not loop.datapath.is_built_in:
+            loop = replace(loop, datapath=as_data(loop))
         return {
-            **self.loop.as_dict(),
+            **loop.as_dict(),
             "seeds": [self.seed],
             "steps": self.steps,
             "theta": recipe.theta if isinstance(recipe.theta, str) else list(recipe.theta),
@@ -197,12 +212,12 @@ def outline(recipe: Recipe, file: FileRows | None) -> tuple[Loop, int]:
     if file:
         _check_columns(recipe, file)
         rows = len(_data(recipe, file, 0).stream)
-    batch = recipe.batch or rows
-    steps = recipe.steps or (max(rows // batch, 1) if file and recipe.batch else DEFAULT_STEPS)
+    open_batch = "batch" not in recipe.model_fields_set and recipe.datapath != "default"
+    loop = loop_of(recipe.learner_keys | {"batch": recipe.batch or rows}, or_batch_of_1=open_batch)
+    steps = recipe.steps or (max(rows // loop.batch, 1) if file and recipe.batch else DEFAULT_STEPS)
     for drift in recipe.drift:
         if drift.step >= steps:
             raise InputError(f"drift.step is {drift.step}, but the run has only {steps} steps")
-    loop = _loop_of(recipe.learner_keys | {"batch": batch})
     _check_against_loop(recipe, loop)
     return loop, steps
 
@@ -213,7 +228,7 @@ def _check_against_loop(recipe: Recipe, loop: Loop) -> None:
     if recipe.log.hessian_every:
         check_hessian(loop, "log.hessian_every")
     # This refuses too large a pre-training batch.
-    _loop_of({"layers": recipe.layers, "bias": recipe.bias, "batch": recipe.pretraining.batch})
+    loop_of({"layers": recipe.layers, "bias": recipe.bias, "batch": recipe.pretraining.batch})
 
 
 def _check_columns(recipe: Recipe, file: FileRows) -> None:
@@ -246,28 +261,3 @@ def _going_round(start: int, count: int, rows: int) -> Any:
     return (
         slice(start, start + count) if start + count <= rows else (start + np.arange(count)) % rows
     )
-
-
-class _ByText:
-    """Lets a table of settings be the key of a cache. Other objects count by identity."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-        self._key = (
-            repr(value) if isinstance(value, str | dict | tuple | int | float | None) else id(value)
-        )
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByText) and self._key == other._key
-
-
-def _loop_of(settings: dict[str, Any]) -> Loop:
-    return _loop(**{key: _ByText(value) for key, value in settings.items()})
-
-
-@lru_cache(maxsize=1024)
-def _loop(**settings: _ByText) -> Loop:
-    return Loop.build(**{key: it.value for key, it in settings.items()})

@@ -1,6 +1,7 @@
 """The θ that online learning starts from: drawn or given, then trained in float."""
 
 from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from fixloop.engine.starting import starting_theta
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.studies.data import Data, Stream, generator
+from fixloop.studies.datapaths import in_plain_float, is_dense_network
 from fixloop.studies.drift import Samples
-from fixloop.studies.recipe import Pretraining, Recipe
+from fixloop.studies.loops import NETWORK_KEYS, loop_of
+from fixloop.studies.recipe import Recipe
 
 _HALVINGS = 12
 _BRIEF_PRODUCTS = 100_000_000
@@ -20,29 +23,38 @@ _BRIEF_PRODUCTS = 100_000_000
 Tick = Callable[[], None] | None
 
 
-def pretrained_theta(recipe: Recipe, data: Data, seed: int, tick: Tick = None) -> Floats:
-    """The same array for all runs that share data, model, pre-training and seed.
+def pretrained_theta(
+    recipe: Recipe, loop: Loop, data: Data, seed: int, tick: Tick = None
+) -> Floats:
+    """The same array for all runs that share data, network, pre-training and seed.
 
     `tick` is called several times a second, and may raise to end the work.
     """
-    return data.shared(pretraining_key(recipe, seed), lambda: _pretrain(recipe, data, seed, tick))
+    key = pretraining_key(recipe, loop, seed)
+    return data.shared(key, lambda: _pretrain(recipe, loop, data, seed, tick))
 
 
-def pretraining_key(recipe: Recipe, seed: int) -> Hashable:
-    return recipe.layers, recipe.bias, recipe.loss, recipe.theta, recipe.pretraining, seed
+def pretraining_key(recipe: Recipe, loop: Loop, seed: int) -> Hashable:
+    network = tuple(getattr(recipe, key) for key in NETWORK_KEYS)
+    own_step = None if is_dense_network(loop) else loop.program
+    return network, own_step, recipe.theta, recipe.pretraining, seed
 
 
-def _pretrain(recipe: Recipe, data: Data, seed: int, tick: Tick) -> Floats:
-    settings = recipe.pretraining
-    loop = Loop.build(
-        layers=recipe.layers, bias=recipe.bias, loss=recipe.loss, batch=settings.batch
-    )
+def _trainer(recipe: Recipe, loop: Loop) -> tuple[dict[str, Any], int]:
+    """The settings and the steps of pre-training."""
+    batch, steps = recipe.pretraining.batch, recipe.pretraining.steps
+    if is_dense_network(loop):
+        return {key: getattr(recipe, key) for key in NETWORK_KEYS} | {"batch": batch}, steps
+    return in_plain_float(loop), max(steps, steps * batch // loop.batch)
+
+
+def _pretrain(recipe: Recipe, loop: Loop, data: Data, seed: int, tick: Tick) -> Floats:
     theta = _first_theta(loop, recipe.theta, data, seed)
-    if settings.steps:
+    if recipe.pretraining.steps:
         rows = data.pretraining
         # A file's rows come in order of time, and a batch of neighbours is a poor sample.
         shuffled = rows[generator(seed, Stream.SHUFFLE).permutation(len(rows))]
-        theta = _trained(loop, theta, shuffled, settings, tick)
+        theta = _trained(recipe, loop, theta, shuffled, tick)
     theta.flags.writeable = False
     return theta
 
@@ -56,13 +68,14 @@ def _first_theta(loop: Loop, start: tuple[float, ...] | str, data: Data, seed: i
     return as_theta(loop, start)
 
 
-def _trained(loop: Loop, theta: Floats, rows: Samples, settings: Pretraining, tick: Tick) -> Floats:
+def _trained(recipe: Recipe, loop: Loop, theta: Floats, rows: Samples, tick: Tick) -> Floats:
     """Plain SGD. Without a given rate, halve a guess until training does not blow up."""
-    first_error = mean_error(Learner(loop, theta), rows)
-    rates = [settings.learning_rate] if settings.learning_rate else _guesses(loop, rows)
+    (keys, steps), given_rate = _trainer(recipe, loop), recipe.pretraining.learning_rate
+    first_error = mean_error(Learner(loop_of(keys), theta), rows)
+    rates = [given_rate] if given_rate else _guesses(loop_of(keys), rows)
     for rate in rates:
-        learner = Learner(Loop.build(**{**loop.as_dict(), "learning_rate": rate}), theta, "basic")
-        _advance(learner, rows, settings.steps, tick)
+        learner = Learner(loop_of(keys | {"learning_rate": rate}), theta, "basic")
+        _advance(learner, rows, steps, tick)
         if not learner.stopped and mean_error(learner, rows) <= max(first_error, rows.y.var()):
             return learner.theta
     raise InputError(

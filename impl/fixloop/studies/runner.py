@@ -8,18 +8,19 @@ from typing import Any, Protocol
 import numpy as np
 
 from fixloop.engine.learner import MAX_STEPS, Learner
+from fixloop.engine.loop import Loop
 from fixloop.formats.arrays import Floats
 from fixloop.learners.controllers.registry import CONTROLLERS
 from fixloop.progress import Progress
 from fixloop.storage.writing import Log
-from fixloop.studies.held import HeldCounter
+from fixloop.studies.constant_scale import ScaleCounter
 from fixloop.studies.plan import Plan
-from fixloop.studies.pretraining import brief_steps, mean_error, pretrained_theta
+from fixloop.studies.pretraining import brief_steps, mean_error
 from fixloop.studies.run import RunRecord
 from fixloop.studies.scoring import Chunk, Scores
 from fixloop.studies.stream_figures import first_blow_up, frozen_scores, stream_figures
 from fixloop.studies.study import Cell
-from fixloop.studies.summary import Aftermath, summary_row
+from fixloop.studies.summary import Aftermath, has_gradient, summary_row
 from fixloop.studies.verdicts import TAIL_STEPS, THROTTLED_ALPHA, Evidence
 
 _PYTHON_SLOWDOWN = 1000
@@ -50,7 +51,7 @@ def run_cell(
         tick: called with the steps done and the steps in all, several times a second.
     """
     plan = cell.plan()
-    pretrained_theta(plan.recipe, plan.data, plan.seed, tick and (lambda: tick(0, plan.steps)))
+    plan.pretrain(tick and (lambda: tick(0, plan.steps)))
     chunks: list[Log] = []
     trial = Trial(plan, engine, (sink or chunks.append) if logs else None)
     trial.learn(tick)
@@ -98,7 +99,7 @@ class Trial:
         self._scores = Scores(plan.window_edges)
         self._tick: Progress | None = None
         law = CONTROLLERS.get(plan.loop.controller.name)
-        self._held = HeldCounter() if law is None or law.adaptive else None
+        self._scales = ScaleCounter() if law is None or law.adaptive else None
 
     def learn(self, tick: Progress | None) -> None:
         plan, learner, self._tick = self._plan, self.learner, tick
@@ -121,8 +122,8 @@ class Trial:
         return self._evidence
 
     def aftermath(self) -> Aftermath:
-        held = self._held.held() if self._held else None
-        return Aftermath(_joined(self._after_logs), self._plan.eta_lambda, held)
+        constant = self._scales.constant() if self._scales else None
+        return Aftermath(_joined(self._after_logs), self._plan.eta_lambda, constant)
 
     def _gathered(self, frozen: Scores) -> Evidence:
         learner, plan, theta = self.learner, self._plan, self.learner.theta
@@ -136,11 +137,12 @@ class Trial:
             **stream_figures(plan, self._scores, frozen),
             blow_up_step=None,
             tail=len(self._tail),
-            **_tail_figures(_joined(self._tail_logs)),
+            **_tail_figures(_joined(self._tail_logs), has_gradient(plan.loop.program)),
             distance=math.dist(theta.tolist(), start.tolist()),
-            batch_accumulator_overflows=sum(learner.overflows.get("batch_accumulator", ())),
+            batch_accumulator_overflows=_batch_accumulator_overflows(plan.loop, learner.overflows),
             learning_rate=plan.loop.learning_rate,
             cast_rate=plan.loop.rate,
+            rate_remark=plan.loop.rate_remark,
             steps=learner.steps_done,
             drifted=bool(plan.recipe.drift or plan.recipe.data.file),
         )
@@ -178,8 +180,8 @@ class Trial:
         if watched and every > 1:
             due = log["step"] % every == 0
             log = {name: column[due] for name, column in log.items()}
-        if self._held:
-            self._held.add(log["alpha"])
+        if self._scales:
+            self._scales.add(log["alpha"])
         if self._sink:
             self._sink(log)
 
@@ -191,8 +193,16 @@ class Trial:
         return log
 
 
-def _tail_figures(log: Log) -> dict[str, Any]:
+def _batch_accumulator_overflows(loop: Loop, overflows: dict[str, list[int]]) -> int:
+    leader = loop.program.roles.standard_role
+    return sum(sum(it) for name, it in overflows.items() if leader(name) == "batch_accumulator")
+
+
+def _tail_figures(log: Log, names_gradients: bool) -> dict[str, Any]:
     """The log is empty if the run stopped before its tail."""
+    if log and not names_gradients:
+        moves = log["update_norm"]
+        log = {**log, "lost_updates": moves == 0, "active_gradients": np.ones(len(moves))}
     overflows = {
         name.removeprefix("overflow_"): counts
         for name, counts in log.items()

@@ -11,25 +11,23 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fixloop.errors import InputError, unknown
 from fixloop.storage.digests import digest
-from fixloop.storage.paths import without_folders
+from fixloop.storage.paths import without_folders, without_folders_in
 from fixloop.studies.axes import (
     MAX_RUNS,
     Axis,
     Choice,
     Scalar,
     changed,
-    is_plain,
-    label,
     parse_axes,
     paths,
+    plain,
     safe_word,
     undoes,
 )
 from fixloop.studies.data_files import FileRows, Files, located
+from fixloop.studies.datapaths import as_data, is_users, located_datapath
 from fixloop.studies.plan import Plan, outline
 from fixloop.studies.recipe import Recipe
 from fixloop.studies.study_file import VERSION, Heading, StudyFile, read_study_file
@@ -48,10 +46,16 @@ class Cell:
     settings: dict[str, Any]
     """The keys of a Recipe, not yet checked."""
     data_files: Files = field(default_factory=Files)
+    fault: str | None = None
+    """Why its datapath could not be traced, before the cell was sent to a worker."""
 
     @cached_property
     def recipe(self) -> Recipe:
-        return Recipe.parse(self.settings)
+        if self.fault:
+            raise InputError(self.fault)
+        if not is_users(datapath := self.settings.get("datapath")):
+            return Recipe.parse(self.settings)
+        return Recipe.parse(self.settings | {"datapath": self.data_files.datapath(datapath)})
 
     @cached_property
     def file(self) -> FileRows | None:
@@ -73,7 +77,22 @@ class Cell:
         with suppress(InputError):
             if isinstance(data := self.settings.get("data"), dict) and "file" in data:
                 _ = self.file
+        if is_users(self.settings.get("datapath")):
+            changes = self._without_users_code()
+            return vars(self) | changes
         return dict(vars(self))
+
+    def _without_users_code(self) -> dict[str, Any]:
+        settings = self.settings | {"datapath": plain(self.settings["datapath"])}
+        try:
+            datapath = as_data(outline(self.recipe, self.file)[0])
+        except InputError as error:
+            vars(self).pop("recipe", None)
+            return {"settings": settings, "fault": without_folders_in(str(error), self.settings)}
+        return {
+            "settings": settings,
+            "recipe": self.recipe.model_copy(update={"datapath": datapath}),
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +101,7 @@ class Study:
     """Where it came from, for messages and replay commands: a path or a built-in name."""
     given: dict[str, Any]
     folder: Path
-    """What a relative data.file is relative to."""
+    """What a relative data.file or datapath is relative to."""
     heading: Heading
     axes: tuple[Axis, ...]
     changes: Mapping[str, Any]
@@ -131,7 +150,7 @@ class Study:
 
     def as_dict(self) -> dict[str, Any]:
         """The keys of the study's file, changes included, as plain JSON with no absolute path."""
-        return {"version": VERSION, **without_folders(_plain(self.given))}
+        return {"version": VERSION, **without_folders(plain(self.given))}
 
     def axis_values(self) -> dict[str, list[Scalar]]:
         """For each axis, the values that some run takes."""
@@ -169,6 +188,8 @@ class Study:
         settings = changed(settings, *(choice.changes for choice in choices), self.changes)
         if isinstance(data := settings.get("data"), dict):
             settings["data"] = located(data, self.folder, self.changes)
+        if "datapath" in settings:
+            settings["datapath"] = located_datapath(settings["datapath"], self.folder)
         values = {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
         return Cell(self._name(choices, seed), seed, values, settings, self.data_files)
 
@@ -176,18 +197,6 @@ class Study:
         """A few of the names that share the most words with `pattern`."""
         words = set(pattern.split("-"))
         return sorted(self.names, key=lambda name: -len(words.intersection(name.split("-"))))[:5]
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(key): _plain(inner) for key, inner in value.items()}
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, list | tuple | range):
-        return list(map(_plain, value))
-    return value if value is None or is_plain(value) else label(value)
 
 
 def _matches(rule: Mapping[str, Any], values: Mapping[str, Scalar]) -> bool:

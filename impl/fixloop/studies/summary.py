@@ -4,13 +4,16 @@ import csv
 import io
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fixloop.formats.precision import Precision
+from fixloop.program.program import Program
 from fixloop.studies.axes import label
-from fixloop.studies.held import Held
+from fixloop.studies.constant_scale import ConstantScale
 from fixloop.studies.plan import Plan
 from fixloop.studies.results import Row
 from fixloop.studies.study import Cell
@@ -68,13 +71,12 @@ class Aftermath(NamedTuple):
     log: Mapping[str, Any]
     """The first steps from the onset of drift."""
     eta_lambda: float | None
-    held: Held | None
+    constant_scale: ConstantScale | None
 
 
 def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aftermath) -> Row:
     alphas, cosines = (_known(after.log.get(name, ())) for name in ("alpha", "cosine"))
-    precision = plan.loop.precision
-    is_float = all(it.is_float for n in range(len(precision)) for it in precision[n].values())
+    loop = plan.loop
     return _blank_row(cell) | {
         "verdict": seen.verdict,
         **_error_columns(seen),
@@ -89,21 +91,37 @@ def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aft
         "alpha_median": median(alphas) if alphas else None,
         "cosine_median": median(cosines) if cosines else None,
         "cosine_least": min(cosines, default=None),
-        "held_alpha": after.held and after.held.value,
-        "held_share": after.held and after.held.share,
+        "held_alpha": after.constant_scale and after.constant_scale.value,
+        "held_share": after.constant_scale and after.constant_scale.share,
         "overflows": sum(map(sum, learner.overflows.values())),
-        "lost_updates": learner.lost_updates,
+        "lost_updates": learner.lost_updates if has_gradient(loop.program) else None,
         "batch_accumulator_binds": seen.batch_accumulator_binds,
         "steps_done": seen.steps,
         "stopped": seen.stopped,
         "target_variance": seen.variance,
         "law": plan.loop.controller.name,
-        "arithmetic": "float" if is_float else "fixed",
+        "arithmetic": "float" if _is_float(loop.program, loop.precision) else "fixed",
         "depth": len(plan.loop.layers) - 1,
         "dropped_rows": cell.file.dropped if cell.file else None,
         "passes": plan.steps * plan.loop.batch / len(plan.data.stream) if cell.file else None,
         "evidence": seen.sentence(),
     }
+
+
+@lru_cache(maxsize=256)
+def has_gradient(program: Program) -> bool:
+    """Without a gradient, nothing says which updates were lost."""
+    return any(it.name in ("weight_gradient", "bias_gradient") for it in program.tensors)
+
+
+@lru_cache(maxsize=256)
+def _is_float(program: Program, precision: Precision) -> bool:
+    """A format that the datapath spells out counts only if the weights have it."""
+    formats = program.formats(precision)
+    weights = [tensor.node for tensor in program.tensors if tensor.name == "weight"]
+    roles = [role for role in program.used_roles if program.roles.standard_role(role)]
+    chosen = (precision[layer][role] for layer in range(len(precision)) for role in roles)
+    return all(it.is_float for it in (*chosen, *(program.format_of(at, formats) for at in weights)))
 
 
 def _error_columns(seen: Evidence) -> Row:

@@ -4,12 +4,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from fixloop.learners.settings import NOTABLE_RATE_CHANGE
+
 VERDICTS = ("recovered", "slow", "oscillating", "worse", "frozen", "railed", "unstable", "diverged")
 TAIL_STEPS = 100
 THROTTLED_ALPHA = 0.02
 BLOW_UP_VARIANCES = 10
 BLOW_UP_FACTOR = 2
-RATE_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Evidence:
     # The rest only goes into the sentences.
     overflows: Mapping[str, int] = field(default_factory=dict)
     """Each counter's total over the tail."""
+    rate_remark: str | None = None
     steps: int = 0
     drifted: bool = True
 
@@ -99,7 +101,7 @@ class Evidence:
 
     @property
     def rate_moved(self) -> bool:
-        return abs(self.cast_rate - self.learning_rate) > RATE_TOLERANCE * self.learning_rate
+        return abs(self.cast_rate - self.learning_rate) > NOTABLE_RATE_CHANGE * self.learning_rate
 
     @property
     def met_target_at_drift(self) -> bool:
@@ -123,7 +125,7 @@ class Evidence:
             self._harm_remark(),
             self._drift_remark(),
             self._accumulator_remark(),
-            self._rate_remark(),
+            self.rate_remark,
         )
         return "; ".join(filter(None, parts)) + "."
 
@@ -209,8 +211,3 @@ class Evidence:
             f"the batch accumulator overflowed {self.batch_accumulator_overflows:,} times, "
             "a hidden clip on the gradient"
         )
-
-    def _rate_remark(self) -> str:
-        if not self.rate_moved:
-            return ""
-        return f"the rate format turns learning_rate {self.learning_rate:g} into {self.cast_rate:g}"

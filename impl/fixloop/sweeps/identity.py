@@ -8,13 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from fixloop.errors import InputError
 from fixloop.storage.digests import digest
 from fixloop.studies.axes import is_python_controller
+from fixloop.studies.datapaths import is_users
+from fixloop.studies.plan import outline
 from fixloop.studies.runner import Engine
-from fixloop.studies.study import Study
+from fixloop.studies.study import Cell, Study
 
 # The oracle counts, because it can be the engine.
 _DISTRIBUTION = ("fixloop", "fixloop_oracle")
+_NOT_TRACED = ("learning_rate", "precision", "drift", "steps", "pretraining", "log")
 # Strings are matched first, so that a # inside one is not taken for a comment.
 _STRING_OR_COMMENT = re.compile(
     r"""(?P<string>(?P<quote>\"\"\"|'''|"|')(?:\\.|[^\\])*?(?P=quote))"""
@@ -31,10 +35,32 @@ def identity(study: Study, engine: Engine) -> dict[str, Any]:
         "the keys changed": sorted(study.changes),
         "the order of the axes": [axis.name for axis in study.axes],
         "the data's digest": list(data),
+        "the datapath's program": _users_programs(study),
         "the engine": getattr(engine, "__name__", type(engine).__name__),
         "the digest of fixloop's code": code_digest(),
         "NumPy's version": np.__version__,  # its random streams may change between releases
     }
+
+
+def _users_programs(study: Study) -> str | None:
+    """A digest of what users' datapaths trace to, in every run. An edit shows in it."""
+    if not any(is_users(cell.settings.get("datapath")) for cell in study.whole().samples()):
+        return None
+    digests: dict[str, str] = {}
+    for cell in study.whole().cells():
+        shaping = repr([it for it in cell.settings.items() if it[0] not in _NOT_TRACED])
+        if not digests.get(shaping) and is_users(cell.settings.get("datapath")):
+            digests[shaping] = _program_digest(cell)
+    return digest(*sorted(set(digests.values())))[:16]
+
+
+def _program_digest(cell: Cell) -> str:
+    try:
+        program = outline(cell.recipe, cell.file)[0].program
+    except InputError:  # such a run fails, and is tried again on resuming
+        return ""
+    names = [tensor.place for tensor in program.tensors]
+    return digest(program.digest, repr((program.words, program.roles, names)))
 
 
 def runs_users_code(study: Study, engine: Engine) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fixloop.studies.constant_scale import ConstantScale
 from fixloop.studies.grouping import (
     caption,
     compared_axis,
@@ -11,7 +12,6 @@ from fixloop.studies.grouping import (
     swept,
     value_name,
 )
-from fixloop.studies.held import Held
 from fixloop.studies.results import Row, StudyRecord
 from fixloop.studies.run_group import RunGroup
 
@@ -69,10 +69,10 @@ def totals(results: StudyRecord) -> dict[str, RunGroup]:
     return {value_name(axes, key): RunGroup(rows) for key, rows in groups.items()}
 
 
-def held_runs(rows: list[Row]) -> dict[str, Held]:
+def constant_runs(rows: list[Row]) -> dict[str, ConstantScale]:
     """The runs whose adaptive controller held one throttled value."""
     return {
-        row["name"]: Held(row["held_alpha"], row["held_share"])
+        row["name"]: ConstantScale(row["held_alpha"], row["held_share"])
         for row in rows
         if row.get("held_alpha") is not None
     }

@@ -33,7 +33,7 @@ def write_report(results: StudyRecord, path: Path) -> None:
         title=results.title,
         results=results,
         styles=VERDICT_STYLES,
-        held=matrix.held_runs(results.rows),
+        constant_scales=matrix.constant_runs(results.rows),
         failed=[row for row in results.rows if not row.get("verdict")],
         matrices=matrix.matrices(results),
         totals=matrix.totals(results),

@@ -1,4 +1,4 @@
-"""How each verdict looks in tables and maps."""
+"""The colour and glyph of each verdict in tables and maps."""
 
 from dataclasses import dataclass
 

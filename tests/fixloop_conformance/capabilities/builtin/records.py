@@ -20,10 +20,10 @@ class Builtin:
 
     def held_value(self, scales):
         """The throttled value that a run with these logged scales holds, or None."""
-        from fixloop.studies.held import held_value
+        from fixloop.studies.constant_scale import constant_scale
 
-        held = held_value(scales)
-        return held and held.value
+        constant = constant_scale(scales)
+        return constant and constant.value
 
 
 def built_in_run_names():

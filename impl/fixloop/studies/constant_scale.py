@@ -10,7 +10,7 @@ _CANDIDATES = 1024
 
 
 @dataclass(frozen=True)
-class Held:
+class ConstantScale:
     value: float
     share: float
 
@@ -21,18 +21,18 @@ class Held:
         )
 
 
-def held_value(scales: ArrayLike) -> Held | None:
+def constant_scale(scales: ArrayLike) -> ConstantScale | None:
     """The one value below 1 that over 99% of `scales` equal, if there is one.
 
     `scales` has an entry a step, or a row a step with an entry a tensor.
     """
-    counter = HeldCounter()
+    counter = ScaleCounter()
     counter.add(scales)
-    return counter.held()
+    return counter.constant()
 
 
-class HeldCounter:
-    """`held_value` for a run that arrives in chunks, in flat memory.
+class ScaleCounter:
+    """`constant_scale` for a run that arrives in chunks, in flat memory.
 
     Only the commonest values so far are kept. A count can thus be too low, by under 0.1% of the
     run, and only for a value that was rare for a long stretch before it took over.
@@ -52,7 +52,7 @@ class HeldCounter:
         commonest = np.argsort(-counts, kind="stable")[:_CANDIDATES]
         self._values, self._counts = values[commonest], counts[commonest]
 
-    def held(self) -> Held | None:
+    def constant(self) -> ConstantScale | None:
         if self._counts.size and 100 * self._counts[0] > 99 * self._total:
-            return Held(float(self._values[0]), float(self._counts[0] / self._total))
+            return ConstantScale(float(self._values[0]), float(self._counts[0] / self._total))
         return None

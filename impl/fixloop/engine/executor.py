@@ -1,11 +1,12 @@
 """Runs any program, by whichever evaluator suits, and holds its state between steps."""
 
+import threading
 import time
 
 import numpy as np
 
 from fixloop.engine.choosing import forced_evaluator, kernels_of
-from fixloop.engine.machine_code import Attempt, Kernel, Workspace
+from fixloop.engine.machine_code import Attempt, Kernel, places_of, workspace_of
 from fixloop.engine.work import Work, storage_of
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
@@ -35,7 +36,6 @@ class Executor:
         """For each of the program's slots, over all steps."""
         self.steps_by = dict.fromkeys(("numpy", "careful", "fast"), 0)
         """How many steps each evaluator has taken."""
-        self._workspace: Workspace | None = None
         self._hopeful = True
         self._distrusted: set[int] = set()
         self._flags_used = self._distrusted
@@ -94,7 +94,7 @@ class Executor:
     def _compiled_steps(self, work: Work) -> tuple[int, bool | None]:
         """The steps taken, and whether NumPy must judge the next. None leaves all to NumPy."""
         while kernel := self._kernels.choose(work.steps, self._hopeful, self._eager, self._forced):
-            self._workspace = workspace = self._workspace or Workspace(self.program, kernel.layout)
+            workspace = workspace_of(self.program, kernel.layout, threading.get_ident())
             part, started = (
                 work._replace(steps=min(work.steps, self._steps_a_call)),
                 time.perf_counter(),
@@ -133,7 +133,6 @@ class Executor:
         return True
 
     def _failed(self, kernel: Kernel, attempt: Attempt) -> set[int]:
-        assert self._workspace
-        slices, sizes = self._workspace.places.slices, abs(self.stored)
-        starting = [float(sizes[slices[state]].max()) for state in kernel.proof.states]
+        slices = places_of(self.program, kernel.layout).slices
+        starting = [float(abs(self.stored[slices[state]]).max()) for state in kernel.proof.states]
         return kernel.proof.failed(attempt.peaks, starting)

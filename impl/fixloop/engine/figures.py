@@ -10,6 +10,8 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
+import numpy as np
+
 from fixloop.learners.controllers.gain import gain_of
 from fixloop.program.program import Program
 from fixloop.program.tensor import Operand, Tensor
@@ -17,6 +19,7 @@ from fixloop.program.tracing import Draft, Tracer
 
 LOG = "log."  # starts the mark of each field
 SORTED = "sorted."  # starts the mark of tensors whose percentiles are taken
+_VECTOR = 8
 
 
 class _Moved(NamedTuple):
@@ -150,7 +153,10 @@ class _Figures:
                 pairs |= {"raw": raw**2, "scaled": update**2, "budget": raw * update}
             for name, product in pairs.items():
                 products[name][it.layer].append(product)
-        by_layer = {name: list(map(t.total, layers)) for name, layers in products.items()}
+        by_layer = {
+            name: [t.total(map(self._partly_summed, it)) for it in layers]
+            for name, layers in products.items()
+        }
         sums = {name: t.total(layers) for name, layers in by_layer.items()}
         descent = -sums["ascent"] if "ascent" in sums else None
         self._field("cosine", self._cosine(descent, sums, "update", "gradient"))
@@ -160,6 +166,15 @@ class _Figures:
         for name in ("weight", "gradient", "update"):
             squares: Sequence[Tensor | None] = by_layer.get(name, [None] * len(self._layers))
             self._field(f"layer_{name}_norm", *(self._norm(name, it) for it in squares))
+
+    def _partly_summed(self, terms: Tensor) -> Tensor:
+        """Floating terms must be added in a set order, and this one suits vectors."""
+        (rows, columns), t = terms.shape, self.t
+        if self._zoom is None or min(rows, columns) == 1:
+            return terms
+        if rows >= _VECTOR:
+            return t.mac("float", terms, np.ones((columns, 1)))
+        return t.mac("float", np.ones(rows), terms)
 
     def _norm(self, name: str, squares: Tensor | None) -> Tensor | None:
         if squares is None:

@@ -18,6 +18,7 @@ from fixloop.engine.hessian import HESSIAN_FIELDS, check_hessian, hessian, hessi
 from fixloop.engine.logs import Log, format_of_log, pressure_limits
 from fixloop.engine.loop import Loop
 from fixloop.engine.python_controller import PythonController
+from fixloop.engine.ranking import SLACK
 from fixloop.engine.states import States
 from fixloop.engine.work import Recording, Work, multiples_among, size_of
 from fixloop.formats.arrays import Floats
@@ -219,7 +220,8 @@ class Learner:
     def _recorded(self, work: Work, nodes: tuple[int, ...], every: int) -> Floats:
         """Take the steps, and return the rows of those that were recorded."""
         width = sum(size_of(self._program, node) for node in nodes) + len(self._program.slots)
-        rows = np.empty((multiples_among(work.first_step, work.steps, every), width))
+        count = multiples_among(work.first_step, work.steps, every)
+        rows = np.empty(count * width + SLACK)[:-SLACK].reshape(count, width)
         work = work._replace(recording=Recording(nodes, every, rows))
         taken = 0 if self.stopped else (self._python or self._executor).run(work)
         self.steps_done, self.stopped = self.steps_done + taken, self.stopped or taken < work.steps

@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from fixloop.engine.figures import LOG, SORTED, limit_names
+from fixloop.engine.ranking import neighbours_at
 from fixloop.engine.work import size_of
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
@@ -18,7 +19,9 @@ MAX_LOG_BYTES = 2_000_000_000
 _PERCENTILES = {"p05": 0.05, "p50": 0.5, "p95": 0.95}
 _WHOLE_NUMBERS = ("step", "infeasible", "lost_updates", "active_gradients", "layer_lost_updates")
 _BY_LAYER = ("layer_", "activation_", "gradient_m", "rail_")
-_BLOCK_VALUES = 1 << 16  # of rows whose percentiles are still to be taken: they stay in the cache
+_SORTED_WHOLE = 256  # values; above this, finding three ranks is quicker
+_WORTH_COMPILING = 20_000  # values
+_BLOCK_VALUES = 1 << 18  # of rows whose percentiles are still to be taken: they stay in the cache
 
 
 class LogFormat:
@@ -83,17 +86,29 @@ class LogFormat:
         return np.zeros((entries, self.width))
 
     def finish(self, recorded: Floats, table: Floats) -> None:
-        """Fill rows of the table from as many recorded ones, which this sorts in place."""
+        """Fill rows of the table from as many recorded ones, which this reorders in place."""
         table[:, : self._figures] = recorded[:, : self._figures]
         counts = recorded[:, self.recorded_width - len(self._slots) :]
         if counts.any():
             table[:, self._slots] = counts
         if self._below:
-            for span in self._sorted:
-                recorded[:, span].sort()
-            below, above = recorded[:, self._below], recorded[:, self._above]
+            below, above = self._beside_percentiles(recorded)
             with np.errstate(all="ignore"):
                 table[:, self._figures : self._counts] = below + (above - below) * self._shares
+
+    def _beside_percentiles(self, recorded: Floats) -> tuple[Floats, Floats]:
+        many = recorded.size > _WORTH_COMPILING
+        long = [span for span in self._sorted if many and span.stop - span.start > _SORTED_WHOLE]
+        for span in self._sorted:
+            if span not in long:
+                recorded[:, span].sort()
+        below, above = recorded[:, self._below], recorded[:, self._above]
+        for span in long:
+            for column, place in enumerate(self._below):
+                if span.start <= place < span.stop and not np.isnan(self._shares[column]):
+                    pair = neighbours_at(recorded[:, span], place - span.start)
+                    below[:, column], above[:, column] = pair.T
+        return below, above
 
     def columns(self, table: Floats) -> Log:
         log: Log = {name: table[:, columns] for name, columns in self._columns.items()}

@@ -105,7 +105,7 @@ places_of = functools.lru_cache(maxsize=256)(Places)
 
 
 class Workspace:
-    """The memory that one run's kernels work in."""
+    """The memory that kernels work in. It keeps nothing between calls, so runs share it."""
 
     def __init__(self, program: Program, layout: Layout) -> None:
         self._layout, self._output = layout, program.marks.get("output", ())
@@ -141,6 +141,11 @@ class Workspace:
 
     def accept(self, stored: Floats) -> None:
         stored[self.places.held] = self._memory[self.places.stored]
+
+
+@functools.lru_cache(maxsize=16)
+def workspace_of(program: Program, layout: Layout, thread: int) -> Workspace:
+    return Workspace(program, layout)
 
 
 def _address(array: np.ndarray) -> int:

@@ -53,10 +53,7 @@ def gathered_product(
 
 @functools.cache
 def _compiled(kind: str) -> str:
-    text = _function_text(kind)
-    name = compiling.function_name(text)
-    compiling.build(name, lambda: text.replace("@product", f"@{name}"))
-    return name
+    return compiling.build_text(_function_text(kind))
 
 
 def _function_text(kind: str) -> str:
@@ -90,4 +87,4 @@ def _function_text(kind: str) -> str:
                 for place, total in zip(places, sums, strict=True):
                     code.store(total.value, out, place)
     code.statement("ret i64 0")
-    return code.module(f"i64 @product({', '.join(f'ptr noalias %{name}' for name in names)})")
+    return code.module(f"i64 @function({', '.join(f'ptr noalias %{name}' for name in names)})")

@@ -152,19 +152,24 @@ class Cast:
     def _pair(self, high: Lanes, low: Lanes | None) -> StandIn:
         code, far, original = self._code, self._wrapping_far(high * self["per_half_lsb"]), high
         if far is not None:
-            parts = (high, code.spread(0, 1) if low is None else low)
-            spans = (code.intrinsic("rint", part * self["per_span"]) for part in parts)
-            near = two_sum(
-                *(
-                    code.intrinsic("fma", -n, self["span"], p)
-                    for n, p in zip(spans, parts, strict=True)
-                )
-            )
-            high, low = (code.select(far, *choice) for choice in zip(near, parts, strict=True))
-            self._frame.require_finite(self._spot, high)
+            high, low = self._nearer(high, code.spread(0, high.count) if low is None else low, far)
         halves = code.intrinsic("rint", high * self["per_half_lsb"])
         excess = code.intrinsic("fma", -halves, self["half_lsb"], high)
         return StandIn(self._beside(halves, excess if low is None else excess + low), far, original)
+
+    def _nearer(self, high: Lanes, low: Lanes, far: Lanes) -> tuple[Lanes, Lanes]:
+        """The far lanes less whole spans. Few runs ever have one, so this hides behind a branch."""
+        code, parts = self._code, [self._code.variable(high), self._code.variable(low)]
+        with code.when(code.mask_bits(far).differs(0)):
+            near = two_sum(self._within_span(high), self._within_span(low))
+            for part, own in zip(parts, near, strict=True):
+                part.value = code.select(far, own, part.value)
+            self._doubt(far & ~(abs(near[0]) < float("inf")))
+        return parts[0].value, parts[1].value
+
+    def _within_span(self, value: Lanes) -> Lanes:
+        spans = self._code.intrinsic("rint", value * self["per_span"])
+        return self._code.intrinsic("fma", -spans, self["span"], value)
 
     def _quotient(self, high: Lanes, low: Lanes | None, divisor: Lanes) -> StandIn:
         code = self._code

@@ -94,6 +94,13 @@ def build(name: str, text: Callable[[], str], thorough: bool = False) -> int:
     return _loaded[name]
 
 
+def build_text(text: str) -> str:
+    """The name under which `@function` of this module can be called."""
+    name = function_name(text)
+    build(name, lambda: text.replace("@function", f"@{name}"))
+    return name
+
+
 def _compiled(text: str, thorough: bool = False) -> bytes:
     """The text is already vectorised, so a few tidying passes are all that it needs."""
     machine, module = _llvm()[0], llvm.parse_assembly(text)

@@ -14,6 +14,7 @@ from fixloop.program.primitives import SCALAR, Shape
 
 Indices = NDArray[np.int64]
 _LINE = 8  # values in a cache line
+_ALIASING = 64  # a walk in strides of this many values would use few of the cache's sets
 
 
 class Home(NamedTuple):
@@ -101,6 +102,8 @@ class Layout:
     def _new_home(self, shape: Shape, axis: int) -> Home:
         """Both axes are padded to whole vectors, so that no loop's last vector strays."""
         along, across = (rounded_up(shape[it], self.lanes(shape[it])) for it in (axis, 1 - axis))
+        if along % _ALIASING == 0 and across > 1:
+            along += _LINE
         strides = (1, along) if axis == 0 else (along, 1)
         rows, columns = (stride * (size > 1) for stride, size in zip(strides, shape, strict=True))
         return Home(self._reserve(along * across), (rows, columns))

@@ -12,6 +12,8 @@ def test_ranks_are_those_of_sorting(size, levels):
     rows[0].sort()
     rows[1, ::2] = 0
     before, ordered = rows.copy(), np.sort(rows)
-    for rank in {0, size // 20, (size - 1) // 2, size - 2}:
-        assert neighbours_at(rows, rank).tolist() == ordered[:, rank : rank + 2].tolist()
+    ranks = [0, size // 20, (size - 1) // 2, size - 2]
+    np.testing.assert_equal(
+        neighbours_at(rows, ranks), [ordered[:, ranks], ordered[:, 1:][:, ranks]]
+    )
     assert (rows == before).all()

@@ -22,7 +22,7 @@ EVALUATORS = ("auto", "numpy", "careful", "fast")
 # Rough costs in seconds. Only their ratios matter.
 _COMPILING_A_NODE = 1e-3
 _NUMPY_CALLS, _NUMPY_ELEMENT = 8e-6, 2e-8
-_COMPILED_ELEMENT = 3e-10
+_COMPILED_ELEMENT = 1e-10
 _LOOKING_FOR_FAST = 2e-3
 _EAGER_KERNELS = 8  # for one program; a caller who needs more is trying many formats
 

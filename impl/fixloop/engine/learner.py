@@ -15,12 +15,11 @@ from fixloop.engine import inputs
 from fixloop.engine.executor import Executor
 from fixloop.engine.figures import with_figures
 from fixloop.engine.hessian import HESSIAN_FIELDS, check_hessian, hessian, hessian_figures
-from fixloop.engine.logs import Log, format_of_log, pressure_limits
+from fixloop.engine.logs import Log, format_of_log, pressure_limits, room_for_rows
 from fixloop.engine.loop import Loop
 from fixloop.engine.python_controller import PythonController
-from fixloop.engine.ranking import SLACK
 from fixloop.engine.states import States
-from fixloop.engine.work import Recording, Work, multiples_among, size_of
+from fixloop.engine.work import Recording, Work, multiples_among, record_width, size_of
 from fixloop.formats.arrays import Floats
 from fixloop.learners.controllers.custom import CustomSettings
 from fixloop.learners.controllers.law import Start
@@ -74,15 +73,18 @@ class Learner:
         weights = [weight for weight, _ in loop.unpack(self.theta)]
         self._settings = settings = loop.controller.resolved(Start(loop.rate, weights))
         self._give_settings(self._executor)
+        places, limits = pressure_limits(self._program, self._executor.formats)
+        self._executor.stored[places] = limits
         self._python = None
         if isinstance(settings, CustomSettings):
             self._python = PythonController(settings.controller, loop, self._executor, self._states)
 
     def _give_settings(self, executor: Executor) -> None:
         given = {f"controller.{key}": value for key, value in vars(self._settings).items()}
-        given |= pressure_limits(executor.formats) | self.loop.numbers
-        for name, node in executor.program.settings.items():
-            executor.view(node)[:] = given.get(name, 0)
+        settings = executor.program.settings
+        for name, value in (given | self.loop.numbers).items():
+            if name in settings:
+                executor.view(settings[name])[:] = value
 
     @property
     def theta(self) -> Floats:
@@ -195,7 +197,9 @@ class Learner:
             for it in places
         )
         work = self._work(x, y, steps, first_row)
-        return self._split(nodes, self._recorded(work, nodes, every))
+        count = multiples_among(work.first_step, work.steps, every)
+        rows = np.empty((count, record_width(program, nodes)))
+        return self._split(nodes, self._recorded(work, Recording(nodes, every, rows)))
 
     def predict(self, x: ArrayLike) -> Floats:
         """The network's output for each row of x, with all its casts. NaN where there is none."""
@@ -217,12 +221,9 @@ class Learner:
         row = self.steps_done * self.loop.batch if request.first_row is None else request.first_row
         return Work(x, y, row % len(x), self.steps_done, request.steps, self.loop.seed)
 
-    def _recorded(self, work: Work, nodes: tuple[int, ...], every: int) -> Floats:
+    def _recorded(self, work: Work, recording: Recording) -> Floats:
         """Take the steps, and return the rows of those that were recorded."""
-        width = sum(size_of(self._program, node) for node in nodes) + len(self._program.slots)
-        count = multiples_among(work.first_step, work.steps, every)
-        rows = np.empty(count * width + SLACK)[:-SLACK].reshape(count, width)
-        work = work._replace(recording=Recording(nodes, every, rows))
+        work, rows, every = work._replace(recording=recording), recording.rows, recording.every
         taken = 0 if self.stopped else (self._python or self._executor).run(work)
         self.steps_done, self.stopped = self.steps_done + taken, self.stopped or taken < work.steps
         return rows[: multiples_among(work.first_step, taken, every)]
@@ -243,12 +244,18 @@ class Learner:
             steps = min(work.steps, until_hessian or 1, self._log.block * every)
             nodes = extra if until_hessian else (*extra, *self._hessian_nodes)
             before = None if until_hessian else self.theta
-            rows = self._recorded(work._replace(steps=steps), (*nodes, *self._log.nodes), every)
+            every_node, count = (
+                nodes + self._log.nodes,
+                multiples_among(work.first_step, steps, every),
+            )
+            room = room_for_rows(count, record_width(self._program, every_node))
+            recording = Recording(every_node, every, room, self._log.shuffled)
+            rows = self._recorded(work._replace(steps=steps), recording)
             self._log.finish(
                 rows[:, rows.shape[1] - self._log.recorded_width :],
                 table[written : written + len(rows)],
             )
-            extras = self._split(nodes, rows) if nodes else []
+            extras = self._split(nodes, rows.copy()) if nodes else []
             if before is not None and len(rows):
                 figures[written] = self._hessian_figures(before, *extras[len(extra) :])
             written, work = written + len(rows), work.after(steps, self.loop.batch)

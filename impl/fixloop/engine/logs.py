@@ -2,13 +2,13 @@
 
 import functools
 import math
-from fractions import Fraction
+import threading
 
 import numpy as np
 
 from fixloop.engine.figures import LOG, SORTED, limit_names
-from fixloop.engine.ranking import neighbours_at
-from fixloop.engine.work import size_of
+from fixloop.engine.ranking import SLACK, neighbours_at
+from fixloop.engine.work import size_of, storage_of
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
@@ -21,7 +21,8 @@ _WHOLE_NUMBERS = ("step", "infeasible", "lost_updates", "active_gradients", "lay
 _BY_LAYER = ("layer_", "activation_", "gradient_m", "rail_")
 _SORTED_WHOLE = 256  # values; above this, finding three ranks is quicker
 _WORTH_COMPILING = 20_000  # values
-_BLOCK_VALUES = 1 << 18  # of rows whose percentiles are still to be taken: they stay in the cache
+_BLOCK_VALUES = 1 << 17  # of rows whose percentiles are still to be taken: they stay in the cache
+_this_thread = threading.local()
 
 
 class LogFormat:
@@ -44,6 +45,7 @@ class LogFormat:
         self._figures = self.recorded_width = len(self.nodes)
         self._sorted: list[slice] = []
         self._lay_out_percentiles(program, layers)
+        self.shuffled = len(self.nodes) - self._figures
         self._counts = self._figures + len(self._shares)
         for number, counter in enumerate(program.counters):
             start = self._counts + number * layers
@@ -104,10 +106,9 @@ class LogFormat:
                 recorded[:, span].sort()
         below, above = recorded[:, self._below], recorded[:, self._above]
         for span in long:
-            for column, place in enumerate(self._below):
-                if span.start <= place < span.stop and not np.isnan(self._shares[column]):
-                    pair = neighbours_at(recorded[:, span], place - span.start)
-                    below[:, column], above[:, column] = pair.T
+            columns = [at for at, it in enumerate(self._below) if span.start <= it < span.stop - 1]
+            ranks = [self._below[column] - span.start for column in columns]
+            below[:, columns], above[:, columns] = neighbours_at(recorded[:, span], ranks)
         return below, above
 
     def columns(self, table: Floats) -> Log:
@@ -124,13 +125,22 @@ class LogFormat:
 format_of_log = functools.lru_cache(maxsize=256)(LogFormat)
 
 
+def room_for_rows(count: int, width: int) -> Floats:
+    """It is this thread's until it asks again: fresh memory would cost more than the steps do."""
+    room = getattr(_this_thread, "room", None)
+    if room is None or len(room) < count * width + SLACK:
+        room = _this_thread.room = np.empty(max(count * width, _BLOCK_VALUES) + SLACK)
+    return room[: count * width].reshape(count, width)
+
+
 @functools.lru_cache(maxsize=1024)
-def pressure_limits(formats: tuple[Format, ...]) -> dict[str, float]:
-    """LOG-3: for each word, the values from which on it presses on a rail."""
-    limits = {}
+def pressure_limits(program: Program, formats: tuple[Format, ...]) -> tuple[list[int], list[float]]:
+    """LOG-3: the values from which on each word presses on a rail, with their stored places."""
+    places, limits, slices = [], [], storage_of(program).slices
     for word, format in enumerate(formats):
-        lowest, highest = (0, 0) if format.is_float else format.codes
-        low, high = limit_names(word)
-        limits[low] = math.floor(Fraction(19 * lowest, 20)) * format.lsb if lowest else -math.inf
-        limits[high] = math.ceil(Fraction(19 * highest, 20)) * format.lsb if highest else math.inf
-    return limits
+        if (names := limit_names(word))[0] in program.settings:
+            lowest, highest = (0, 0) if format.is_float else format.codes
+            places += (slices[program.settings[name]].start for name in names)
+            limits.append(19 * lowest // 20 * format.lsb if lowest else -math.inf)
+            limits.append(-(-19 * highest // 20) * format.lsb if highest else math.inf)
+    return places, limits

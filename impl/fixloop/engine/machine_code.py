@@ -1,7 +1,7 @@
 """A program in its formats as compiled code: the two kernels, and calling them."""
 
 import functools
-from collections.abc import Set
+from collections.abc import Hashable, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from fixloop.engine.codegen import compiling
 from fixloop.engine.codegen.frame import NUMBERS_EACH, number_places
 from fixloop.engine.codegen.instructions import Lowered, Operand
-from fixloop.engine.codegen.kernel import Call, kernel_text
+from fixloop.engine.codegen.kernel import RUN, Call, kernel_text
 from fixloop.engine.codegen.memory import Indices, Layout, layout_of
 from fixloop.engine.codegen.proofs import Proof
 from fixloop.engine.codegen.routes import Analysis, numbers_of
@@ -76,7 +76,7 @@ class Places:
     """Where a program's stored values and records lie in a layout's memory."""
 
     def __init__(self, program: Program, layout: Layout) -> None:
-        self._layout, self._records = layout, dict[tuple[int, ...], Indices]()
+        self._layout, self._records = layout, dict[Hashable, Indices]()
         instructions = layout.lowered.instructions
         at_of = {it.options["node"]: at for at, it in enumerate(instructions) if it.op == "stored"}
         slices = storage_of(program).slices
@@ -88,13 +88,19 @@ class Places:
         self.held: slice | Indices = slice(None) if whole else np.sort(held)
         """Which of the stored values the code reads at all."""
 
-    def of_record(self, nodes: tuple[int, ...], counts: bool = True) -> Indices:
-        if (key := (*nodes, counts)) not in self._records:
-            layout = self._layout
-            places = [layout.indices(layout.lowered.kept[node]) for node in nodes]
-            places.append(layout.counts + np.arange(layout.lowered.slot_count * counts))
-            self._records[key] = self._joined(places)
-        return self._records[key]
+    def of_record(self, nodes: tuple[int, ...], shuffled: int | None) -> Indices:
+        """As a kernel's `Call` takes them. Without `shuffled`, no counts follow the nodes."""
+        if (nodes, shuffled) not in self._records:
+            layout, in_order = self._layout, len(nodes) - (shuffled or 0)
+            parts = [layout.indices(layout.lowered.kept[node]) for node in nodes]
+            parts[in_order:] = map(np.sort, parts[in_order:])
+            parts.append(
+                layout.counts + np.arange(layout.lowered.slot_count * (shuffled is not None))
+            )
+            places = self._records[nodes, shuffled] = self._joined(parts)
+            runs = places[: len(places) // RUN * RUN].reshape(-1, RUN)
+            runs[(np.diff(runs) == 1).all(axis=1), 0] ^= -1
+        return self._records[nodes, shuffled]
 
     @staticmethod
     def _joined(places: list[Indices]) -> Indices:
@@ -120,8 +126,8 @@ class Workspace:
         memory[layout.tallies] = 0
         record, outputs = (work.steps, 1, 0, 0, 0), (0, 0, 0)
         if work.recording:
-            nodes, every, rows = work.recording
-            sources = places.of_record(nodes)
+            nodes, every, rows, shuffled = work.recording
+            sources = places.of_record(nodes, shuffled)
             record = (
                 -work.first_step % every,
                 every,
@@ -130,7 +136,7 @@ class Workspace:
                 len(sources),
             )
         if work.outputs is not None:
-            sources = places.of_record(self._output, counts=False)
+            sources = places.of_record(self._output, None)
             outputs = _address(work.outputs), _address(sources), len(sources)
         data = _address(work.x), _address(work.y), len(work.x), work.first_row
         call = np.array(Call(*data, work.first_step, work.steps, work.seed, *record, *outputs))

@@ -13,6 +13,7 @@ class Recording(NamedTuple):
     nodes: tuple[int, ...]
     every: int  # the steps whose number is a multiple of this are recorded
     rows: Floats
+    shuffled: int = 0  # how many of the last nodes may have their elements in any order
 
 
 class Work(NamedTuple):
@@ -68,3 +69,8 @@ def storage_of(program: Program) -> Storage:
 def size_of(program: Program, node: int) -> int:
     rows, columns = program.nodes[node].shape
     return rows * columns
+
+
+@functools.lru_cache(maxsize=1024)
+def record_width(program: Program, nodes: tuple[int, ...]) -> int:
+    return sum(size_of(program, node) for node in nodes) + len(program.slots)

@@ -23,6 +23,10 @@ class Format:
     rounding: str = "AP_TRN"
     overflow: str = "AP_WRAP"
 
+    def __hash__(self) -> int:
+        """Quick, as formats are the keys of many caches."""
+        return self.width * 1024 + self.integer + len(self.rounding + self.overflow) * 2**20
+
     @property
     def is_float(self) -> bool:
         return self.width == 0

@@ -18,7 +18,7 @@ from fixloop.engine.codegen.routes import Route
 from fixloop.engine.codegen.stages import EVERY_STEP, ON_REQUEST, ONCE, Stage
 from fixloop.program.primitives import SCALAR
 
-
+RUN = 8  # a record's values that lie side by side in memory are copied this many at a time
 _SHUFFLED_COLUMNS = 4  # with more, picking out single values takes fewer operations
 
 
@@ -35,7 +35,7 @@ class Call(NamedTuple):
     steps_to_record: int  # before the first that is recorded
     record_every: int
     record: int  # a row for each recorded step
-    record_places: int  # where in memory each of its values comes from
+    record_places: int  # where in memory each value comes from; ~start at the head of a whole run
     record_width: int
     outputs: int  # the same three, for every step
     output_places: int
@@ -177,14 +177,20 @@ class _Kernel:
             counter.value = 0
 
     def _gather(self, table: str, prefix: str, row: Lanes) -> None:
-        code, width = self._code, self._call[f"{prefix}_width"]
+        code, memory, width = self._code, self._frame.memory, self._call[f"{prefix}_width"]
         places, destination = (
             self._pointer(f"{prefix}_places"),
             code.address(self._pointer(table), row * width),
         )
-        for column in code.loop(width):
-            value = code.load(self._frame.memory, code.load(places, column, kind="i64"))
-            code.store(value + 0.0, destination, column)  # adding 0 turns −0 into 0
+        for first in code.loop(width, RUN):
+            place = code.load(places, first, kind="i64")
+            # Adding 0 turns −0 into 0.
+            with code.when(place < 0):
+                code.store(code.load(memory, ~place, RUN) + 0.0, destination, first)
+            with code.when(place >= 0):
+                for column in code.loop(code.smaller(first + RUN, width), start=first):
+                    value = code.load(memory, code.load(places, column, kind="i64"))
+                    code.store(value + 0.0, destination, column)
 
     def _pointer(self, name: str) -> Lanes:
         return self._call[name].to("inttoptr", "ptr")

@@ -155,7 +155,7 @@ class Code:
         self._lines.append(text)
 
     def line(self, kind: str, count: int, text: str, *sole_inputs: Lanes) -> Lanes:
-        """A value that depends on `sole_inputs` alone moves out of loops that they do not vary in."""
+        """A value that depends on `sole_inputs` alone leaves the loops that they do not vary in."""
         name, depth = self._fresh("%v"), len(self._enclosing)
         needed = max(it.depth for it in sole_inputs) if sole_inputs else depth
         while depth > needed and self._enclosing[depth - 1]:

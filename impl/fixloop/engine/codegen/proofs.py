@@ -107,9 +107,22 @@ class Proof:
         self.optional = frozenset(at for at, route in routes.items() if route.unchecked == "flag")
         """Those that it makes only where their flag is set."""
         self._start = [known.bound for known in analysis.ranges] + [1.0, 0.0]
-        stored = [at for at in self._watch.bounded if instructions[at].op == "stored"]
-        self.states = [at for at in stored if not instructions[at].floating]
-        self._rules = [self._rule(at) for at in self._watch.bounded if at not in stored]
+        self.states: list[int] = []
+        """Those whose peak at the start the proof needs."""
+        self._rules: list[_Rule] = []
+        needed = {at for at in self.required | self.optional if not self._is_certain(at)}
+        for at in (at for at in reversed(self._watch.bounded) if at in needed):
+            if instructions[at].op != "stored":
+                self._rules.append(rule := self._rule(at))
+                needed.update(rule.terms or ())
+            elif not instructions[at].floating:
+                self.states.append(at)
+        self._rules.reverse()
+
+    def _is_certain(self, at: int) -> bool:
+        """A sum in binary64 that the formats alone show to be exact."""
+        analysis = self._analysis
+        return analysis.lowered.instructions[at].floating and analysis.ranges[at].fits_binary64
 
     def failed(self, peaks: Sequence[float], starting_peaks: Sequence[float]) -> set[int]:
         """The assumptions that cannot be proved. `starting_peaks` are those of `states`."""

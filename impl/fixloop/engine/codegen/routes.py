@@ -164,7 +164,7 @@ class Analysis:
         return self._result(format, value, route.overflow == "none")
 
     def _merge(self, at: int, it: Instruction, value: Range, format: Format) -> None:
-        """Two roundings in a row are one, if the first LSB is as fine as all that the second sees."""
+        """Two roundings in a row are one, if the second sees nothing finer than the first's LSB."""
         self._first_cast[at] = at
         reach = min(value.bound, format_reach(format)) + format.lsb
         for place, operand in enumerate(

@@ -11,6 +11,7 @@ from fixloop.firmware.hardware.ports import obstacle
 from fixloop.firmware.job import Job
 from fixloop.firmware.source import cpp_sources
 from fixloop.firmware.trace import MAX_VALUES, trace_table
+from fixloop.firmware.verilog import verilog_sources
 from fixloop.storage.digests import digest
 from fixloop.storage.files import to_json, write_file
 from fixloop.storage.output import output_folder
@@ -22,7 +23,10 @@ _DIGEST_LENGTH = 16
 
 # Each takes the design, the job and the export's digest, and gives its files' text by name. It
 # raises InputError for a design that it cannot describe.
-LANGUAGES: dict[str, Callable[[Design, Job, str], dict[str, str]]] = {"cpp": cpp_sources}
+LANGUAGES: dict[str, Callable[[Design, Job, str], dict[str, str]]] = {
+    "cpp": cpp_sources,
+    "verilog": verilog_sources,
+}
 
 
 def export(
@@ -51,6 +55,7 @@ def export(
         for name, text in files.items():
             write_file(writer.folder / name, text)
         writer.finish(record)
+    (folder / "trace").mkdir(exist_ok=True)  # Verilog cannot make a folder
     return [*files, f"{KIND}.json"]
 
 

@@ -105,13 +105,13 @@ def limited(net: Netlist, a: Signal, least: Signal, most: Signal, zero: bool = F
         return ends[0] if passed else a
     exponent = common_grid([a, *ends])
     *texts, otherwise = aligned(*ends, a)
-    tests = (f"({_is_less(*it[0])}) ? {text} : " for it, text in zip(passed, texts, strict=True))
+    tests = (f"({_is_less(*it[0])}) ? {text} :" for it, text in zip(passed, texts, strict=True))
     lsb, (low, high) = ONE.scaled(exponent).lsb, a.codes(exponent)
     low = max(low, math.ceil(least.low * least.lsb / lsb))
     high = min(high, math.floor(most.low * most.lsb / lsb))
     if zero:
         low, high = min(low, 0), max(high, 0)
-    return net.wire("".join(tests) + otherwise, low, high, exponent)
+    return net.wire("\n".join([*tests, otherwise]), low, high, exponent)
 
 
 def whole_number(net: Netlist, a: Signal, least: int, most: int) -> Signal:

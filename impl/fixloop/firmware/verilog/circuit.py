@@ -20,11 +20,11 @@ from fixloop.program.program import NamedTensor, Place, Program
 
 class Port(NamedTuple):
     format: Format
-    count: int
+    size: int
 
     @property
     def width(self) -> int:
-        return self.count * self.format.width
+        return self.size * self.format.width
 
 
 class Register(NamedTuple):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from fixloop.program.exact import each
 from fixloop.program.functions import GOLDEN_RATIO
 from fixloop.program.primitives import SCALAR, Node, Shape
 
-Matrix = NDArray[np.object_]  # of signals
+Matrix = NDArray[Any]  # of signals
 
 _RELATIONS = {"less": choices.less, "at_most": choices.at_most, "equal": choices.equal}
 

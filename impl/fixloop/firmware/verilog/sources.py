@@ -22,6 +22,7 @@ def verilog_sources(design: Design, job: Job, export: str = "") -> dict[str, str
 
 def rendered(circuit: Circuit, name: str, export: str = "") -> dict[str, str]:
     weights = [it for state in circuit.theta for it in state.registers]
+    lows, highs = zip(*(it.format.codes for it in circuit.theta), strict=True)
     sections = groupby(circuit.wires, lambda wire: wire.section)
     details = vars(circuit) | {
         "name": name,
@@ -30,7 +31,7 @@ def rendered(circuit: Circuit, name: str, export: str = "") -> dict[str, str]:
         "sections": [(section, list(wires)) for section, wires in sections],
         "taken": Signal(0, circuit.batch),
         "address": Signal(0, len(weights) - 1),
-        "weight": Signal(min(it.signal.low for it in weights), max(it.signal.high for it in weights)),
+        "weight": Signal(min(lows), max(highs)),
     }
     files = "learner.v", "bench.v"
     return {it: TEMPLATES.get_template(f"{it}.jinja").render(details) for it in files}

@@ -10,6 +10,7 @@ from fixloop.engine.inputs import as_theta
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.engine.starting import starting_theta
+from fixloop.learners.settings import LearnerSettings
 from fixloop.results.run import Run
 
 _logger = logging.getLogger("fixloop")
@@ -29,23 +30,36 @@ def train(
     precision: Any = "float",
     controller: Any = "none",
     datapath: Any = "default",
+    activation: Any = "relu",
+    output_activation: Any = None,
+    optimizer: Any = "sgd",
+    frozen: Sequence[int] = (),
+    weight_rounding: Any = "plain",
+    schedule: Any = "constant",
     log: str = "full",
     log_every: int = 1,
     hessian_every: int = 0,
     seed: int = 0,
 ) -> Run:
-    """Train a dense ReLU network online, bit for bit as `ap_fixed` firmware would.
+    """Train a dense network online, bit for bit as `ap_fixed` firmware would.
 
     Args:
         x, y: one row a sample. Step t takes the `batch` rows from t·batch on, going round.
         layers: the sizes from input to output, such as [4, 8, 2].
         theta: flat starting parameters: layer by layer, W (out × in) in row order and then b.
             Without it they are drawn from `seed`.
-        loss: "mse" or "half_sse". Without it, the datapath's own, which by default is "mse".
+        loss: "mse", "half_sse", or "cross_entropy", for which y holds class numbers or one-hot
+            rows. Without it, the datapath's own, which by default is "mse".
         precision: "wide", "tight", "float", one format, or {role: format}.
         controller: a name, {"name": ..., setting: ...}, or a `fixloop.Controller`.
         datapath: the order of casts: "default", "enabol", "eclair", "lms", a function,
             "file.py:function", or {"name": ..., option: ...}.
+        activation: "relu", "leaky_relu", "tanh", "sigmoid" or "linear"; or one a hidden layer.
+        output_activation: one of those, after the last layer.
+        optimizer: "sgd", "momentum" or "adam", or {"name": ..., "weight_decay": ..., ...}.
+        frozen: the layers that do not learn, from 0.
+        weight_rounding: "plain", "stochastic" (its bits come from `seed`) or "residual".
+        schedule: {"name": "step", "inverse_time" or "linear", "steps": ...} lowers the rate.
         log: "full", or "basic" for no percentiles and no rail pressure.
         log_every: log the steps that are a multiple of this. Totals still count every step.
         hessian_every: add Hessian figures this often; 0 for never.
@@ -54,16 +68,8 @@ def train(
         InputError: for bad settings, shapes or values. A run that meets a non-finite value does
             not raise: it ends early, logs a warning and has `stopped` set.
     """
-    loop = Loop.build(
-        layers=layers,
-        bias=bias,
-        loss=loss,
-        learning_rate=learning_rate,
-        batch=batch,
-        precision=precision,
-        controller=controller,
-        datapath=datapath,
-    )
+    loop = Loop.build(**{k: it for k, it in locals().items() if k in LearnerSettings.model_fields})
+    loop = loop.with_seed(seed) if loop.is_random else loop
     start = starting_theta(loop, seed) if theta is None else theta
     learner = Learner(loop, start, log, log_every, hessian_every, eager=True)
     entries = learner.advance(x, y, steps)
@@ -85,4 +91,5 @@ def train(
         stopped=learner.stopped,
         overflows=learner.overflows,
         lost_updates=learner.lost_updates,
+        underflows=learner.underflows,
     )

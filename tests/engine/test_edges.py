@@ -88,7 +88,7 @@ def test_the_sign_flag_of_ac_fixed(flag, signed):
 def test_settings_are_frozen():
     loop = Loop.build(layers=[1, 1])
     for settings, field in ((loop, "batch"), (loop.precision, "table"), (FLOAT, "width")):
-        with pytest.raises(FrozenInstanceError):
+        with pytest.raises((FrozenInstanceError, ValueError), match=r"frozen|cannot assign"):
             setattr(settings, field, 2)
 
 

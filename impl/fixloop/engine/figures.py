@@ -6,13 +6,14 @@ They find what they measure by its standard name. A figure whose tensor is missi
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from fixloop.learners.controllers.gain import gain_of
+from fixloop.learners.optimizers import UNDERFLOW
 from fixloop.program.program import Program
 from fixloop.program.tensor import Operand, Tensor
 from fixloop.program.tracing import Draft, Tracer
@@ -43,6 +44,7 @@ def with_figures(program: Program, full: bool, floating: bool) -> Program:
     """`floating` says that a role is floating, so that a gradient may come to be tiny."""
     figures = _Figures(program, floating)
     figures.mark_basic()
+    figures.count_underflows()
     if full:
         figures.mark_full()
     return figures.t.draft.finish()
@@ -109,6 +111,13 @@ class _Figures:
             )
             self._field(f"{family}_max", *(self._greatest(of) if of else None for of in layers))
 
+    def count_underflows(self) -> None:
+        for key in self._program.marks:
+            if key.startswith(UNDERFLOW):
+                _, role, layer, _ = key.split(".")
+                total = self._layers[int(layer)].state("float", name=role, group="underflows")
+                self.t.assign(total, total + self.t.total([self.t.marked(key)]))
+
     def _greatest(self, tensors: Iterable[Tensor]) -> Tensor:
         return reduce(self.t.larger, map(self.t.maximum, tensors))
 
@@ -164,7 +173,7 @@ class _Figures:
         for name in ("weight", "gradient", "update"):
             self._field(f"{name}_norm", self._norm(name, sums.get(name)))
         for name in ("weight", "gradient", "update"):
-            squares: Sequence[Tensor | None] = by_layer.get(name, [None] * len(self._layers))
+            squares = (t.total(parts) if parts else None for parts in products[name])
             self._field(f"layer_{name}_norm", *(self._norm(name, it) for it in squares))
 
     def _partly_summed(self, terms: Tensor) -> Tensor:

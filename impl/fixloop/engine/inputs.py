@@ -9,6 +9,7 @@ from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats, as_floats, require_finite
 from fixloop.formats.casting import ENGINE_INTEGER, ENGINE_WIDTH
 from fixloop.formats.precision import Precision
+from fixloop.learners.classification import CROSS_ENTROPY, check_probabilities, one_hot
 
 
 @functools.lru_cache(maxsize=256)
@@ -42,8 +43,20 @@ def as_rows(name: str, values: ArrayLike, columns: int) -> Floats:
     return rows
 
 
+def as_targets(loop: Loop, y: ArrayLike) -> Floats:
+    """One row a sample. A classifier's class numbers become one-hot rows."""
+    values, outputs = as_floats("y", y), loop.layers[-1]
+    if loop.loss != CROSS_ENTROPY:
+        return as_rows("y", values, outputs)
+    if values.ndim == 1 or values.shape[1:] == (1,):
+        return one_hot(as_rows("y", values, 1).ravel(), outputs)
+    rows = as_rows("y", values, outputs)
+    check_probabilities(rows)
+    return rows
+
+
 def as_data(loop: Loop, x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
-    inputs, targets = as_rows("x", x, loop.layers[0]), as_rows("y", y, loop.layers[-1])
+    inputs, targets = as_rows("x", x, loop.layers[0]), as_targets(loop, y)
     if len(inputs) != len(targets):
         raise InputError(f"x has {len(inputs)} rows, but y has {len(targets)}")
     return inputs, targets

@@ -100,6 +100,16 @@ class Learner:
         return totals
 
     @property
+    def underflows(self) -> dict[str, list[int]]:
+        """Each layer's total for each role of the optimiser's state (OPTIMIZER-4)."""
+        totals: dict[str, list[int]] = {}
+        for node in self._program.states:
+            if (state := self._program.nodes[node].options)["group"] == "underflows":
+                counts = totals.setdefault(state["name"], [0] * len(self.loop.precision))
+                counts[state["layer"]] += int(self._executor.view(node).item())
+        return totals
+
+    @property
     def lost_updates(self) -> int:
         return int(self._states["totals"][0])
 
@@ -273,8 +283,11 @@ class Learner:
         self, theta: Floats, x: Floats, y: Floats, alpha: Floats
     ) -> tuple[float, ...]:
         loop = self.loop
+        if not loop.has_known_hessian:
+            return (np.nan,) * len(HESSIAN_FIELDS)
         matrix = hessian(loop, theta, x.reshape(loop.batch, -1), y.reshape(loop.batch, -1))
-        return hessian_figures(matrix, loop.rate, alpha.item())
+        rate = loop.rate if loop.takes_gradient_steps else np.nan
+        return hessian_figures(matrix, rate, alpha.item())
 
     def _input_gradient(self, work: Work) -> Floats | None:
         """BACKPASS-3 has a program of its own, so that asking for it can change no result."""

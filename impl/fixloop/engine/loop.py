@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,13 +12,16 @@ from fixloop.errors import InputError
 from fixloop.formats.fixed import FLOAT, Format
 from fixloop.formats.precision import Precision
 from fixloop.formats.quantize import cast_number
+from fixloop.learners.classification import CROSS_ENTROPY
 from fixloop.learners.controllers.law import ControllerSettings
-from fixloop.learners.controllers.registry import law_of, parse_controller
-from fixloop.learners.datapaths.registry import Datapath, parse_datapath
+from fixloop.learners.controllers.registry import parse_controller
+from fixloop.learners.datapaths.lms import LmsOptions
+from fixloop.learners.datapaths.registry import parse_datapath
 from fixloop.learners.observation import loss_factor
-from fixloop.learners.settings import NOTABLE_RATE_CHANGE, LearnerSettings
-from fixloop.learners.step import Outline
-from fixloop.learners.tracing import trace
+from fixloop.learners.outline import Outline
+from fixloop.learners.rounding import check_signs
+from fixloop.learners.settings import NOTABLE_RATE_CHANGE, LearnerSettings, as_plain
+from fixloop.learners.tracing import premises_of, trace, trace_for
 from fixloop.program.program import Program
 from fixloop.program.storing import program_as_dict
 
@@ -28,45 +31,44 @@ MAX_BATCH_VALUES = 20_000_000  # batch × the sum of the layer sizes
 MAX_STEP_PRODUCTS = 1_000_000_000  # batch × parameters
 
 
-@dataclass(frozen=True)
-class Loop:
-    layers: tuple[int, ...]
-    bias: bool
-    loss: str
-    learning_rate: float
-    batch: int
+class Loop(Outline):
+    """Its fields are those of LearnerSettings, with these read or added."""
+
+    loss: str  # type: ignore[assignment]
     precision: Precision
-    controller: ControllerSettings
-    datapath: Datapath
     program: Program
-    rate: float  # η after its cast
+    rate: float  # η after its cast, before any schedule
     seed: int = 0  # of the program's random bits
 
     @staticmethod
-    def build(**settings: Any) -> "Loop":
+    def build(*, seed: int = 0, **settings: Any) -> "Loop":
         """From the keys of LearnerSettings."""
         given = LearnerSettings.parse(settings)
         _check_size(given)
-        controller, path = parse_controller(given.controller), parse_datapath(given.datapath)
-        outline = Outline(
-            given.layers, given.bias, given.batch, given.loss, law_of(controller), controller
-        )
-        program = trace(path, outline)
-        formats = Precision.resolve(given.precision, len(given.layers) - 1, program.roles)
-        rate = _checked_rate(given.learning_rate, controller, program, formats)
-        checked: dict[str, Any] = {
-            "loss": program.about["loss"],
-            "precision": formats,
-            "controller": controller,
-            "datapath": path,
+        read = {
+            "controller": parse_controller(given.controller),
+            "datapath": parse_datapath(given.datapath),
         }
-        return Loop(**vars(given) | checked, program=program, rate=rate)
+        untraced = _BLANK.replaced(**vars(given) | read, seed=_checked_seed(seed))
+        return untraced._bound(*trace_for(untraced, given.precision))
 
     def with_precision(self, precision: Any) -> "Loop":
-        """The same program in other formats, which is quicker than building it anew."""
-        formats = Precision.resolve(precision, len(self.precision), self.program.roles)
-        rate = _checked_rate(self.learning_rate, self.controller, self.program, formats)
-        return replace(self, precision=formats, rate=rate)
+        """In other formats, which is quicker than building it anew."""
+        return self._bound(*trace_for(self, precision, self.program))
+
+    def with_seed(self, seed: int) -> "Loop":
+        return self.replaced(seed=_checked_seed(seed))
+
+    def replaced(self, **fields: Any) -> "Loop":
+        """A copy with these fields. Nothing is checked or traced again."""
+        return self.model_copy(update=fields)
+
+    def _bound(self, program: Program, precision: Precision) -> "Loop":
+        if self.weight_rounding.fraction_bits:
+            check_signs(precision)
+        rate = _checked_rate(self.learning_rate, self.controller, program, precision)
+        loss = program.about["loss"]
+        return self.replaced(program=program, precision=precision, rate=rate, loss=loss)
 
     @property
     def parameter_count(self) -> int:
@@ -85,7 +87,11 @@ class Loop:
     @property
     def numbers(self) -> dict[str, Any]:
         """The settings that the program takes as data, besides the controller's."""
-        return {"learning_rate": self.learning_rate}
+        numbers = {"learning_rate": self.learning_rate}
+        for key in ("optimizer", "schedule"):
+            options = vars(getattr(self, key)).items()
+            numbers |= {f"{key}.{option}": it for option, it in options if option != "name"}
+        return numbers
 
     @property
     def formats(self) -> tuple[Format, ...]:
@@ -110,15 +116,33 @@ class Loop:
         return self.datapath.is_built_in and self.datapath.options.get("hidden") != "linear"
 
     @property
+    def has_known_hessian(self) -> bool:
+        """Whether its settings leave that network and its squared error as they are."""
+        altered = self.variations.keys() & {"activation", "output_activation", "frozen"}
+        return not altered and self.loss != CROSS_ENTROPY
+
+    @property
+    def takes_gradient_steps(self) -> bool:
+        """Whether each step is −η·G with one η, as the radii of HESSIAN-2 assume."""
+        if self.datapath.name == "lms" and not LmsOptions(**self.datapath.options).is_gradient_step:
+            return False
+        return not self.variations.keys() & {"optimizer", "schedule"}
+
+    @property
+    def is_random(self) -> bool:
+        """Whether `seed` has any effect."""
+        return _is_random(self.program)
+
+    @property
     def has_input_gradient(self) -> bool:
         return self.datapath.name == "default"
 
     @property
     def input_gradient_program(self) -> Program:
         """Its output is that of BACKPASS-3."""
-        none = parse_controller("none")
-        outline = Outline(self.layers, self.bias, self.batch, self.loss, law_of(none), none, True)
-        return _only_input_gradient(trace(self.datapath, outline))
+        outline = self.replaced(controller=parse_controller("none"), frozen=())
+        premises = premises_of(self.program)._replace(input_gradient=True)
+        return _only_input_gradient(trace(outline, premises))
 
     @property
     def rate_remark(self) -> str | None:
@@ -154,9 +178,12 @@ class Loop:
             "precision": self.precision.as_dict(),
             "controller": self.controller.model_dump(exclude_none=True),
             "datapath": self.datapath.as_dict() | stored,
+            **{key: as_plain(it) for key, it in self.variations.items()},
+            **({"seed": self.seed} if self.is_random else {}),
         }
 
 
+_BLANK = Loop.model_construct()  # type: ignore[call-arg]
 _formats = functools.lru_cache(maxsize=1024)(Program.formats)
 
 
@@ -164,6 +191,17 @@ _formats = functools.lru_cache(maxsize=1024)(Program.formats)
 def _has_floating_role(program: Program, precision: Precision) -> bool:
     roles = [role for role in program.used_roles if program.roles.standard_role(role) != "rate"]
     return any(precision[layer][role].is_float for layer in range(len(precision)) for role in roles)
+
+
+@functools.lru_cache(maxsize=256)
+def _is_random(program: Program) -> bool:
+    return any(node.op == "random" for node in program.nodes)
+
+
+def _checked_seed(seed: object) -> int:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"seed must be a whole number from 0 up, not {seed!r:.60}")
+    return int(seed) % 2**32
 
 
 @functools.lru_cache(maxsize=64)

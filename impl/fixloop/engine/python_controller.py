@@ -65,11 +65,7 @@ class PythonController:
             return None
         row = self._recording.rows[0].copy()
         seen: dict[str, Any] = {name: row[columns] for name, columns in self._fields.items()}
-        seen |= {name: float(seen[name][0]) for name in ("loss", "curvature", "instability")}
-        seen |= {
-            name: self._states[name] for name in ("theta", "previous_theta", "previous_gradient")
-        }
-        loop = self._loop
-        return Observation(
-            work.first_step, learning_rate=loop.rate, loss_factor=loop.loss_factor, **seen
-        )
+        numbers = "loss", "curvature", "instability", "learning_rate"
+        seen |= {name: float(seen[name][0]) for name in numbers}
+        seen |= {name: self._states[name] for name in ("theta", "previous_theta")}
+        return Observation(work.first_step, loss_factor=self._loop.loss_factor, **seen)

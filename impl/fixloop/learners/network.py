@@ -1,20 +1,53 @@
 """The layers and parameters that a datapath works on while it is traced."""
 
+from typing import NamedTuple
+
 from fixloop.errors import InputError, unknown
+from fixloop.formats.fixed import parse_format
+from fixloop.formats.roles import is_format
+from fixloop.program.program import word_of
 from fixloop.program.tensor import Tensor
 from fixloop.program.tracing import Draft, Tracer
 
 PARAMETER_NAMES = ("weight", "bias")
 
 
+class Premises(NamedTuple):
+    """What a tracing takes for granted, besides the settings."""
+
+    names_activated: bool = False  # whether `precision` names that role
+    floating: frozenset[tuple[str, int]] = frozenset()  # the floating roles, with their layers
+    input_gradient: bool = False  # whether BACKPASS-3 is asked for
+
+
 class Parameter(Tensor):
     """A layer's weights (out × in) or biases (1 × out), as they are at the start of the step."""
 
-    def __init__(self, state: Tensor, name: str, layer: "Layer", in_theta: bool) -> None:
+    def __init__(self, state: Tensor, name: str, role: str, layer: "Layer", in_theta: bool) -> None:
         super().__init__(state.graph, state.node)
-        self.name, self.layer, self.in_theta = name, layer, in_theta
-        self.update_role: str | None = None
-        """The role of its scaled update, if that is not the raw update's."""
+        self.name, self.role, self.layer, self.in_theta = name, role, layer, in_theta
+        self.scaled_update_role: str | None = None
+        """The role of Δ, if that is not the role of Δ_raw."""
+
+    @property
+    def update_role(self) -> str:
+        """`update`, or a finer role where `weight_rounding` makes use of smaller updates."""
+        if not self.layer.fine_bits:
+            return "update"
+        role = f"fine_{self.name}_update"
+        self.layer.role(role, self.role, fraction_bits=self.layer.fine_bits)
+        return role
+
+    def cast_raw_update(self, value: Tensor, divisor: Tensor | None = None) -> Tensor:
+        """Make Δ_raw of a value, or of a quotient."""
+        role, name = self.update_role, f"raw_{self.name}_update"
+        if divisor is None:
+            return self.layer.cast(role, value, name, counter="update", pressed=False)
+        return self.layer.divide(role, value, divisor, name, counter="update", pressed=False)
+
+    def cast_update(self, value: Tensor) -> Tensor:
+        """Make Δ of a value."""
+        return self.layer.cast(self.update_role, value, f"{self.name}_update", counter="update")
 
     @property
     def gradient(self) -> Tensor:
@@ -44,13 +77,22 @@ class Parameter(Tensor):
         return tensor
 
 
+class LayerPlan(NamedTuple):
+    """What all layers share."""
+
+    sizes: tuple[int, ...]
+    bias: bool
+    fine_bits: int  # how far below a parameter's LSB its updates count
+    premises: Premises
+
+
 class Layer(Tracer):
     """One dense layer. Its casts take this layer's formats, and count toward its counters."""
 
-    def __init__(self, draft: Draft, index: int | None, sizes: tuple[int, ...], bias: bool) -> None:
+    def __init__(self, draft: Draft, index: int | None, plan: LayerPlan) -> None:
         super().__init__(draft, index)
+        sizes, self.has_bias, self.fine_bits, self.premises = plan
         self.inputs, self.outputs = sizes[index or 0], sizes[-1 if index is None else index + 1]
-        self.has_bias = bias
         self._parameters: dict[str, Parameter] = {}
 
     @property
@@ -77,10 +119,24 @@ class Layer(Tracer):
         """For firmware that keeps a bias in a layer that has none. It starts at zero."""
         return self._declared("bias", role, None, False)
 
+    def is_floating(self, tensor: Tensor) -> bool:
+        """Whether the format that `tensor` was cast to is floating."""
+        graph = self.draft.graph
+        number = word_of(graph.nodes, self.constant(tensor).node)
+        if number is None:
+            raise InputError(f"this {tensor!r} has no format yet: cast it to a role first")
+        role, layer, _ = list(graph.words)[number]
+        if is_format(role):
+            return parse_format(role).is_float
+        answer = (role, layer) in self.premises.floating
+        if [role, layer, answer] not in (asked := self.draft.about.setdefault("floating", [])):
+            asked.append([role, layer, answer])
+        return answer
+
     def _declared(self, name: str, role: str, follows: str | None, in_theta: bool) -> Parameter:
         if name not in self._parameters:
             shape = (self.outputs, self.inputs) if name == "weight" else (1, self.outputs)
             group = "theta" if in_theta else "datapath"
             state = self.state(role, shape, name, follows=follows, group=group)
-            self._parameters[name] = Parameter(state, name, self, in_theta)
+            self._parameters[name] = Parameter(state, name, role, self, in_theta)
         return self._parameters[name]

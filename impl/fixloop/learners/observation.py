@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from fixloop.learners.classification import CROSS_ENTROPY, cross_entropy
 from fixloop.learners.network import Layer, Parameter
 from fixloop.program.tensor import Tensor
 from fixloop.program.tracing import Tracer
@@ -40,6 +41,11 @@ class Seen:
         return [it for it in self.parameters if it.has_gradient]
 
     @property
+    def learning_layers(self) -> list[int]:
+        learning = {it.layer.layer for it in self.learning}
+        return [n for n in range(len(self.layers)) if n in learning]
+
+    @property
     def rate(self) -> Tensor:
         """η after its cast."""
         uncast = self.t.setting("learning_rate")
@@ -51,13 +57,17 @@ class Seen:
 
     @cached_property
     def squared_error(self) -> Tensor:
-        return sum_of_squares(self.t, [self.output - self.target])
+        classifies = self.loss_name == CROSS_ENTROPY
+        estimate = self.layers[-1].tensor("probability") if classifies else self.output
+        return sum_of_squares(self.t, [estimate - self.target])
 
     @cached_property
     def loss(self) -> Tensor:
         own = self.layers[-1].named("sample_loss")
         if own is not None:
             return self.t.total([own]) / self.batch
+        if self.loss_name == CROSS_ENTROPY:
+            return cross_entropy(self.t, self.output, self.target)
         per_sample = self.output.shape[1] if self.loss_name == "mse" else 2
         return self.squared_error / (self.batch * per_sample)
 
@@ -98,13 +108,15 @@ class Seen:
 
     @cached_property
     def delta_energy(self) -> list[Tensor]:
-        """For each layer, the batch's sum of ‖δ‖²."""
-        return [sum_of_squares(self.t, [layer.tensor("delta")]) for layer in self.layers]
+        """For each layer, the batch's sum of ‖δ‖². It is 0 below the layers that learn."""
+        lowest = min(self.learning_layers, default=0)
+        deltas = [[it.tensor("delta")] if n >= lowest else [] for n, it in enumerate(self.layers)]
+        return [sum_of_squares(self.t, of_layer) for of_layer in deltas]
 
 
 def loss_factor(loss: str, outputs: int) -> float:
-    """k in δ = k·(ŷ − y)."""
-    return 2 / outputs if loss == "mse" else 1.0
+    """k in δ = k·(ŷ − y), which is the loss's curvature in ŷ; for cross-entropy, its bound."""
+    return {"mse": 2 / outputs, "half_sse": 1.0, CROSS_ENTROPY: 0.5}[loss]
 
 
 def layer_output(layer: Layer) -> Tensor:

@@ -1,42 +1,36 @@
 """The `t` of a datapath: the network, the rate, and the way to the controller."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from fixloop.errors import InputError
-from fixloop.learners.controllers.law import ControllerSettings, Law, TracedSettings
-from fixloop.learners.network import Layer, Parameter
+from fixloop.learners.activations import Activation
+from fixloop.learners.classification import CROSS_ENTROPY, softmax
+from fixloop.learners.controllers.law import TracedSettings
+from fixloop.learners.network import Layer, LayerPlan, Parameter, Premises
 from fixloop.learners.observation import Seen
+from fixloop.learners.outline import Outline
 from fixloop.program.tensor import Operand, Tensor
 from fixloop.program.tracing import Draft, Tracer
-
-
-@dataclass(frozen=True)
-class Outline:
-    """The settings that shape a step, besides its datapath."""
-
-    layers: tuple[int, ...]
-    bias: bool
-    batch: int
-    loss: str | None  # None leaves it to the datapath
-    law: Law
-    controller: ControllerSettings
-    input_gradient: bool = False  # whether BACKPASS-3 is asked for
 
 
 class Step(Layer):
     """In a network of one layer, it is also that layer."""
 
-    def __init__(self, draft: Draft, outline: Outline) -> None:
-        sizes, bias, single = outline.layers, outline.bias, len(outline.layers) == 2
-        super().__init__(draft, 0 if single else None, sizes, bias)
-        self.layers = (
-            [self] if single else [Layer(draft, n, sizes, bias) for n in range(len(sizes) - 1)]
+    def __init__(self, draft: Draft, outline: Outline, premises: Premises) -> None:
+        sizes, single = outline.layers, len(outline.layers) == 2
+        plan = LayerPlan(sizes, outline.bias, outline.weight_rounding.fraction_bits, premises)
+        super().__init__(draft, 0 if single else None, plan)
+        self.layers: list[Layer] = (
+            [self] if single else [Layer(draft, n, plan) for n in range(len(sizes) - 1)]
         )
         self.network = Tracer(draft)
-        self.outline, self.batch, self.loss = outline, outline.batch, outline.loss or "mse"
+        self.outline, self.batch = outline, outline.batch
+        self.loss: str = outline.loss or "mse"
         self.x = self.setting("x", (self.batch, sizes[0]))
         self.y = self.setting("y", (self.batch, sizes[-1]))
+        self._ignored = dict.fromkeys(outline.variations)
         self._settings = TracedSettings(self.network, outline.controller)
         self._output: tuple[Tensor, Tensor] | None = None
         self._rate: Tensor | None = None
@@ -58,12 +52,86 @@ class Step(Layer):
         if not holds:
             raise InputError(demand)
 
+    def require_no_stability_law(self, cause: str) -> None:
+        """For a step that is not in proportion to the gradient (OPTIMIZER-7)."""
+        self.require(
+            not self.outline.law.assumes_gradient_step,
+            f"{self.outline.controller.name} limits η times the curvature, which says nothing "
+            f"about a step of {cause}; choose another controller",
+        )
+
+    @property
+    def learning(self) -> list[Layer]:
+        """The layers that `frozen` does not list."""
+        self._ignored.pop("frozen", None)
+        return [layer for layer in self.layers if layer.layer not in self.outline.frozen]
+
+    def activation_of(self, layer: Layer) -> Activation | None:
+        return self.outline.activations[self.layers.index(layer)]
+
+    def activate(self, layer: Layer, z: Tensor) -> Tensor:
+        """The layer's output by the settings: the tensor `activated`, or z if it has none."""
+        self._ignored.pop("output_activation" if layer is self.layers[-1] else "activation", None)
+        activation, every = self.activation_of(layer), self.outline.activations
+        if activation is None:
+            return z
+        inexact = every[-1] or not all(it.is_exact for it in every if it)
+        if not (inexact or self.premises.names_activated):
+            return layer.name("activated", activation.forward(layer, z), pressed=False)
+        with self._citing("ACTIVATION-1"):
+            return layer.cast("activated", activation.forward(layer, z), follows="activation")
+
+    def back(self, layer: Layer, value: Tensor) -> Tensor:
+        """`value` times the derivative of the layer's activation, not yet cast."""
+        if (activation := self.activation_of(layer)) is None:
+            return value
+        return activation.back(layer, value, layer.tensor("activation"), layer.tensor("activated"))
+
+    def softmax(self, logits: Tensor) -> Tensor:
+        """The last layer's tensor `probability`."""
+        with self._citing("CLASSIFY-2"):
+            return softmax(self.layers[-1], logits)
+
     def rate(self, role: str = "rate", follows: str | None = None) -> Tensor:
-        """η, cast to `role`."""
-        rate = self.setting("learning_rate")
-        self._rate = self.network.cast(role, rate, follows=follows, counter=False, traced=False)
+        """This step's η by the `schedule`, cast to `role`."""
+        self._ignored.pop("schedule", None)
+        t, given = self.network, self.setting("learning_rate")
+        self._rate = t.cast(role, given, follows=follows, counter=False, traced=False)
         self.draft.mark("rate", [self._rate])
+        if self._rate_share is not None:
+            name = "learning_rate" if t.named("learning_rate") is None else None
+            with self._citing("OPTIMIZER-6"):
+                scheduled = self._rate * self._rate_share
+                self._rate = t.cast(role, scheduled, name, counter=False, traced=False)
         return self._rate
+
+    @cached_property
+    def _rate_share(self) -> Tensor | None:
+        return self.outline.schedule.share(self.network)
+
+    def optimize(self, rate: Tensor) -> list[Parameter]:
+        """Give Δ_raw by the `optimizer` to each parameter that has a gradient, and return those.
+
+        `rate` is −η for updates that are added, and η for updates that are subtracted.
+        """
+        self._ignored.pop("optimizer", None)
+        optimizer = self.outline.optimizer
+        if not optimizer.follows_gradient:
+            self.require_no_stability_law(optimizer.name)
+        parameters = [it for layer in self.layers for it in layer.parameters if it.has_gradient]
+        rule = optimizer.rule(self.network, rate)
+        for parameter in parameters:
+            with self._citing("OPTIMIZER-1"):
+                gradient = optimizer.gradient(self.network, parameter)
+            with self._citing(optimizer.clause):
+                rule(parameter, gradient)
+        return parameters
+
+    def store(self, parameter: Parameter, value: Tensor) -> Tensor:
+        """As `assign`, but rounded by `weight_rounding`."""
+        self._ignored.pop("weight_rounding", None)
+        with self._citing(self.outline.weight_rounding.clause):
+            return self.outline.weight_rounding.store(parameter, self.constant(value))
 
     def output(self, prediction: Tensor, target: "Operand | None" = None) -> None:
         """Say which tensor is ŷ. The logged loss compares it with `target`, or else with y."""
@@ -89,8 +157,7 @@ class Step(Layer):
         """What follows the datapath: the rail, and the names of the new parameters."""
         origin, law, seen = self.draft.origin, self.outline.law, self._seen
         self._check_parameters()
-        if self._scale_role is None and self.outline.controller.name != "none":
-            raise InputError("it never calls t.scale, so it takes no controller")
+        self._check_settings_used()
         if law.rail and self._scale_role:
             law.rail(self.network, self._settings, seen, self._scale_role)
         self.draft.origin = (lambda: f"{origin()} or {law.rail_clause}") if law.rail else origin
@@ -104,9 +171,11 @@ class Step(Layer):
     def _seen(self) -> Seen:
         if self._output is None:
             raise InputError("it must call t.output(prediction), and before any t.scale")
+        if self.loss == CROSS_ENTROPY and self.layers[-1].named("probability") is None:
+            raise InputError("it never calls t.softmax, so its loss cannot be cross_entropy")
         t, origin = self.network, self.draft.origin
         seen = Seen(t, self.layers, self.x, *self._output, self.loss, self._rate)
-        self.cite("DATAPATH-5")
+        self.cite("CLASSIFY-3" if self.loss == CROSS_ENTROPY else "DATAPATH-5")
         t.name("loss", seen.loss)
         self.draft.mark("squared_error", [seen.squared_error])
         if seen.learning:
@@ -130,6 +199,21 @@ class Step(Layer):
             every = (it.node for layer in self.layers for it in layer.parameters)
             self._scales = dict.fromkeys(every, cast) if law.scale else {}
         self.draft.origin = origin
+
+    @contextmanager
+    def _citing(self, clause: str) -> Iterator[None]:
+        origin = self.draft.origin
+        self.cite(clause)
+        yield
+        self.draft.origin = origin
+
+    def _check_settings_used(self) -> None:
+        if self._ignored:
+            key = next(iter(self._ignored))
+            raise InputError(f"it has no `{key}`; leave that out, or use the default datapath")
+        if self._scale_role is None and self.outline.controller.name != "none":
+            cause = "it never calls t.scale" if self.learning else "every layer is frozen"
+            raise InputError(f"{cause}, so it takes no controller")
 
     def _check_parameters(self) -> None:
         for index, layer in enumerate(self.layers):

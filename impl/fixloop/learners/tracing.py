@@ -1,11 +1,13 @@
-"""From a learner's settings to its program."""
+"""From a learner's settings to its program, and the formats of that program's roles."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from fixloop.errors import InputError
-from fixloop.learners.datapaths.registry import Datapath
-from fixloop.learners.step import Outline, Step
+from fixloop.formats.precision import Precision
+from fixloop.learners.network import Premises
+from fixloop.learners.outline import Outline
+from fixloop.learners.step import Step
 from fixloop.learners.users_code import current_line, pointing_at_users_line
 from fixloop.program.program import Program
 from fixloop.program.tracing import Draft
@@ -14,16 +16,57 @@ _MOST_KEPT = 512
 _programs: dict[Hashable, Program] = {}
 
 
-def trace(datapath: Datapath, outline: Outline) -> Program:
+def trace_for(
+    outline: Outline, precision: Any, known: Program | None = None
+) -> tuple[Program, Precision]:
+    """The program for this precision, which is `known` itself wherever that one fits.
+
+    A program holds no formats, but a step may ask whether a role is floating, as tanh does. So it
+    is traced on premises, and traced again if its roles' formats turn out to contradict them.
+    """
+    premises = Premises(_names(precision, "activated"))
+    if known and premises_of(known).names_activated == premises.names_activated:
+        program, premises = known, premises_of(known)
+    else:
+        program = trace(outline, premises)
+    while True:
+        formats = Precision.resolve(precision, len(outline.layers) - 1, program.roles)
+        asked = program.about.get("floating", ())
+        wrong = {(role, n) for role, n, answer in asked if formats[n][role].is_float != answer}
+        if not wrong:
+            return program, formats
+        if outline.datapath.stored:
+            raise _unfit(outline, f"another kind of format, fixed or floating, in {min(wrong)[0]}")
+        premises = premises._replace(floating=premises.floating ^ wrong)
+        program = trace(outline, premises)
+
+
+def premises_of(program: Program) -> Premises:
+    floating = ((role, n) for role, n, answer in program.about.get("floating", ()) if answer)
+    return Premises("activated" in program.roles.names, frozenset(floating))
+
+
+def _names(precision: Any, role: str) -> bool:
+    if isinstance(precision, Precision):
+        return role in precision.roles.names
+    if not isinstance(precision, Mapping):
+        return False
+    layers = precision.get("layers")
+    tables = [precision, *(layers.values() if isinstance(layers, Mapping) else ())]
+    return any(isinstance(table, Mapping) and role in table for table in tables)
+
+
+def trace(outline: Outline, premises: Premises) -> Program:
     """Equal programs are one object, so all that is derived from one is derived once."""
+    datapath = outline.datapath
     if datapath.stored:
-        _check_stored(datapath, datapath.stored.about, _about(outline))
+        _check_stored(outline, {"variations": {}, **datapath.stored.about})
         return _remembered(_identity(datapath.stored), datapath.stored)
     if not datapath.is_built_in:  # a function may give another program each time that it is called
-        program = _traced(datapath, outline)
+        program = _traced(outline, premises)
         return _remembered(_identity(program), program)
-    key = datapath.key, repr(_about(outline)), outline.law, outline.input_gradient
-    return _programs.get(key) or _remembered(key, _traced(datapath, outline))
+    key = datapath.key, repr(outline.structure), outline.law, premises
+    return _programs.get(key) or _remembered(key, _traced(outline, premises))
 
 
 def _identity(program: Program) -> Hashable:
@@ -37,32 +80,26 @@ def _remembered(key: Hashable, program: Program) -> Program:
     return _programs.setdefault(key, program)
 
 
-def _traced(datapath: Datapath, outline: Outline) -> Program:
-    assert datapath.step
+def _traced(outline: Outline, premises: Premises) -> Program:
+    assert outline.datapath.step
     draft = Draft()
     draft.origin = current_line
-    with pointing_at_users_line(f"datapath {datapath.name}"):
-        t = Step(draft, outline)
-        datapath.step(t, t.x, t.y)
+    with pointing_at_users_line(f"datapath {outline.datapath.name}"):
+        t = Step(draft, outline, premises)
+        outline.datapath.step(t, t.x, t.y)
         t.finish()
-    draft.about = _about(outline) | {"loss": t.loss}
+    draft.about |= outline.structure | {"loss": t.loss}
     return draft.finish()
 
 
-def _about(outline: Outline) -> dict[str, Any]:
-    return {
-        "layers": list(outline.layers),
-        "bias": outline.bias,
-        "batch": outline.batch,
-        "loss": outline.loss,
-        "controller": outline.controller.choices,
-    }
-
-
-def _check_stored(datapath: Datapath, stored: Any, wanted: dict[str, Any]) -> None:
-    for key, value in wanted.items():
+def _check_stored(outline: Outline, stored: Mapping[str, Any]) -> None:
+    for key, value in outline.structure.items():
         if value is not None and stored.get(key) != value:
-            raise InputError(
-                f"datapath {datapath.name}: its stored program is for {key} = {stored.get(key)}, "
-                f"not {value}; give the datapath's function or file in its place"
-            )
+            raise _unfit(outline, f"{key} = {stored.get(key)}, not {value}")
+
+
+def _unfit(outline: Outline, purpose: str) -> InputError:
+    return InputError(
+        f"datapath {outline.datapath.name}: its stored program is for {purpose}; "
+        "give the datapath's function or file in its place"
+    )

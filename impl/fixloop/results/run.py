@@ -3,6 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from numpy.typing import ArrayLike
+
+from fixloop.engine.predicting import predict
+from fixloop.formats.arrays import Floats
 from fixloop.studies.run import RunRecord
 from fixloop.studies.store import save_alone
 
@@ -16,6 +20,13 @@ class Run(RunRecord):
     @classmethod
     def of(cls, record: RunRecord) -> Self:
         return cls(**vars(record))
+
+    def predict(self, x: ArrayLike) -> Floats:
+        """The last layer's outputs for each row of x, by the run's own forward pass and final θ.
+
+        Both are in the network's units. A study of a file says in `scaling` how it got to those.
+        """
+        return predict(self.settings, self.theta, x)
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """Draw every logged family against the step, with each drift marked.

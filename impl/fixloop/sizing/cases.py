@@ -51,7 +51,7 @@ class Start:
         """The loop in these formats, and the study's number of steps."""
         loop, steps = self._in_float
         if rate_factor != 1:
-            loop = replace(loop, learning_rate=loop.learning_rate * rate_factor)
+            loop = loop.replaced(learning_rate=loop.learning_rate * rate_factor)
         return loop.with_precision(precision), steps
 
     @cached_property

@@ -10,7 +10,8 @@ import numpy as np
 
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
-from fixloop.learners.datapaths.registry import Datapath, parse_datapath
+from fixloop.learners.datapaths.registry import parse_datapath
+from fixloop.learners.outline import Datapath
 from fixloop.readers.columns import Name, check_size
 from fixloop.readers.tables import Table, read_table
 from fixloop.storage.digests import digest

@@ -11,7 +11,7 @@ import numpy as np
 
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
-from fixloop.learners.datapaths.registry import Datapath
+from fixloop.learners.outline import Datapath
 from fixloop.program.program import Program
 from fixloop.program.storing import program_as_dict, program_from_dict
 from fixloop.studies.axes import plain

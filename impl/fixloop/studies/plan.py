@@ -49,7 +49,7 @@ class Plan:
         data = _data(recipe, file, data_seed)
         drifts = [_taught(it, recipe, data_seed, at) for at, it in enumerate(recipe.drift)]
         drifting = Drifting(drifts, data.teacher, data.input_scaling)
-        return Plan(name, seed, recipe, replace(loop, seed=seed), steps, data, drifting)
+        return Plan(name, seed, recipe, loop.with_seed(seed), steps, data, drifting)
 
     @cached_property
     def theta(self) -> Floats:
@@ -120,7 +120,7 @@ class Plan:
 
     def under(self, loop: Loop, theta: Floats) -> "Plan":
         """This run with other formats. `theta` is its pre-trained θ, which they do not change."""
-        other = replace(self, loop=replace(loop, seed=self.seed))
+        other = replace(self, loop=loop.with_seed(self.seed))
         # This fills the cached properties.
         vars(other).update(theta=theta, probe=self.probe, variance=self.variance)
         return other
@@ -160,9 +160,9 @@ class Plan:
         """Plain JSON that reads back as a study of this one run."""
         recipe, loop = self.recipe, self.loop
         if not loop.datapath.is_built_in:
-            loop = replace(loop, datapath=as_data(loop))
+            loop = loop.replaced(datapath=as_data(loop))
         return {
-            **loop.as_dict(),
+            **{key: it for key, it in loop.as_dict().items() if key != "seed"},
             "seeds": [self.seed],
             "steps": self.steps,
             "theta": recipe.theta if isinstance(recipe.theta, str) else list(recipe.theta),

@@ -31,3 +31,5 @@ class RunRecord:
     """The run's row of its study's summary.csv."""
     scaling: dict[str, list[float]] | None = None
     """For data from a file: the offsets and divisors that took its columns to the network's."""
+    underflows: dict[str, Any] = field(default_factory=dict)
+    """For each role of the optimiser's state, the values of each layer that were cast to zero."""

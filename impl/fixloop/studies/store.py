@@ -113,7 +113,7 @@ class RunWriter:
 def load_run(folder: Path) -> RunRecord:
     """Read run.json now, and the log when it is first used."""
     stored = read_run(folder, "ablation")
-    plain = {name: stored[name] for name in _RUN_FIELDS}
+    plain = {name: stored[name] for name in _RUN_FIELDS if name in stored}
     plain["drift_steps"] = tuple(plain["drift_steps"])
     plain["settings"] = found_from_folder(plain["settings"], folder)
     theta = np.array(stored["theta"], dtype=np.float64)

@@ -1,7 +1,6 @@
 """What a run's scores show, beside those of the frozen model (VERDICT-9 and VERDICT-10)."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ _LEARNING_ONLY = ("learning_rate", "rate", "controller", "program")
 def frozen_scores(plan: Plan, learner: Any, chunks: Chunks) -> Scores:
     """The scores of a learner that has taken no step. Runs that predict alike share them."""
     loop = plan.loop
-    model = tuple(getattr(loop, it.name) for it in fields(loop) if it.name not in _LEARNING_ONLY)
+    model = tuple(it for key, it in vars(loop).items() if key not in _LEARNING_ONLY)
     model += (None if loop.datapath.is_built_in else loop.program,)
     engine: type = type(learner)
     key = (engine, model, digest(plan.theta), tuple(plan.drifting.drifts), plan.steps)

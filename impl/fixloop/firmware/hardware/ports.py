@@ -14,7 +14,7 @@ def learning_loop(loop: Loop) -> Loop:
     """With only the part of its program that θ and ŷ depend on."""
     marks = {key: loop.program.marks[key] for key in LEARNING_MARKS}
     program = replace(loop.program, marks=marks, tensors=(), counted=())
-    return replace(loop, program=program.keeping(program.needed_by(program.listed_nodes)))
+    return loop.replaced(program=program.keeping(program.needed_by(program.listed_nodes)))
 
 
 def _users(program: Program, node: int) -> list[int]:

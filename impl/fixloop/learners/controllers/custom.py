@@ -22,8 +22,8 @@ class Observation(NamedTuple):
     loss: float
     curvature: float
     instability: float
-    learning_rate: float  # η after its cast
-    loss_factor: float  # k: 2 / outputs for `mse`, 1 for `half_sse`
+    learning_rate: float  # this step's η, after its cast
+    loss_factor: float  # k: 2 / outputs for `mse`, 1 for `half_sse`, 1/2 for `cross_entropy`
     theta: Floats
     gradient: Floats
     raw_update: Floats
@@ -77,20 +77,26 @@ class CustomSettings(ControllerSettings):
 
 def scales_from_python(t: Tracer, settings: Any, seen: Seen) -> list[Tensor]:
     """Marks what the engine shows the controller, and takes its answer as settings."""
+
+    def or_zeros(part: str) -> list[Tensor]:
+        return [
+            getattr(it, part) if it.has_gradient else t.spread(0, it.shape)
+            for it in seen.parameters
+        ]
+
     observed = {
         "loss": [seen.loss],
         "curvature": [seen.curvature],
         "instability": [seen.instability],
-        "gradient": [it.gradient for it in seen.learning],
-        "raw_update": [it.raw_update for it in seen.learning],
+        "learning_rate": [seen.rate],
         "activation_energy": seen.activation_energy,
         "delta_energy": seen.delta_energy,
-    }
+    } | {part: or_zeros(part) for part in ("gradient", "raw_update", "previous_gradient")}
     for name, tensors in observed.items():
         t.draft.mark(f"observed.{name}", tensors)
-    scales = [t.setting(f"scale.{at}", it.shape) for at, it in enumerate(seen.learning)]
+    scales = [t.setting(f"scale.{at}", it.shape) for at, it in enumerate(seen.parameters)]
     t.draft.mark("python_scales", scales)
-    return scales
+    return [scale for scale, it in zip(scales, seen.parameters, strict=True) if it.has_gradient]
 
 
 PYTHON_LAW = Law(CustomSettings, scales_from_python)

@@ -13,10 +13,12 @@ def least_useful_alpha(t: Tracer, seen: Seen) -> tuple[Tensor, Tensor]:
     needs, moving = [], []
     for parameter in seen.learning:
         largest = t.maximum(abs(parameter.raw_update))
-        update, role = parameter.raw_update, parameter.update_role
+        update, role = parameter.raw_update, parameter.scaled_update_role
         if role:
             update = parameter.layer.cast(role, 0, traced=False, counter=False)
-        quantum = t.larger(t.lsb(parameter), t.lsb(update))
+        quantum = t.lsb(update)
+        if not parameter.layer.fine_bits:
+            quantum = t.larger(t.lsb(parameter), quantum)
         moving.append(largest > 0)
         needs.append(t.select(largest > 0, quantum / largest, sys.float_info.max))
     useful, lsb = reduce(t.smaller, needs), t.lsb(t.marked("full_scale"))

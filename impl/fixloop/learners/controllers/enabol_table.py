@@ -37,15 +37,18 @@ def table_throttle(t: Tracer, settings: Any, seen: Seen) -> Tensor:
     stored = t.state(METRIC, name="filtered_alpha", group="controller")
     if settings.reset == "batch_start" and seen.batch == 1:
         return t.constant(1)
-    turned = _change(t, seen.layers, lambda it: (it.gradient, it.previous_gradient))
+    layers = [seen.layers[n] for n in seen.learning_layers]
+    turned = _change(t, layers, lambda it: (it.gradient, it.previous_gradient))
     if settings.sensor == "moved":
-        moved = _change(t, seen.layers, lambda it: (it, it.previous))
+        moved = _change(t, layers, lambda it: (it, it.previous))
     else:
-        moved = _sum_of_squares(t, seen.layers, lambda it: _metric(t, it.raw_update))
+        moved = _sum_of_squares(t, layers, lambda it: _metric(t, it.raw_update))
     turned = t.name("gradient_change", turned, pressed=False)
     moved = t.name("update_size", moved, pressed=False)
     right = _metric(t, _squared(t, settings.chi) * (moved + _squared(t, settings.epsilon)))
-    left = _metric(t, _squared(t, t.setting("learning_rate")) * turned)
+    scheduled = t.named("learning_rate")
+    rate = t.setting("learning_rate") if scheduled is None else scheduled
+    left = _metric(t, _squared(t, rate) * turned)
     passing = _metric(t, _constant(t, _SQUARES) * left) <= right
     floor = _constant(t, settings.alpha_min)
     if settings.sensor == "proposed":
@@ -102,4 +105,4 @@ def _filtered(t: Tracer, settings: Any, stored: Tensor, pick: Tensor, floor: Ten
     return t.assign(stored, t.select(new < floor, floor, t.select(new > most, most, new)))
 
 
-ENABOL_TABLE = Law(TableSettings, table_throttle, "FIRMWARE-4")
+ENABOL_TABLE = Law(TableSettings, table_throttle, "FIRMWARE-4", assumes_gradient_step=True)

@@ -58,6 +58,8 @@ class Law:
     rail: Callable[[Tracer, Any, Seen, str], None] | None = None
     """Assigns the parameters anew. Its last argument is the role of α."""
     rail_clause: str = ""
+    assumes_gradient_step: bool = False
+    """Whether it limits η times a curvature (OPTIMIZER-7)."""
 
     @property
     def adaptive(self) -> bool:

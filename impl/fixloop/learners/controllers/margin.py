@@ -44,4 +44,4 @@ def _kept_alive(t: Tracer, seen: Seen, alpha: Tensor, stable: Tensor) -> Tensor:
     return t.select(moving, t.larger(alpha, t.smaller(useful, 1)), alpha)
 
 
-MARGIN_THROTTLE = Law(MarginSettings, margin, "MARGIN-1")
+MARGIN_THROTTLE = Law(MarginSettings, margin, "MARGIN-1", assumes_gradient_step=True)

@@ -63,7 +63,7 @@ def _usable(name: str, limit: float) -> float:
 def global_rail(t: Tracer, settings: Any, seen: Seen, scale_role: str) -> None:
     weights = [t.assigned(layer.parameters[0]) for layer in seen.layers]
     gain = gain_of(t, weights, settings.gain_norm)
-    root = t.function("power", settings.k_max / gain, t.real(1) / len(weights))
+    root = t.function("power", settings.k_max / gain, t.real(1) / len(seen.learning_layers))
     scale = _rounded_down(t, scale_role, t.select(gain > settings.k_max, root, 1))
     for parameter in seen.learning:
         t.assign(parameter, scale * t.assigned(parameter))

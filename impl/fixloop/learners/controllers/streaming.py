@@ -27,8 +27,8 @@ def streaming(t: Tracer, settings: Any, seen: Seen) -> Tensor:
 
 
 def _curvature_estimate(t: Tracer, seen: Seen) -> Tensor:
-    energies = zip(seen.activation_energy, seen.delta_energy, strict=True)
-    weighted, last = t.total(inputs * deltas for inputs, deltas in energies), seen.delta_energy[-1]
+    inputs, deltas = seen.activation_energy, seen.delta_energy
+    weighted, last = t.total(inputs[n] * deltas[n] for n in seen.learning_layers), deltas[-1]
     return t.select(last != 0, seen.loss_factor * weighted / last, 0)
 
 
@@ -40,4 +40,4 @@ def _reach(t: Tracer, seen: Seen) -> Tensor:
     return t.assign(reach, t.select(t.step > 0, new, 0))
 
 
-STREAMING_THROTTLE = Law(StreamingSettings, streaming, "STREAMING-1")
+STREAMING_THROTTLE = Law(StreamingSettings, streaming, "STREAMING-1", assumes_gradient_step=True)

@@ -1,11 +1,14 @@
 """The default datapath (clauses DATAPATH-2 to DATAPATH-8, BACKPASS and FIRMWARE-2)."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
+from fixloop.learners.activations import RELU
+from fixloop.learners.classification import CROSS_ENTROPY
 from fixloop.learners.network import Layer, Parameter
 from fixloop.learners.step import Step
 from fixloop.program.tensor import Tensor
@@ -39,18 +42,14 @@ class DefaultOptions(Settings):
 def step(t: Step, x: Tensor, y: Tensor, options: DefaultOptions) -> None:
     t.draft.counters = dict.fromkeys(COUNTERS)
     inputs, output, target = forward(t, x, y, options)
-    deltas = backward(t, output, target, options)
+    deltas = backward(t, output, target, options) if t.learning else {}
     t.cite("BACKPASS-4")
-    for layer, a, delta in zip(t.layers, inputs, deltas, strict=True):
-        mean_gradient(layer, "weight", delta.T, a, options)
-        if layer.has_bias:
-            mean_gradient(layer, "bias", t.constant(np.ones(t.batch)), delta, options)
-    t.cite("DATAPATH-6")
-    rate = t.rate() if options.subtract else -t.rate()
-    parameters = [it for layer in t.layers for it in layer.parameters]
-    for it in parameters:
-        it.layer.cast("update", rate * it.gradient, f"raw_{it.name}_update", pressed=False)
-    apply_updates(t, parameters, options)
+    for layer, a in zip(t.layers, inputs, strict=True):
+        if layer in t.learning:
+            mean_gradient(layer, "weight", deltas[layer].T, a, options)
+            if layer.has_bias:
+                mean_gradient(layer, "bias", t.constant(np.ones(t.batch)), deltas[layer], options)
+    apply_updates(t, t.optimize(t.rate() if options.subtract else -t.rate()), options)
 
 
 def forward(
@@ -71,38 +70,54 @@ def forward(
             order=order if options.reuse > 1 else None,
         )
         t.cite("DATAPATH-4")
-        z = layer.cast("activation", sums)
-        if layer is not t.layers[-1]:
-            inputs.append(layer.name("activated", layer.select(z > 0, z, 0)))
-    t.output(z, target)
-    return inputs, z, target
+        inputs.append(t.activate(layer, layer.cast("activation", sums)))
+    output = inputs.pop()
+    t.output(output, target)
+    return inputs, output, target
 
 
-def backward(t: Step, output: Tensor, target: Tensor, options: DefaultOptions) -> list[Tensor]:
-    """Each layer's δ."""
-    t.cite("BACKPASS-1")
-    divisor = t.layers[-1].outputs / 2 if t.loss == "mse" else 1
-    deltas = [t.layers[-1].divide("gradient", output - target, divisor, "delta", counter="delta")]
-    t.cite("BACKPASS-2")
-    for layer, below in zip(t.layers[:0:-1], t.layers[-2::-1], strict=True):
-        sums = layer.mac(
-            "accumulator",
-            deltas[0],
-            layer.weight(),
-            "backward_sum",
-            where=below.tensor("activation") > 0,
-            fused=options.fused,
-            pressed=False,
-        )
-        deltas.insert(0, below.cast("gradient", sums, "delta", counter="delta"))
-    if t.outline.input_gradient:
-        t.cite("BACKPASS-3")
+def backward(
+    t: Step, output: Tensor, target: Tensor, options: DefaultOptions
+) -> dict[Layer, Tensor]:
+    """The δ of each layer, down to the lowest that learns."""
+    layers = t.layers[t.layers.index(t.learning[0]) :]
+    deltas = {layers[-1]: _output_delta(t, output, target)}
+    for below, layer in reversed(list(pairwise(layers))):
+        deltas[below] = _handed_down(t, deltas[layer], layer, below, options)
+    if t.premises.input_gradient:
         first = t.layers[0]
         sums = first.mac(
-            "accumulator", deltas[0], first.weight(), fused=options.fused, traced=False
+            "accumulator", deltas[first], first.weight(), fused=options.fused, traced=False
         )
         t.draft.mark("input_gradient", [first.cast("gradient", sums, traced=False)])
     return deltas
+
+
+def _output_delta(t: Step, output: Tensor, target: Tensor) -> Tensor:
+    last = t.layers[-1]
+    if t.loss == CROSS_ENTROPY:
+        t.cite("CLASSIFY-2")
+        return last.cast("gradient", t.softmax(output) - target, "delta", counter="delta")
+    t.cite("ACTIVATION-3" if t.activation_of(last) else "BACKPASS-1")
+    divisor = last.outputs / 2 if t.loss == "mse" else 1
+    return last.divide("gradient", t.back(last, output - target), divisor, "delta", counter="delta")
+
+
+def _handed_down(
+    t: Step, delta: Tensor, layer: Layer, below: Layer, options: DefaultOptions
+) -> Tensor:
+    masked = t.activation_of(below) == RELU  # its mask spares the sums themselves
+    t.cite("BACKPASS-2" if masked else "ACTIVATION-3")
+    sums = layer.mac(
+        "accumulator",
+        delta,
+        layer.weight(),
+        "backward_sum",
+        where=below.tensor("activation") > 0 if masked else 1,
+        fused=options.fused,
+        pressed=False,
+    )
+    return below.cast("gradient", sums if masked else t.back(below, sums), "delta", counter="delta")
 
 
 def mean_gradient(
@@ -115,20 +130,17 @@ def mean_gradient(
 def apply_updates(t: Step, parameters: Sequence[Parameter], options: DefaultOptions) -> None:
     """From Δ_raw to the new θ."""
     t.cite("DATAPATH-7")
-    updates = [
-        it.layer.cast("update", t.scale(it) * it.raw_update, f"{it.name}_update")
-        for it in parameters
-    ]
-    t.cite("DATAPATH-8")
+    updates = [it.cast_update(t.scale(it) * it.raw_update) for it in parameters]
+    t.cite(t.outline.weight_rounding.clause)
     for parameter, update in zip(parameters, _delayed(parameters, updates, options), strict=True):
-        t.assign(parameter, parameter - update if options.subtract else parameter + update)
+        t.store(parameter, parameter - update if options.subtract else parameter + update)
 
 
 def _delayed(
     parameters: Sequence[Parameter], updates: list[Tensor], options: DefaultOptions
 ) -> list[Tensor]:
     waiting = [
-        [it.layer.state("update", it.shape, f"waiting_{it.name}_update") for it in parameters]
+        [it.layer.state(it.update_role, it.shape, f"waiting_{it.name}_update") for it in parameters]
         for _ in range(options.delay)
     ]
     line = [*waiting, updates]  # the oldest first

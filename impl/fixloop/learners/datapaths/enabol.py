@@ -105,7 +105,7 @@ def _update(t: Step) -> None:
             if not it.in_theta:
                 getattr(it, part)
     for it in parameters:
-        name, it.update_role = f"raw_{it.name}_update", "update_t"
+        name, it.scaled_update_role = f"raw_{it.name}_update", "update_t"
         it.layer.cast("raw_update_t", -rate * it.gradient, name, pressed=it.in_theta)
     for it in parameters:
         scaled = t.scale(it, "alpha_t") * it.raw_update

@@ -2,15 +2,14 @@
 
 import functools
 import runpy
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from fixloop.errors import InputError, unknown
 from fixloop.learners.datapaths import default, eclair, enabol, lms
+from fixloop.learners.outline import Datapath
 from fixloop.learners.users_code import pointing_at_users_line
-from fixloop.program.program import Program
 from fixloop.program.storing import program_from_dict
 from fixloop.settings import Settings
 
@@ -20,27 +19,6 @@ DATAPATHS: dict[str, tuple[Callable[..., None], type[Settings]]] = {
     "eclair": (eclair.step, eclair.EclairOptions),
     "lms": (lms.step, lms.LmsOptions),
 }
-
-
-@dataclass(frozen=True)
-class Datapath:
-    name: str
-    options: Mapping[str, Any] = field(hash=False)
-    step: Callable[..., None] | None = field(default=None, compare=False)
-    """Takes t, x and y. A user's datapath that was read from stored results has none."""
-    stored: Program | None = None
-
-    @property
-    def is_built_in(self) -> bool:
-        return self.stored is None and self.name in DATAPATHS
-
-    @functools.cached_property
-    def key(self) -> Hashable:
-        """Equal for datapaths that trace alike."""
-        return self.name, repr(self.options), self.stored
-
-    def as_dict(self) -> dict[str, Any]:
-        return {"name": self.name, **self.options}
 
 
 def parse_datapath(spec: Any) -> Datapath:
@@ -68,7 +46,8 @@ def _built_in(given: object, options: dict[str, Any]) -> Datapath:
         raise InputError(unknown("datapath", given, [*DATAPATHS, "file.py:function"]))
     step, settings = DATAPATHS[name]
     parsed = settings.parse(options, f"datapath {name}")
-    return Datapath(name, parsed.model_dump(), functools.partial(step, options=parsed))
+    traced = functools.partial(step, options=parsed)
+    return Datapath(name, parsed.model_dump(), traced, is_built_in=True)
 
 
 def _from_file(spec: str) -> Callable[..., None]:

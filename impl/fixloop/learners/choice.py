@@ -1,0 +1,44 @@
+"""A setting that is a name with options, such as `optimizer`."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from fixloop.errors import InputError, unknown
+from fixloop.program.tensor import Tensor
+from fixloop.program.tracing import Tracer
+from fixloop.settings import Settings
+
+COEFFICIENT = "coefficient"
+
+
+class Choice(Settings):
+    name: str
+
+    @property
+    def structure(self) -> dict[str, Any]:
+        """The part that shapes the program. The program takes the other options as data."""
+        return dict(vars(self))
+
+
+Chosen = TypeVar("Chosen", bound=Choice)
+
+
+def choose(kind: str, classes: Mapping[str, type[Chosen]], spec: Any) -> Chosen:
+    """Read a name, or a mapping of `name` and options."""
+    given = dict(spec) if isinstance(spec, Mapping | Choice) else {"name": spec}
+    if "name" not in given:
+        raise InputError(f"the key 'name' is missing; choose from {', '.join(classes)}")
+    name = str(given["name"]).strip().lower()
+    if name not in classes:
+        raise InputError(unknown(kind, given["name"], classes))
+    return classes[name].parse(given | {"name": name}, name)
+
+
+def declare_coefficient(t: Tracer) -> str:
+    """The role of constants such as β = 0.999, for which the rate's format is too coarse."""
+    t.role(COEFFICIENT, "rate", fraction_bits=14)
+    return COEFFICIENT
+
+
+def coefficient(t: Tracer, value: Tensor | float) -> Tensor:
+    return t.cast(declare_coefficient(t), value, counter=False, traced=False)

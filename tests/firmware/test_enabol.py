@@ -212,13 +212,13 @@ def test_thinned_losses_need_the_order_from_elsewhere(folder):
 def test_the_example_holds_the_published_run():
     as_run = {"precision.input": "ap_fixed<16,6>"}
     job, trace = load_trace(VITIS / "training", origin_of(VITIS / "study.toml", as_run))
-    published = {key: PUBLISHED["train"][key] for key in job.loop.as_dict()}
+    published = {key: it for key, it in PUBLISHED["train"].items() if key in job.loop.as_dict()}
     assert job.changed(**published).loop == job.loop
     (losses,) = trace.series
     assert losses.values.ravel().tolist() == list(map(float, PUBLISHED["loss_every_10_steps"]))
-    assert losses.tolerance[0, 0] == pytest.approx(2**-16 + 0.5e-5)
+    assert (losses.tolerance[0, 0], losses.margin) == (pytest.approx(0.5e-5), 2**-16)
     assert verify(job, trace).passed
-    no_margin = replace(losses, tolerance=losses.tolerance - 2**-16)
+    no_margin = replace(losses, margin=0)
     assert not verify(job, replace(trace, series=(no_margin,))).passed
 
 

@@ -1,4 +1,4 @@
-"""The trace format of docs/hls.md: what is read, and what can never pass."""
+"""The trace format of docs/verify.md: what is read, and what can never pass."""
 
 from functools import cache
 
@@ -37,7 +37,7 @@ def test_steps_may_come_in_several_ranges():
     job, lines = sound()
     kept = [line for line in lines[HEADER:] if not line.startswith("1 ")]
     result = check(job, [lines[0], "steps 0 0", "steps 2 3", lines[3], *kept])
-    assert (result.passed, result.trace.steps) == (True, [0, 2, 3])
+    assert (result.passed, result.trace.steps.tolist()) == (True, [0, 2, 3])
 
 
 SAVED = {

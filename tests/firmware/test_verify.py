@@ -137,7 +137,7 @@ def test_a_search_that_stops_early_says_so(monkeypatch):
     monkeypatch.setattr(explain, "MAX_WORK", 10**7)
     job = make_job(**SMALL)
     explanation = check(job, nudged(trace_lines(job), "5 input", 0)).explained().explanation
-    assert 0 < explanation.tried < 50
+    assert (explanation.causes, explanation.exhaustive) == ([], False)
     assert "reached its limit" in describe(explanation)
 
 

@@ -1,27 +1,25 @@
-"""Other values that firmware may hold for the learning rate and the controller's constants."""
+"""Other values that firmware may hold for the learning rate and the controller's settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from fixloop.errors import InputError
-from fixloop.firmware.changes import Change
-from fixloop.firmware.job import Job
-from fixloop.firmware.replay import Replay
+from fixloop.firmware.changes import Change, choices
+from fixloop.firmware.job import Job, theta_parts
+from fixloop.firmware.replay import engine_for, recorded, run_until
 from fixloop.firmware.trace import Trace, trace_table
-from fixloop_compare.table import Opened
+from fixloop.formats.arrays import Floats
+from fixloop.program.program import Place
+from fixloop.settings import Settings
 
 FACTORS = (2, 1 / 2, 4, 1 / 4, 10, 1 / 10)
 _MOST_DIGITS = 8
 _NEAR_CODES = (0, -1, 1, -2, 2, -3, 3)
-
-# The tensors that η scales, the most direct first, each with the update that it holds.
-_SCALED = (
-    {"raw_weight_update": "raw_weight_update", "raw_bias_update": "raw_bias_update"},
-    {"weight_update": "weight_update", "bias_update": "bias_update"},
-    {"weight": "weight_update", "bias": "bias_update"},
-)
+# The standard names of what η scales in a parameter, the most direct first.
+_SCALED = ("raw_{}_update", "{}_update", "{}")
 
 
 def constant_changes(job: Job, trace: Trace, step: int) -> list[Change]:
@@ -29,19 +27,29 @@ def constant_changes(job: Job, trace: Trace, step: int) -> list[Change]:
     return [*_rate_changes(job, trace, step), *_controller_changes(job)]
 
 
+def other_values(settings: type[Settings], given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each key with each other value that is worth trying for it."""
+    for key, old in given.items():
+        values = _multiples(old) if isinstance(old, float) else choices(settings, key)
+        yield from ((key, new) for new in values if new != old)
+
+
 def _rate_changes(job: Job, trace: Trace, step: int) -> Iterator[Change]:
     """Rates that the rate format cannot tell apart come once, as the roundest of them."""
     loop, seen = job.loop, {job.loop.rate}
     factors = (*FACTORS, loop.batch, 1 / loop.batch)
-    rates = [_rounded(loop.learning_rate * factor, 15) for factor in factors]
+    rates = [trace.learning_rate] if trace.learning_rate else []
+    rates += (_rounded(loop.learning_rate * factor, 15) for factor in factors)
     if implied := _implied_rate(job, trace, step):
         rates += _near(implied, job)
     for rate in rates:
+        change = Change.of(
+            f"the learning rate is {rate}, not {loop.learning_rate}", learning_rate=rate
+        )
         with suppress(InputError):  # the rate format cannot hold it
-            if (cast := job.changed(learning_rate=rate).loop.rate) not in seen:
+            if (cast := change.apply(job).loop.rate) not in seen:
                 seen.add(cast)
-                description = f"the learning rate is {rate}, not {loop.learning_rate}"
-                yield Change(description, {"learning_rate": rate})
+                yield change
 
 
 def _near(rate: float, job: Job) -> Iterator[float]:
@@ -49,16 +57,23 @@ def _near(rate: float, job: Job) -> Iterator[float]:
     for digits in range(1, _MOST_DIGITS + 1):
         unit = 10.0 ** (np.floor(np.log10(rate)) - digits + 1)
         yield from (_rounded(rate + offset * unit, digits) for offset in (0, -1, 1))
-    if not (format := job.loop.precision[0]["rate"]).is_float:
-        yield from ((round(rate / format.lsb) + offset) * format.lsb for offset in _NEAR_CODES)
+    for node in job.loop.program.marks.get("rate", ()):
+        if lsb := job.loop.format_of(node).lsb:
+            yield from ((round(rate / lsb) + offset) * lsb for offset in _NEAR_CODES)
 
 
 def _implied_rate(job: Job, trace: Trace, step: int) -> float | None:
     """The η under which the run's updates at `step` best fit the traced ones, by least squares."""
-    if step >= job.steps or (opened := Replay(job, trace).open(step)) is None:
+    learner, places = engine_for(job), list(job.loop.program.by_place)
+    run_until(job, learner, step)
+    before = learner.theta
+    rows = recorded(job, learner, np.array([step]), places)
+    if learner.stopped:
         return None
-    for tensors in _SCALED:
-        if pairs := list(_updates_and_excesses(job, trace, step, opened, tensors)):
+    values = {place: it[0] for place, it in zip(places, rows, strict=True)}
+    for name in _SCALED:
+        updates = _updates(job, values, learner.theta - before, name)
+        if pairs := list(_updates_and_excesses(job, trace, step, values, updates)):
             update, excess = np.concatenate(pairs, axis=1)
             with np.errstate(all="ignore"):
                 rate = job.loop.rate * (1 + (update @ excess) / (update @ update))
@@ -66,29 +81,46 @@ def _implied_rate(job: Job, trace: Trace, step: int) -> float | None:
     return None
 
 
+def _updates(
+    job: Job, values: dict[Place, Floats], moved: Floats, name: str
+) -> dict[Place, Floats]:
+    """For each parameter's tensor of this name, the part of it that is proportional to η."""
+    program, updates = job.loop.program, {}
+    for node, (change, _) in zip(program.marks["theta"], theta_parts(job.loop, moved), strict=True):
+        parameter, layer = (program.nodes[node].options[key] for key in ("name", "layer"))
+        place = Place(name.format(parameter), layer)
+        if (
+            place.name == parameter
+        ):  # its update has more bits than its change, and may be subtracted
+            update = values.get(Place(f"{parameter}_update", layer), change)
+            updates[place] = (
+                update * np.sign(update @ change) if update.size == change.size else change
+            )
+        elif place in values:
+            updates[place] = values[place]
+    return updates
+
+
 def _updates_and_excesses(
-    job: Job, trace: Trace, step: int, opened: Opened, tensors: dict[str, str]
-) -> Iterator[np.ndarray]:
+    job: Job, trace: Trace, step: int, values: dict[Place, Floats], updates: dict[Place, Floats]
+) -> Iterator[Floats]:
     """Two rows for each traced tensor: the run's update, and what the trace has on top of it."""
+    table = trace_table(job.loop)
     for series in trace.series:
-        tensor, layer = series.place
-        if tensor not in tensors or step not in series.rows or layer is None:
-            continue
-        if (expected := opened[tensor][layer]) is not None:
-            format = trace_table(job.loop)[series.place].format
-            traced = series.real_values(series.rows[step], format)
-            rows = np.stack([np.ravel(opened[tensors[tensor]][layer]), traced - np.ravel(expected)])
+        place, rows = series.place, series.rows_within(step, step)
+        if place in updates and rows.start < rows.stop:
+            format = table[place].format
+            traced = series.real_values(rows.start, format)
             # A saturated value says nothing about the rate.
-            inside = format.is_float or (format.lowest < traced) & (traced < format.highest)
-            yield rows[:, np.isfinite(traced) & inside]
+            inside = (format.lowest < traced) & (traced < format.highest)
+            yield np.stack([updates[place], traced - values[place]])[:, inside]
 
 
 def _controller_changes(job: Job) -> Iterator[Change]:
     settings = job.loop.controller.model_dump(exclude_none=True)
-    for key, old in settings.items():
-        for new in _multiples(old) if isinstance(old, float) else ():
-            description = f"the controller's {key} is {new}, not {old}"
-            yield Change(description, {"controller": settings | {key: new}})
+    for key, new in other_values(type(job.loop.controller), settings):
+        description = f"the controller's {key} is {new}, not {settings[key]}"
+        yield Change.of(description, controller=settings | {key: new})
 
 
 def _multiples(value: float) -> list[float]:

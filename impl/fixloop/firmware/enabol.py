@@ -4,16 +4,17 @@ Its bench feeds one sample a call, reshuffles every epoch, and prints six signif
 The files have no end marker, so each must reach the end of the epochs that they declare.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.firmware.enabol_files import Counts, TraceFile
+from fixloop.firmware.enabol_headers import declared_rate, disagreements
 from fixloop.firmware.job import Job
 from fixloop.firmware.origin import MAX_DATA_VALUES, Origin
+from fixloop.firmware.stand_ins import in_order, sample_loss, source_of
 from fixloop.firmware.trace import Series, Trace, printing_error
 from fixloop.formats.fixed import Format
 
@@ -48,13 +49,24 @@ def read_enabol(
     schedule = _schedule(by_sample, by_epoch, origin)
     for file in by_sample:
         _check_rows(file, schedule)
-    margin = _loss_margin(loop, loss_format)
     series = (
-        *(_sample_series(file, schedule, margin) for file in by_sample),
+        *(_sample_series(file, schedule, loop, loss_format) for file in by_sample),
         *(_epoch_series(file, schedule) for file in by_epoch),
     )
     job = origin.shuffled(schedule.batches(_order(by_sample, schedule, origin)))
-    return job, Trace(series, tuple(_remarks(by_sample[0], loop, margin)))
+    remarks = (_precision_remark(series[0], loop), *disagreements(files, loop))
+    trace = Trace(in_order(series, loop), remarks, declared_rate(by_sample[0]))
+    return _with_loss_format(job, loss_format), trace
+
+
+def _with_loss_format(job: Job, loss_format: Format | None) -> Job:
+    """A datapath that has a fixed-point loss takes the format as that of its role."""
+    program = job.loop.program
+    loss = program.by_place.get(sample_loss(job.loop))
+    if not loss or not loss_format or (word := program.word_of(loss.node)) is None:
+        return job
+    cell = program.words[word].layer, program.words[word].role
+    return job.with_formats({cell: loss_format})
 
 
 def _schedule(by_sample: list[TraceFile], by_epoch: list[TraceFile], origin: Origin) -> _Schedule:
@@ -143,13 +155,16 @@ def _loss_margin(loop: Loop, loss_format: Format | None) -> float:
     If its format holds each squared error, only the shift that halves it loses a bit. In a coarser
     format the square loses up to an LSB first.
     """
-    formats = loop.precision[-1]
-    exact = min(formats["activation"].lsb, formats["target"].lsb) ** 2
+    marks = loop.program.marks
+    lsbs = [loop.format_of(marks[key][0]).lsb for key in ("output", "target")]
+    exact = min(lsbs) ** 2
     lsb = exact if loss_format is None else loss_format.lsb
     return loop.layers[-1] * (lsb / 2 if lsb <= exact else lsb)
 
 
-def _sample_series(file: TraceFile, schedule: _Schedule, loss_margin: float) -> Series:
+def _sample_series(
+    file: TraceFile, schedule: _Schedule, loop: Loop, loss_format: Format | None
+) -> Series:
     values = np.full(schedule.epochs * schedule.samples, np.nan)
     values[file.global_step] = file.values[:, 0]
     is_loss = file.place.name == "loss"
@@ -160,11 +175,12 @@ def _sample_series(file: TraceFile, schedule: _Schedule, loss_margin: float) -> 
     if not len(steps):
         raise InputError(f"{file.path}: has no row for a sample that ends a batch")
     values = values[steps]
-    tolerance = printing_error(values, DIGITS) + loss_margin * is_loss
+    tolerance = printing_error(values, DIGITS)
     tolerance[np.isnan(values)] = np.inf
-    place = file.place
-    rows = {step: row for row, step in enumerate(steps.tolist())}
-    return Series(place, rows, np.nan_to_num(values), "real", tolerance)
+    series = Series(file.place, steps, np.nan_to_num(values), "real", tolerance)
+    if is_loss:
+        return replace(series, place=sample_loss(loop), margin=_loss_margin(loop, loss_format))
+    return series
 
 
 def _epoch_series(file: TraceFile, schedule: _Schedule) -> Series:
@@ -173,18 +189,14 @@ def _epoch_series(file: TraceFile, schedule: _Schedule) -> Series:
             f"{file.path}: is cut short or out of order: it needs a row for each of "
             f"{schedule.epochs} epochs"
         )
-    rows = {(row + 1) * schedule.steps_an_epoch - 1: row for row in range(schedule.epochs)}
-    return Series(file.place, rows, file.values, "real", printing_error(file.values, DIGITS))
+    steps = file.epoch * schedule.steps_an_epoch - 1
+    return Series(file.place, steps, file.values, "real", printing_error(file.values, DIGITS))
 
 
-def _remarks(file: TraceFile, loop: Loop, loss_margin: float) -> Iterator[str]:
-    losses = f", and a loss within {loss_margin:.3g} more" if file.place.name == "loss" else ""
-    yield f"Values were compared at {DIGITS} digits{losses}."
-    try:
-        learning_rate = float(file.settings.get("learningrate", "").replace(",", "."))
-    except ValueError:
-        learning_rate = loop.learning_rate  # not given, or "dynamic"
-    if not np.isclose(learning_rate, loop.learning_rate, atol=0):
-        yield f"The trace says LearningRate {learning_rate}, but the run has {loop.learning_rate}."
-    if file.settings.get("loss") == "mse" and loop.layers[-1] > 1:
-        yield "ENABOL's mse is a sum over the outputs, and ours a mean. Its half_mse is half_sse."
+def _precision_remark(first: Series, loop: Loop) -> str:
+    if not source_of(loop, first.place).rounded:
+        return f"Values were compared at {DIGITS} digits."
+    return (
+        f"Values were compared at {DIGITS} digits, and a loss within {first.margin:.3g} more, "
+        f"as the datapath {loop.datapath.name} has no fixed-point loss."
+    )

@@ -1,21 +1,28 @@
 """Searches for the change of settings under which a failed trace would have passed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from fixloop.errors import InputError
-from fixloop.firmware.changes import Change, recast_changes, single_changes
+from fixloop.firmware.changes import Change, controller_changes, data_changes, setting_changes
 from fixloop.firmware.constants import constant_changes
+from fixloop.firmware.datapath_changes import datapath_changes
+from fixloop.firmware.format_changes import FormatChanges
 from fixloop.firmware.job import Job
+from fixloop.firmware.reach import Reach
 from fixloop.firmware.replay import Difference, Replay
 from fixloop.firmware.trace import Trace
 from fixloop.progress import Progress
 
-# The search ends after this much work, counted in products: about a minute. Opening a step up in
-# Python costs as much as many products do.
+# The search ends after this much work, counted in products: about a minute. Starting a run, taking
+# a step and comparing a value each cost as much as some number of products do.
 MAX_WORK = 500_000_000_000
-_OPENED_STEP_WORK = 3_000_000
-_STEP_WORK = 5_000
+_RUN_WORK, _STEP_WORK, _VALUE_WORK = 15_000_000, 5_000, 100
+_FIRST_BLOCK = 2  # steps; nearly every wrong change fails within them
+# Among thousands of changes, some pass a few more steps by luck.
+_CLOSEST_STEPS, _CLOSEST_FACTOR = 10, 2
 
 
 @dataclass
@@ -23,34 +30,52 @@ class Explanation:
     causes: list[list[str]] = field(default_factory=list)
     """Each is one change, or two together, under which the whole trace passes."""
     closest: str | None = None
-    """Without a cause: the change that follows the trace furthest, if it reaches a later step."""
+    """Without a cause: the change that follows the trace furthest, if that is far beyond luck."""
     closest_step: int | None = None
     tried: int = 0
     exhaustive: bool = True
 
 
+class _Gain(NamedTuple):
+    """A change that gets past the first difference."""
+
+    change: Change
+    job: Job
+    left: Difference | None
+
+
 def explain(job: Job, trace: Trace, first: Difference, progress: Progress) -> Explanation:
     search = _Search(trace, progress)
-    explanation = search.explanation
-    gains = list(search.gains(job, _changes(job, trace, first), first))
-    if all(difference for _, difference in gains):
-        gains += search.gains(job, recast_changes(job), first)
-    explanation.causes = [[change.description] for change, left in gains if left is None]
-    partial = [(change, left) for change, left in gains if left]
+    explanation, gains = search.explanation, search.gains(job, first)
+    explanation.causes = [[cause] for cause in _causes(gains)]
+    partial = [(it.left, it) for it in gains if it.left]
     if partial and not explanation.causes:
-        best, left = max(partial, key=lambda gain: gain[1].position)
-        changed = best.apply(job)
-        seconds = search.gains(changed, _changes(changed, trace, left), left)
-        explanation.causes = [
-            [best.description, second.description] for second, rest in seconds if rest is None
-        ]
-        if not explanation.causes and left.step > first.step:
-            explanation.closest, explanation.closest_step = best.description, left.step
+        left, best = max(partial, key=lambda pair: pair[0].position)
+        seconds = _causes(search.gains(best.job.resolved(), left))
+        explanation.causes = [[best.change.description, second] for second in seconds]
+        if not seconds and _is_far_beyond(left, first, trace):
+            explanation.closest, explanation.closest_step = best.change.description, left.step
     return explanation
 
 
-def _changes(job: Job, trace: Trace, first: Difference) -> list[Change]:
-    return [*constant_changes(job, trace, first.step), *single_changes(job)]
+def _causes(gains: list[_Gain]) -> list[str]:
+    whole = {it.change.description: it.change for it in gains if it.left is None}
+    return [description for description, change in whole.items() if change.refines not in whole]
+
+
+def _is_far_beyond(left: Difference, first: Difference, trace: Trace) -> bool:
+    before, after = trace.steps.searchsorted([first.step, left.step])
+    return bool(after >= max(before + _CLOSEST_STEPS, before * _CLOSEST_FACTOR))
+
+
+def _rounds(job: Job, trace: Trace, first: Difference, reach: Reach) -> Iterator[list[Change]]:
+    """Changes of one kind often mimic those of another, so the likelier kinds come first."""
+    yield list(datapath_changes(job.loop))
+    formats, constants = FormatChanges(job, reach), constant_changes(job, trace, first.step)
+    yield [*constants, *setting_changes(job.loop), *data_changes(), *formats.near()]
+    yield formats.far()
+    yield formats.recast()
+    yield list(controller_changes(job.loop))
 
 
 class _Search:
@@ -58,13 +83,23 @@ class _Search:
         self.explanation = Explanation()
         self._trace, self._progress, self._work = trace, progress, 0
 
-    def gains(
-        self, job: Job, changes: list[Change], first: Difference
-    ) -> Iterator[tuple[Change, Difference | None]]:
-        """The changes that get past `first`, each with the difference that it leaves."""
-        # Nearly every change fails at once or at `first`, so a few steps sift them.
-        early = [step for step in self._trace.steps if step <= first.step] or [first.step]
-        sieve = sorted({early[0], early[len(early) // 64], early[len(early) // 8], early[-1]})
+    def gains(self, job: Job, first: Difference) -> list[_Gain]:
+        """Those of every round up to the first that explains the whole trace."""
+        gains, reach = list[_Gain](), Reach(job, self._trace, first)
+        for changes in _rounds(job, self._trace, first, reach):
+            for change in self._counted(changes):
+                with suppress(InputError):  # no valid run, such as a rate format too coarse for η
+                    changed = change.apply(job)
+                    if _only_other_settings(job, changed) and not reach.differs_in(changed.loop):
+                        continue
+                    left = self._replay(changed)
+                    if left is None or left.position > first.position:
+                        gains.append(_Gain(change, changed, left))
+            if _causes(gains) or not self.explanation.exhaustive:
+                break
+        return gains
+
+    def _counted(self, changes: list[Change]) -> Iterator[Change]:
         total = self.explanation.tried + len(changes)
         for change in changes:
             if self._work > MAX_WORK:
@@ -72,23 +107,19 @@ class _Search:
                 return
             self.explanation.tried += 1
             self._progress(self.explanation.tried, total)
-            try:
-                yield from self._gain(change, change.apply(job), sieve, first)
-            except InputError:
-                continue  # no valid run, such as a rate format too coarse for η
+            yield change
 
-    def _gain(
-        self, change: Change, job: Job, sieve: list[int], first: Difference
-    ) -> Iterator[tuple[Change, Difference | None]]:
-        for steps in (sieve, self._trace.steps):
-            left = self._replay(job, steps)
-            if left and left.position <= first.position:
-                return
-        yield change, left
-
-    def _replay(self, job: Job, steps: Iterable[int]) -> Difference | None:
+    def _replay(self, job: Job) -> Difference | None:
         replay = Replay(job, self._trace)
-        difference = replay.first_difference(steps)
+        difference = replay.first_difference(_FIRST_BLOCK)
         step_work = job.loop.batch * job.loop.parameter_count + _STEP_WORK
-        self._work += replay.steps_done * step_work + replay.steps_opened * _OPENED_STEP_WORK
+        self._work += _RUN_WORK + replay.learner.steps_done * step_work
+        self._work += replay.values_compared * _VALUE_WORK
         return difference
+
+
+def _only_other_settings(job: Job, changed: Job) -> bool:
+    """Changes of data are always replayed, and those of formats have been sifted already."""
+    same_data = changed.theta is job.theta and changed.phases is job.phases
+    same_program = changed.loop.program is job.loop.program
+    return same_data and (not same_program or changed.loop.precision == job.loop.precision)

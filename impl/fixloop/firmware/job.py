@@ -14,7 +14,11 @@ from fixloop.engine.loop import Loop
 from fixloop.engine.work import size_of
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import FLOAT, Format
+from fixloop.formats.precision import Precision
 from fixloop.formats.quantize import quantize
+from fixloop.formats.roles import STANDARD_ROLES
+
+Cell = tuple[int, str]  # a layer and a role, in the table of formats
 
 
 class Phase(NamedTuple):
@@ -62,8 +66,29 @@ class Job:
     def changed(self, **settings: Any) -> "Job":
         """With other values for these keywords of `Loop.build`."""
         loop = self.loop
-        kept = {key: getattr(loop, key) for key in ("precision", "datapath")}
-        return replace(self, loop=Loop.build(**(loop.as_dict() | kept | settings)))
+        given = loop.as_dict() | {"datapath": loop.datapath, "precision": "float"} | settings
+        job = replace(self, loop=Loop.build(**given))
+        rows = [loop.precision[layer] for layer in range(len(loop.precision))]
+        return job if "precision" in settings else job.with_rows(rows)
+
+    def with_rows(self, rows: list[dict[str, Format]]) -> "Job":
+        """With these formats in each layer. A role that they leave out follows as it declares."""
+        roles = self.loop.program.roles
+        known = {*roles.names, *STANDARD_ROLES}
+        given = ({role: it for role, it in row.items() if role in known} for row in rows)
+        whole = [Precision.resolve(row, 1, roles)[0] for row in given]
+        shared = {role: it for role, it in whole[0].items() if role in roles.network}
+        table = tuple(tuple((row | shared).values()) for row in whole)
+        return replace(self, loop=self.loop.with_precision(Precision(table, roles)))
+
+    def with_formats(self, formats: dict[Cell, Format]) -> "Job":
+        """With these formats in its table. Roles that follow them stay as they are."""
+        precision = self.loop.precision
+        table = [list(row) for row in precision.table]
+        for (layer, role), format in formats.items():
+            table[layer][precision.roles.names.index(role)] = format
+        changed = replace(precision, table=tuple(map(tuple, table)))
+        return replace(self, loop=self.loop.with_precision(changed))
 
     def cast(self) -> "Job":
         """With θ and the data in their formats, which changes no bit of the run."""

@@ -63,7 +63,9 @@ class Origin:
 def choose_cell(study: Study, name: str | None) -> Cell:
     """The named run. Without a name, the study's default run, or else the first with a bench."""
     default = study.cell(name)
-    cells = chain([default], () if name else study.cells())
+    if name or len(study.names) == 1:
+        return default
+    cells = chain([default], study.cells())
     return next((it for it in cells if not obstacle(outline(it.recipe, it.file)[0])), default)
 
 

@@ -1,30 +1,32 @@
 """What a trace holds, whichever files it came from."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fixloop.engine.loop import Loop
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
-from fixloop.program.program import Place
+from fixloop.program.program import NamedTensor, Place
 from fixloop.readers.text import decoded
 
 MAX_VALUES = 100_000_000
+NO_NODE = -1
 
 Notation = Literal["codes", "hex", "real"]
+Steps = NDArray[np.int64]  # rising
 
 
 class Entry(NamedTuple):
     """A tensor that a trace may hold, under the name `str(place)`."""
 
     place: Place
-    node: int
+    node: int  # NO_NODE where a stand-in gives the values
     shape: tuple[int, ...]
     format: Format  # a floating one is printed as decimal values, and any other as codes
     origin: str
@@ -34,15 +36,14 @@ class Entry(NamedTuple):
         return math.prod(self.shape)
 
 
+def entry_of(loop: Loop, tensor: NamedTensor) -> Entry:
+    shape, format = loop.program.shape_of(tensor), loop.format_of(tensor.node)
+    return Entry(tensor.place, tensor.node, shape, format, tensor.origin)
+
+
 def trace_table(loop: Loop) -> dict[Place, Entry]:
     """The program's named tensors, with causes before their effects."""
-    program, formats = loop.program, loop.formats
-    return {
-        it.place: Entry(
-            it.place, it.node, program.shape_of(it), program.format_of(it.node, formats), it.origin
-        )
-        for it in program.tensors
-    }
+    return {tensor.place: entry_of(loop, tensor) for tensor in loop.program.tensors}
 
 
 def places(loop: Loop) -> list[Place]:
@@ -54,16 +55,20 @@ class Series:
     """The values of one place, a flat row for each step that has them."""
 
     place: Place
-    rows: Mapping[int, int]  # by step
+    steps: Steps
     values: Floats
     notation: Notation = "real"
     # How far each value may lie from the exact one. Infinite where the trace has no value.
     tolerance: Floats | None = None
+    margin: float = 0  # how much further, if firmware rounds what the run keeps in binary64
 
     @property
     def count(self) -> int:
         absent = 0 if self.tolerance is None else int(np.isinf(self.tolerance).sum())
         return self.values.size - absent
+
+    def rows_within(self, first: int, last: int) -> slice:
+        return slice(*self.steps.searchsorted((first, last + 1)).tolist())
 
     def real_values(self, row: int, format: Format) -> Floats:
         """What a row's codes or words stand for."""
@@ -80,10 +85,13 @@ class Series:
 class Trace:
     series: tuple[Series, ...]  # in the order of `places`
     remarks: tuple[str, ...] = ()  # what whoever reads the outcome should know
+    learning_rate: float | None = None  # if its header gives one
 
     @cached_property
-    def steps(self) -> list[int]:
-        return sorted(set().union(*(series.rows for series in self.series)))
+    def steps(self) -> Steps:
+        distinct = {id(series.steps): series.steps for series in self.series}
+        steps = np.sort(np.concatenate([*distinct.values()]))
+        return steps[np.diff(steps, prepend=-1) > 0]
 
 
 def open_text(path: Path) -> TextIO:

@@ -1,4 +1,4 @@
-"""Reads fixloop's own trace format, which docs/hls.md defines."""
+"""Reads fixloop's own trace format, which docs/verify.md defines."""
 
 import re
 from array import array
@@ -12,16 +12,18 @@ import numpy as np
 
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError, unknown
+from fixloop.firmware.datapath_changes import datapaths_with
+from fixloop.firmware.stand_ins import ALPHA, source_of
 from fixloop.firmware.trace import (
     MAX_VALUES,
     Entry,
     Notation,
     Series,
+    Steps,
     Trace,
     open_text,
     places,
     printing_error,
-    trace_table,
 )
 from fixloop.program.program import Place
 
@@ -76,6 +78,10 @@ class _Header:
     steps: list[range] = field(default_factory=list)
     tensors: list[Place] = field(default_factory=list)
 
+    @property
+    def known(self) -> list[Place]:
+        return list(dict.fromkeys([*places(self.loop), ALPHA]))
+
     def declare(self, key: str, words: list[str]) -> None:
         readers = {
             "export": self._declare_export,
@@ -121,15 +127,23 @@ class _Header:
         self.steps.append(steps)
 
     def _declare_tensors(self, words: list[str]) -> None:
-        known = {str(place): place for place in places(self.loop)}
+        known = {str(place).lower(): place for place in self.known}
         for word in words:
             if layered := [name for name in known if name.startswith(f"{word}.")]:
                 raise InputError(f"the tensor {word!r} needs a layer, as in {layered[0]!r}")
             if word not in known:
-                raise InputError(unknown("tensor", word[:40], known))
+                raise InputError(self._unknown_tensor(word, known))
             if known[word] in self.tensors:
                 raise InputError(f"{word} is declared twice")
             self.tensors.append(known[word])
+
+    def _unknown_tensor(self, word: str, known: Iterable[str]) -> str:
+        if others := datapaths_with(word, self.loop):
+            return (
+                f"this run of the datapath {self.loop.datapath.name} has no tensor {word!r}, which "
+                f"{' or '.join(others)} can have; check the study's datapath and bias"
+            )
+        return unknown("tensor", word[:40], known)
 
     def check(self, lines: _Lines) -> None:
         if not self.steps or not self.tensors:
@@ -137,7 +151,7 @@ class _Header:
             raise InputError(
                 f"the header must declare 'steps' and 'tensors' before any values{hint}"
             )
-        a_step = sum(it.size for it in trace_table(self.loop).values() if it.place in self.tensors)
+        a_step = sum(source_of(self.loop, place).entry.size for place in self.tensors)
         if (count := a_step * sum(map(len, self.steps))) > MAX_VALUES:
             raise InputError(
                 f"declares {count:,} values, over the limit of {MAX_VALUES:,}; "
@@ -149,7 +163,7 @@ class _Column:
     """Gathers the lines of one place."""
 
     def __init__(self, entry: Entry, header: _Header) -> None:
-        self.place, self.name = entry.place, str(entry.place)
+        self.place, self.name = entry.place, str(entry.place).lower()
         self.size = entry.size
         self.notation = "real" if entry.format.is_float else header.notation
         self.digits = header.digits if self.notation == "real" else None
@@ -176,10 +190,10 @@ class _Column:
             hint = "; for hexadecimal words, put 'values hex' in the header" if is_hex else ""
             raise InputError(f"{self.name}: {word!r:.40} is not {meaning}{hint}") from None
 
-    def series(self, rows: dict[int, int]) -> Series:
-        values = np.frombuffer(self.values).reshape(len(rows), self.size)
+    def series(self, steps: Steps) -> Series:
+        values = np.frombuffer(self.values).reshape(len(steps), self.size)
         tolerance = printing_error(values, self.digits) if self.digits else None
-        return Series(self.place, rows, values, self.notation, tolerance)
+        return Series(self.place, steps, values, self.notation, tolerance)
 
 
 def read_trace(path: Path, loop: Loop, run_steps: int, export: str | None = None) -> Trace:
@@ -211,16 +225,16 @@ def _parse(lines: _Lines, header: _Header) -> Trace:
     while (words := next(lines, None)) and not words[0].isdigit() and words[0] != "end":
         header.declare(words[0], words[1:])
     header.check(lines)
-    table = trace_table(header.loop)
-    columns = {place: _Column(table[place], header) for place in header.tensors}
-    rows: dict[int, int] = {}
+    columns = {
+        place: _Column(source_of(header.loop, place).entry, header) for place in header.tensors
+    }
     for step in chain(*header.steps):
-        rows[step] = len(rows)
         for column in columns.values():
             column.add(step, words)
             words = next(lines, None)
     _check_end(words, lines, header)
-    series = (columns[place].series(rows) for place in places(header.loop) if place in columns)
+    steps = np.fromiter(chain(*header.steps), np.int64)
+    series = (columns[place].series(steps) for place in header.known if place in columns)
     remarks = (f"Real numbers were compared at {header.digits} digits.",) if header.digits else ()
     return Trace(tuple(series), remarks)
 
@@ -233,7 +247,7 @@ def _check_end(words: list[str] | None, lines: _Lines, header: _Header) -> None:
         raise InputError(
             f"expected 'end' after the declared steps, not {' '.join(words[:2])!r:.60}"
         )
-    names = {str(place) for place in places(header.loop)}
+    names = {str(place).lower() for place in header.known}
     for later in lines:
         if later[0] == MARKER or (later[0].isdigit() and names.intersection(later[1:2])):
             raise InputError("the trace goes on after its 'end' line")

@@ -1,24 +1,23 @@
 """Checks a trace against the engine or the oracle, and words the outcome."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fixloop.diffing.oracle_engine import OracleLearner
-from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.firmware.explain import Explanation, explain
 from fixloop.firmware.job import Job
-from fixloop.firmware.replay import Difference, Replay
-from fixloop.firmware.trace import Trace, trace_table
+from fixloop.firmware.oracle_replay import OracleRecorder, within_the_oracle
+from fixloop.firmware.replay import Difference, Replay, engine_for, tolerance_of
+from fixloop.firmware.stand_ins import source_of
+from fixloop.firmware.trace import Trace
 from fixloop.formats.fixed import parse_format
 from fixloop.progress import Progress, silent
 from fixloop_compare.comparison import void_mismatch
 from fixloop_compare.mismatch import Mismatch
 
-REFERENCES: dict[str, Callable[..., Any]] = {"engine": Learner, "oracle": OracleLearner}
 CAUSES_SHOWN = 8
 
 
@@ -59,7 +58,9 @@ class Verification:
             "values": self.value_count,
             "steps_traced": len(self.trace.steps),
             "steps": self.job.steps,
-            "tensors": [str(series.place) for series in self.trace.series],
+            "tensors": [
+                str(source_of(self.job.loop, it.place).entry.place) for it in self.trace.series
+            ],
             "remarks": list(self.trace.remarks),
             "mismatch": self.mismatch and self.mismatch.as_dict(),
             "explanation": self.explanation and asdict(self.explanation),
@@ -82,20 +83,20 @@ class Verification:
 def verify(
     job: Job, trace: Trace, reference: str = "engine", progress: Progress = silent
 ) -> Verification:
-    def steps() -> Iterator[int]:
-        for done, step in enumerate(trace.steps, 1):
-            yield step
-            progress(done, len(trace.steps))
-
     job = job.resolved()
-    difference = Replay(job, trace, REFERENCES[reference]).first_difference(steps())
+    if reference == "oracle":
+        trace = within_the_oracle(job, trace)
+    replay = Replay(job, trace, OracleRecorder if reference == "oracle" else engine_for)
+    difference = replay.first_difference(progress=progress)
     return Verification(job, trace, reference, difference)
 
 
 def describe(explanation: Explanation) -> str:
     causes, tried = [", and ".join(cause) for cause in explanation.causes], explanation.tried
     if not causes:
-        lines = [f"None of the {tried:,} changes of format or setting tried explains the trace."]
+        lines = [
+            f"Nothing explains the trace: {tried:,} changes of datapath, format or setting fail."
+        ]
     elif len(causes) == 1:
         changes = "one change" if len(explanation.causes[0]) == 1 else "two changes"
         lines = [f"Likely cause: {causes[0]}.", f"With {changes}, every value in the trace agrees."]
@@ -120,8 +121,9 @@ def _mismatch(loop: Loop, trace: Trace, difference: Difference) -> Mismatch:
     if difference.expected is None:
         return void_mismatch(expected_void=True, step=step)
     series = trace.series[difference.series]
-    place, row = series.place, series.rows[step]
-    _, _, shape, format, origin = trace_table(loop)[place]
+    source, row = source_of(loop, series.place), series.rows_within(step, step).start
+    place, _, shape, format, origin = source.entry
+    tolerance = tolerance_of(series, row, source)
     return Mismatch(
         origin,
         place.name,
@@ -130,8 +132,8 @@ def _mismatch(loop: Loop, trace: Trace, difference: Difference) -> Mismatch:
         step=step,
         layer=place.layer,
         index=tuple(map(int, np.unravel_index(element, shape))),
-        format=str(format) if series.tolerance is None else None,
-        bound=None if series.tolerance is None else float(series.tolerance[row, element]),
+        format=str(format) if tolerance is None else None,
+        bound=None if tolerance is None else float(tolerance[element]),
     )
 
 

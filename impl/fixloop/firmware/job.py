@@ -67,7 +67,7 @@ class Job:
         """With other values for these keywords of `Loop.build`."""
         loop = self.loop
         given = loop.as_dict() | {"datapath": loop.datapath, "precision": "float"} | settings
-        job = replace(self, loop=Loop.build(**given))
+        job = replace(self, loop=replace(Loop.build(**given), seed=given.get("seed", loop.seed)))
         rows = [loop.precision[layer] for layer in range(len(loop.precision))]
         return job if "precision" in settings else job.with_rows(rows)
 

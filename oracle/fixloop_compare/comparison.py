@@ -80,14 +80,15 @@ class Comparison:
         return {"weight": weights, "bias": biases, "log": {}}
 
     def _in_order(self, expected: Opened, found: Opened, limits: Limits) -> Iterator[Mismatch]:
+        logged = set(expected["log"]).intersection(found.get("log", ()))
         for entry in (*self.table, *self._other_fields(expected["log"])):
             if entry.name in expected:
                 yield from _tensor_mismatch(entry, expected, found)
-            elif entry.name in expected["log"] and entry.name in found.get("log", ()):
+            elif entry.layer is None and entry.name in logged:
                 yield from self._field_mismatches(entry, expected["log"], found["log"], limits)
 
     def _other_fields(self, record: Record) -> list[Entry]:
-        listed = {entry.name for entry in self.table}
+        listed = {entry.name for entry in self.table if entry.layer is None}
         return [Entry(it, None, None, field_clause(it)) for it in record if it not in listed]
 
     def _field_mismatches(

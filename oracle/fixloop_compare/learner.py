@@ -1,6 +1,6 @@
 """The oracle behind the interface of the engine's Learner: NumPy in, NumPy out."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -26,6 +26,10 @@ def _column(values: list[Any]) -> Array:
     return np.array(values, dtype=np.int64) if isinstance(first, int) else _floats(values)
 
 
+def _by_layer(parts: list[Any]) -> list[Array | None]:
+    return [None if part is None else _floats(part) for part in parts]
+
+
 def _plain(setting: Any) -> Any:
     if isinstance(setting, list | tuple):
         return [_plain(item) for item in setting]
@@ -36,10 +40,11 @@ class ArrayLearner:
     """`settings` are the keywords of the oracle's `Loop.build`.
 
     The run keeps every bit. Only what is handed out is rounded to float64; `exact` is the
-    oracle's own Learner, whose values are Fractions.
+    oracle's own Learner, or one that works as it does, whose values are Fractions.
     """
 
     real: ClassVar[bool] = False
+    without_layers: Collection[str] = ("input_gradient",)  # tensors of the whole step
 
     def __init__(
         self,
@@ -50,11 +55,11 @@ class ArrayLearner:
         hessian_every: int = 0,
     ) -> None:
         loop = Loop.build(**settings, real=self.real)
-        self.exact = Learner(loop, _floats(theta).tolist(), log, log_every, hessian_every)
+        self.exact: Any = Learner(loop, _floats(theta).tolist(), log, log_every, hessian_every)
 
     @property
     def log_every(self) -> int:
-        return self.exact.log_every
+        return int(self.exact.log_every)
 
     @log_every.setter
     def log_every(self, interval: int) -> None:
@@ -66,19 +71,19 @@ class ArrayLearner:
 
     @property
     def steps_done(self) -> int:
-        return self.exact.steps_done
+        return int(self.exact.steps_done)
 
     @property
     def stopped(self) -> bool:
-        return self.exact.stopped
+        return bool(self.exact.stopped)
 
     @property
     def overflows(self) -> dict[str, list[int]]:
-        return dict(self.exact.overflows)
+        return {name: list(counts) for name, counts in self.exact.overflows.items()}
 
     @property
     def lost_updates(self) -> int:
-        return self.exact.lost_updates
+        return int(self.exact.lost_updates)
 
     @property
     def controller(self) -> dict[str, Any]:
@@ -111,12 +116,9 @@ class ArrayLearner:
         if opened is None:
             return None
         log = {field: _column([value])[0] for field, value in opened.pop("log").items()}
-        whole: Opened = {"log": log}
-        if "input_gradient" in opened:
-            whole["input_gradient"] = _floats(opened.pop("input_gradient"))
-        return whole | {
-            name: [None if part is None else _floats(part) for part in by_layer]
-            for name, by_layer in opened.items()
+        return {"log": log} | {
+            name: _floats(value) if name in self.without_layers else _by_layer(value)
+            for name, value in opened.items()
         }
 
     def predict(self, x: ArrayLike) -> Array:

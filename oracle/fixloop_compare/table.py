@@ -18,10 +18,10 @@ class Entry(NamedTuple):
     clause: str
 
     def value_in(self, opened: Opened) -> Any:
-        """None for a tensor that this run lacks, such as a bias."""
-        if self.layer is not None:
-            return opened[self.name][self.layer]
-        return opened[self.name] if self.name in opened else opened["log"][self.name]
+        """None for a tensor that this run lacks, such as a bias, or that is not offered."""
+        if self.name not in opened:
+            return opened["log"].get(self.name) if self.layer is None else None
+        return opened[self.name] if self.layer is None else opened[self.name][self.layer]
 
 
 StepTable = Sequence[Entry]

@@ -15,6 +15,18 @@ SMALL = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _without_compiling(request, monkeypatch):
+    """Each new program costs two compiles, so only tests that ask get every evaluator."""
+    if "every_evaluator" not in request.fixturenames:
+        monkeypatch.setenv("FIXLOOP_EVALUATOR", "numpy")
+
+
+@pytest.fixture
+def every_evaluator(monkeypatch):
+    monkeypatch.delenv("FIXLOOP_EVALUATOR", raising=False)
+
+
 @pytest.fixture
 def small_study():
     return lambda **changes: load_study(SMALL | changes)

@@ -32,8 +32,9 @@ def test_agreement_says_how_much_was_compared(study_file):
     assert "sample" not in result.stdout
 
 
+@pytest.mark.usefixtures("every_evaluator")
 def test_without_arguments_the_built_in_study_is_sampled(monkeypatch):
-    monkeypatch.setattr(sampling, "BUDGET", 300_000)
+    monkeypatch.setattr(sampling, "BUDGET", 200_000)
     report = json.loads(diff("--json").stdout)
     compared = report["compared"]
     assert report["passed"]
@@ -44,6 +45,7 @@ def test_without_arguments_the_built_in_study_is_sampled(monkeypatch):
 
 
 @pytest.mark.nightly
+@pytest.mark.usefixtures("every_evaluator")
 def test_the_default_sample_agrees():
     result = diff()
     assert result.exit_code == 0

@@ -63,7 +63,7 @@ def test_one_wrong_bit_in_one_step_is_located(small_study, tensor, layer, index,
         (datapath, "loss", lambda loss: loss * 2, "DATAPATH-5", "loss"),
         (curvature, "proxy", lambda c: c * (1 + 2**-52), "CURVATURE-1", "curvature"),
         (curvature, "instability", lambda s: s * 2, "CURVATURE-2", "instability"),
-        (throttling, "alpha", lambda alpha: alpha / 2, "THROTTLE-1", "alpha_least"),
+        (throttling, "alpha", lambda alpha: alpha / 2, "THROTTLE-1", "alpha"),
         (rails, "cast_scale", lambda s: s / 2, "DATAPATH-8 or RAIL-3", "weight"),
         (cosine, "update_cosine", lambda c: c - 1e-12, "COSINE-1", "cosine"),
         (logs, "percentile", lambda p: p + Fraction(1, 2**30), "LOG-4", "activation_p05"),
@@ -93,8 +93,8 @@ def test_a_fault_between_steps_is_found_free_running(small_study):
 
 
 def test_a_wrong_starting_cast_is_found(small_study):
-    def shifted(loop, theta, *logging):
-        return Learner(loop, theta + 2**-10 * (np.arange(len(theta)) == 17), *logging)
+    def shifted(loop, theta, *logging, **named):
+        return Learner(loop, theta + 2**-10 * (np.arange(len(theta)) == 17), *logging, **named)
 
     (found,) = diff(small_study(), shifted).mismatches
     assert (found.clause, found.step, found.layer, found.index) == ("DATAPATH-2", 0, 1, (0, 1))

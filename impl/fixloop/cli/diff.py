@@ -99,6 +99,8 @@ def _tell(result: "StudyDiff") -> None:
             **compared
         )
     )
+    steps_by = (f"{name} {steps:,}" for name, steps in sorted(compared["steps_by"].items()))
+    click.echo(f"Steps by each evaluator of the engine: {', '.join(steps_by) or 'none'}.")
     if stopped := compared["stopped_runs"]:
         click.echo(f"Runs that end early, on a value that is not finite: {stopped:,}.")
     if not (failed or compared["complete"]):
@@ -111,7 +113,9 @@ def _extent(run: "RunDiff") -> str:
     free = f"first differs at step {run.free.step}" if run.free else "no difference"
     later = dict.fromkeys(mismatch.tensor for mismatch in run.shared[1:])
     also = f"\n  also in step {run.shared[0].step}: {', '.join(later)}" if later else ""
-    return f"  from shared state: {shared}; free-running: {free}{also}"
+    names = ", ".join(run.differing_evaluators)
+    where = f"\n  evaluators that differ there: {names}" if names else ""
+    return f"  from shared state: {shared}; free-running: {free}{also}{where}"
 
 
 def _measure(sample: "Sample", as_json: bool) -> None:

@@ -1,11 +1,13 @@
 """One run, engine against oracle.
 
-The oracle runs free through each sampled stretch, and two engines are held to it. One is put into
-the oracle's state before every step and opened up, which finds the tensor at fault. The other runs
-free through `advance`, as in a study, which finds faults that only build up between steps.
+The oracle runs free through each sampled stretch, and the engine is held to it in two ways. Each of
+its evaluators is put into the oracle's state before every step and opened up, which finds the
+tensor at fault. And its fastest runs free through `advance`, as in a long study, which finds faults
+that only build up between steps.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,10 +17,11 @@ import numpy as np
 from fixloop.diffing import advancing
 from fixloop.diffing.oracle_engine import OracleLearner
 from fixloop.diffing.sampling import Sample
+from fixloop.diffing.table import table_of
+from fixloop.engine.choosing import forced_evaluator
 from fixloop.engine.learner import Learner
 from fixloop.formats.arrays import Floats
 from fixloop.studies.plan import Plan
-from fixloop.studies.runner import Engine
 from fixloop_compare.clauses import law_clause
 from fixloop_compare.comparison import Comparison, array_mismatch, void_mismatch
 from fixloop_compare.mismatch import Mismatch
@@ -26,6 +29,10 @@ from fixloop_compare.table import Opened, StepTable
 
 # Enough to tell a rare fault from a constant one, without keeping the answer waiting.
 _STEPS_AFTER_MISMATCH = 64
+_EVALUATORS = ("fast", "careful", "numpy")
+
+Engine = Callable[..., Any]
+"""Works as the engine's Learner."""
 
 
 @dataclass
@@ -40,6 +47,9 @@ class RunDiff:
     shared: list[Mismatch] = field(default_factory=list)
     """Every tensor and field that differs in the first such step, the cause first."""
     free: Mismatch | None = None
+    steps_by: Counter[str] = field(default_factory=Counter)
+    """From shared state. Compiled code hands a step that it cannot prove to another evaluator."""
+    differing_evaluators: list[str] = field(default_factory=list)  # in the step of `shared`
 
     @property
     def steps(self) -> int:
@@ -58,6 +68,12 @@ class RunDiff:
         since = self.first.step or 0
         later = sum(len(range(max(part.start, since), part.stop)) for part in self.stretches)
         return later >= _STEPS_AFTER_MISMATCH
+
+    def note_shared(self, step: int, by_evaluator: dict[str, list[Mismatch]]) -> None:
+        self.differing_steps += bool(by_evaluator)
+        if by_evaluator and not self.shared:
+            self.shared = [replace(it, step=step) for it in next(iter(by_evaluator.values()))]
+            self.differing_evaluators = list(by_evaluator)
 
     def cover(self, step: int) -> None:
         follows = self.stretches and self.stretches[-1].stop == step
@@ -81,9 +97,11 @@ class _Lockstep:
         self, plan: Plan, hessian_step: int | None, engine: Engine, tick: Callable[[], None]
     ) -> None:
         self._plan, self._hessian_step, self._engine, self._tick = plan, hessian_step, engine, tick
-        self._free = self._new_engine()
+        forced = forced_evaluator()
+        self._evaluators = _EVALUATORS if forced == "auto" else (forced,)
+        self._free = self._new_engine(self._evaluators[0])
         self._oracle = OracleLearner(plan.loop, plan.theta)
-        self._compare = Comparison.of(self._oracle.exact.loop)
+        self._compare = Comparison(self._oracle.exact.loop, table_of(plan.loop))
         self.result = RunDiff(plan.name, plan.steps)
         starts = self._compare.thetas(self._oracle.exact.theta, self._free.theta)
         self._note_free(replace(mismatch, clause="DATAPATH-2", step=0) for mismatch in starts)
@@ -102,13 +120,14 @@ class _Lockstep:
         advancing.run_to(self._free, self._plan, stretch.start)
         if self._free.stopped:
             stretch = range(self._free.steps_done, self._free.steps_done + 1)
-            self._free = self._new_engine()
+            self._free = self._new_engine(self._evaluators[0])
             advancing.run_to(self._free, self._plan, stretch.start)
         self._oracle.state = self._free.state
         return stretch
 
-    def _new_engine(self, hessian_every: int = 0) -> Any:
-        return self._engine(self._plan.loop, self._plan.theta, "full", 1, hessian_every)
+    def _new_engine(self, evaluator: str, hessian_every: int = 0) -> Any:
+        plan = self._plan
+        return self._engine(plan.loop, plan.theta, "full", 1, hessian_every, evaluator=evaluator)
 
     def _compare_piece(self, piece: range) -> None:
         rows = iter(advancing.logged_rows(self._free, self._plan, piece.stop))
@@ -127,14 +146,18 @@ class _Lockstep:
     ) -> tuple[Opened | None, Mapping[str, float]]:
         oracle, result = self._oracle.exact, self.result
         oracle.hessian_every = int(step == self._hessian_step)
-        opened = self._new_engine(oracle.hessian_every)
-        opened.state, theta = self._oracle.state, oracle.theta
-        expected, found = oracle.step(x.tolist(), y.tolist()), opened.step(x, y)
+        state, theta = self._oracle.state, oracle.theta
+        expected = oracle.step(x.tolist(), y.tolist())
         limits = self._compare.limits(expected, theta) if expected else {}
-        mismatches = list(self._compare.steps(expected, found, limits))
-        mismatches = mismatches or list(self._state_mismatches(opened))
-        result.shared = result.shared or [replace(it, step=step) for it in mismatches]
-        result.differing_steps += bool(mismatches)
+        differing = {}
+        for evaluator in self._evaluators:
+            opened = self._new_engine(evaluator, oracle.hessian_every)
+            opened.state = state
+            mismatches = list(self._compare.steps(expected, opened.step(x, y), limits))
+            if mismatches := mismatches or list(self._state_mismatches(opened)):
+                differing[evaluator] = mismatches
+            result.steps_by.update(opened.steps_by)
+        result.note_shared(step, differing)
         result.values += _size(self._compare.table, expected)
         result.hessians += limits.get("lambda_max", math.inf) < math.inf
         result.cover(step)
@@ -149,7 +172,10 @@ class _Lockstep:
             yield replace(mismatch, step=step)
         if engine.stopped:  # DATAPATH-9 keeps θ, and promises no more of the state
             return
-        clauses = {"controller": law_clause(self._plan.loop.controller.name)}
+        clauses = {
+            "controller": law_clause(self._plan.loop.controller.name),
+            "datapath": "PROGRAM-2",
+        }
         if expected["step"]:
             clauses |= dict.fromkeys(("previous_theta", "previous_gradient"), "CURVATURE-1")
         for key, clause in clauses.items():
@@ -165,5 +191,5 @@ def _size(table: StepTable, opened: Opened | None) -> int:
     if opened is None:
         return 0
     parts = [entry.value_in(opened) for entry in table if entry.name in opened]
-    parts += opened["log"].values()
+    parts += (value for name, value in opened["log"].items() if name not in opened)
     return sum(np.asarray(part, object).size for part in parts if part is not None)

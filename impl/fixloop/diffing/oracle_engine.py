@@ -6,18 +6,21 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from fixloop.diffing.program_learner import ProgramLearner
+from fixloop.engine import inputs
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
+from fixloop.formats.arrays import Floats
 from fixloop_compare.learner import ArrayLearner
-from fixloop_compare.table import StepTable, default_table
 from fixloop_oracle.arithmetic import Refusal
+from fixloop_oracle.controllers import laws
+from fixloop_oracle.datapaths.table import datapaths
 
 
-def table_of(loop: Loop) -> StepTable:
-    """The table of the loop's step. The entries of its tensors hold the loop's own formats."""
-    return default_table(
-        [loop.precision[n] for n in range(len(loop.precision))], loop.controller.name
-    )
+def is_hand_written(loop: Loop) -> bool:
+    """Whether the oracle has this learner as code of its own. Else it evaluates the program."""
+    path = loop.datapath
+    return path.is_built_in and path.name in datapaths() and loop.controller.name in laws()
 
 
 @contextmanager
@@ -34,7 +37,16 @@ class OracleLearner(ArrayLearner):
     @_refusals_as_input_errors()
     def __init__(self, loop: Loop, theta: ArrayLike, *logging: Any, **named: Any) -> None:
         self.loop = loop
-        super().__init__(loop.as_dict(), theta, *logging, **named)
+        if is_hand_written(loop):
+            super().__init__(loop.as_dict(), theta, *logging, **named)
+        else:
+            self.exact = ProgramLearner(loop, theta, *logging, **named, real=self.real)
+            self.without_layers = [it.name for it in loop.program.tensors if it.layer is None]
+
+    def predict(self, x: ArrayLike) -> Floats:
+        if isinstance(self.exact, ProgramLearner):
+            return self.exact.outputs_for(inputs.as_rows("x", x, self.loop.layers[0]))
+        return super().predict(x)
 
     advance = _refusals_as_input_errors()(ArrayLearner.advance)
     step = _refusals_as_input_errors()(ArrayLearner.step)

@@ -7,28 +7,29 @@ inherited. To tell causes from effects, the step is also taken with each format 
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fixloop.diffing import advancing
-from fixloop.diffing.oracle_engine import RealLearner, table_of
+from fixloop.diffing.oracle_engine import RealLearner
 from fixloop.diffing.sampling import Sample
+from fixloop.diffing.table import table_of
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
+from fixloop.formats.roles import is_format
+from fixloop.learners.controllers.registry import parse_controller
+from fixloop.program.program import Place
 from fixloop.studies.plan import Plan
 from fixloop_compare.table import Entry, Opened
 from fixloop_oracle.arithmetic import REAL, REALS, Vector, exact
-from fixloop_oracle.precision import NETWORK_ROLES, ROLES
 
 REAL_SLOWDOWN = 5
 """How much more a measured step costs than a compared one."""
-
-Place = tuple[str, int | None]  # a tensor or a role, and its layer
 
 
 @dataclass
@@ -114,11 +115,12 @@ class _Meter:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._engine = plan, Learner(plan.loop, plan.theta, "basic")
         # All take the controller's defaults from the run, so that only the casts differ.
-        settings: dict[str, Any] = plan.loop.as_dict() | {"controller": self._engine.controller}
-        self._real = RealLearner(Loop.build(**settings), plan.theta, "basic").exact
+        loop = replace(plan.loop, controller=parse_controller(self._engine.controller))
+        self._real = RealLearner(loop, plan.theta, "basic").exact
+        self._table = [entry for entry in table_of(loop) if _is_measured(loop, entry)]
         formats = dict(_fixed_formats(plan.loop))
         self._alone = {
-            place: Learner(Loop.build(**settings | _only(place, format)), plan.theta, "basic")
+            place: Learner(_with_only(loop, place, format), plan.theta, "basic")
             for place, format in formats.items()
         }
         errors = {place: Errors(format) for place, format in formats.items()}
@@ -142,11 +144,10 @@ class _Meter:
 
     def _add_tensors(self, theta: Floats, real: Opened, found: Opened) -> None:
         loop = self._plan.loop
-        for entry in table_of(loop):
-            is_cast = entry.layer is not None or entry.name == "alpha"
-            if is_cast and (values := _values(loop, real, entry, theta)):
+        for entry in self._table:
+            if values := _values(loop, real, entry, theta):
                 errors = self.loss.tensors.setdefault(
-                    (entry.name, entry.layer), Errors(entry.format)
+                    Place(entry.name, entry.layer), Errors(entry.format)
                 )
                 errors.add(values, _values(loop, found, entry, theta))
 
@@ -162,17 +163,28 @@ class _Meter:
             self.loss.overflows[name] = self.loss.overflows.get(name, 0) + counts
 
 
+def _is_measured(loop: Loop, entry: Entry) -> bool:
+    """Each layer's tensors, and those of the whole step that have a role. The others only watch."""
+    program = loop.program
+    if (tensor := program.by_place.get(Place(entry.name, entry.layer))) is None:
+        return False
+    word = program.words[program.word_of(tensor.node) or 0]
+    return entry.layer is not None or not is_format(word.role)
+
+
 def _fixed_formats(loop: Loop) -> Iterator[tuple[Place, Format]]:
-    for role in loop.roles:
-        for layer in [None] if role in NETWORK_ROLES else range(len(loop.layers) - 1):
-            if not (format := loop.precision[layer or 0][role]).is_float:
-                yield (role, layer), format
+    """Each role in each layer that casts to it."""
+    program = loop.program
+    for word in (program.words[it.options["word"]] for it in program.nodes if "word" in it.options):
+        role, layer = word.role, word.layer
+        if not is_format(role) and not (format := loop.precision[layer][role]).is_float:
+            yield Place(role, None if role in program.roles.network else layer), format
 
 
-def _only(place: Place, format: Format) -> dict[str, Any]:
+def _with_only(loop: Loop, place: Place, format: Format) -> Loop:
     role, layer = place
     own = {role: format} if layer is None else {"layers": {layer: {role: format}}}
-    return {"precision": dict.fromkeys(ROLES, "float") | own}
+    return loop.with_precision(dict.fromkeys(loop.program.roles.names, "float") | own)
 
 
 def _step_from(state: dict[str, Any], learner: Any, x: Floats, y: Floats) -> Any:

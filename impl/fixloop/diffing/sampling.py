@@ -4,6 +4,7 @@ Work is counted in the oracle's multiply-accumulates and never timed, so a sampl
 every machine.
 """
 
+import math
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+from fixloop.diffing.oracle_engine import is_hand_written
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.studies.plan import outline
@@ -20,6 +22,7 @@ BUDGET = 9_000_000
 LEAST_STEPS = 4
 MOST_RUNS = 500
 _ENGINE_SPEEDUP = 1000
+_PROGRAM_SLOWDOWN = 8  # of the exact evaluator of programs, against the hand-written oracle
 _SHARE_FOR_BREADTH = 0.65
 _SHARE_FOR_HESSIANS = 0.2
 
@@ -45,20 +48,26 @@ class _Candidate:
 
     @cached_property
     def step_work(self) -> int:
+        return self._operations * (1 if is_hand_written(self.loop) else _PROGRAM_SLOWDOWN)
+
+    @property
+    def _operations(self) -> int:
         """MACs and casts for each sample; updates and logs cost about ten samples more."""
         sample = 2 * self.loop.parameter_count + 3 * sum(self.loop.layers)
         return (self.loop.batch + 10) * sample + 150 * len(self.loop.layers)
 
     @property
     def engine_work(self) -> int:
-        return self.steps * self.step_work // _ENGINE_SPEEDUP
+        return self.steps * self._operations // _ENGINE_SPEEDUP
 
     @property
     def least_work(self) -> int:
         return self.engine_work + min(LEAST_STEPS, self.steps) * self.step_work
 
     @property
-    def hessian_work(self) -> int:
+    def hessian_work(self) -> float:
+        if not (self.loop.is_relu_network and is_hand_written(self.loop)):
+            return math.inf
         count = self.loop.parameter_count
         rows = self.loop.batch * self.loop.layers[-1]
         return rows * count * (count + 200) // 10 + count**3 // 4
@@ -110,7 +119,7 @@ def within_budget(study: Study, budget: float = BUDGET) -> list[Sample]:
     spare, samples = _SHARE_FOR_HESSIANS * budget, []
     for run in runs:
         hessian = run.hessian_work <= min(spare, _SHARE_FOR_HESSIANS * budget / 4)
-        spare -= run.hessian_work * hessian
+        spare -= run.hessian_work if hessian else 0
         samples.append(run.sample(stretches(run.steps, run.onset, counts[run.cell.name]), hessian))
     # Runs of one seed share their data and pre-training.
     return sorted(samples, key=lambda sample: (sample.cell.seed, sample.cell.name))

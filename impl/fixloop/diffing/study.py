@@ -1,17 +1,17 @@
 """A study, engine against oracle: what was compared, and what differs."""
 
 import shlex
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from fixloop.diffing.lockstep import RunDiff, diff_run
+from fixloop.diffing.lockstep import Engine, RunDiff, diff_run
 from fixloop.diffing.sampling import Sample
 from fixloop.engine.learner import Learner
 from fixloop.errors import InputError
 from fixloop.progress import Progress, silent
-from fixloop.studies.runner import Engine
 from fixloop.studies.study import Study
 from fixloop_compare.mismatch import Mismatch
 
@@ -40,6 +40,7 @@ class StudyDiff:
             "of_steps": sum(run.run_steps for run in self.runs),
             "values": sum(run.values for run in self.runs),
             "hessians": sum(run.hessians for run in self.runs),
+            "steps_by": dict(sum((run.steps_by for run in self.runs), Counter[str]())),
             "stopped_runs": sum(run.stopped for run in self.runs),
             "complete": whole and len(self.runs) == self.study_runs,
         }
@@ -65,6 +66,7 @@ def _run_as_dict(run: RunDiff) -> dict[str, Any]:
         "compared_steps": [[stretch[0], stretch[-1]] for stretch in run.stretches],
         "stopped": run.stopped,
         "differing_steps": run.differing_steps,
+        "differing_evaluators": run.differing_evaluators,
         "shared_state": [mismatch.as_dict() for mismatch in run.shared],
         "free_running": run.free.as_dict() if run.free else None,
     }

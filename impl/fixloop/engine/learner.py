@@ -42,7 +42,10 @@ class _Advance(Settings):
 
 
 class Learner:
-    """One thread may use it at a time. `eager` compiles code for these very formats at once."""
+    """One thread may use it at a time.
+
+    `eager` compiles code for these very formats at once, and `evaluator` forces one for its steps.
+    """
 
     def __init__(
         self,
@@ -53,6 +56,7 @@ class Learner:
         hessian_every: int = 0,
         *,
         eager: bool = False,
+        evaluator: str | None = None,
     ) -> None:
         logging = _Logging.parse(
             {"log": log, "log_every": log_every, "hessian_every": hessian_every}
@@ -67,7 +71,7 @@ class Learner:
         """Whether a non-finite value has ended the run."""
         self._program = with_figures(loop.program, logging.log == "full", loop.has_floating_role)
         self._log = format_of_log(self._program)
-        self._executor = Executor(self._program, loop.formats_for(self._program), eager)
+        self._executor = Executor(self._program, loop.formats_for(self._program), eager, evaluator)
         self._states = States(self._executor)
         self._states["theta"] = inputs.as_theta(loop, theta)
         weights = [weight for weight, _ in loop.unpack(self.theta)]
@@ -214,7 +218,7 @@ class Learner:
     def predict(self, x: ArrayLike) -> Floats:
         """The network's output for each row of x, with all its casts. NaN where there is none."""
         rows, loop = inputs.as_rows("x", x, self.loop.layers[0]), self.loop
-        forward, sources = _forward_pass(loop.program)
+        forward, sources = forward_pass(loop.program)
         executor = Executor(forward, loop.formats_for(forward), self._eager)
         self._give_settings(executor)
         for node, source in zip(forward.states, sources, strict=True):
@@ -300,7 +304,7 @@ class Learner:
 
 
 @functools.lru_cache(maxsize=256)
-def _forward_pass(program: Program) -> tuple[Program, list[int]]:
+def forward_pass(program: Program) -> tuple[Program, list[int]]:
     """The part that gives the output, and which of the whole program's states its own are."""
     needed = program.needed_by(program.marks["output"], through_states=False)
     forward = replace(program.keeping(needed), tensors=(), counted=())

@@ -7,7 +7,7 @@ from typing import Any
 
 Settings = dict[str, Any]
 
-_PATH_KEYS = ("file", "targets_file")
+_PATH_KEYS = ("file", "targets_file", "model")
 
 
 def without_folders(settings: Settings) -> Settings:
@@ -62,8 +62,11 @@ def _with_paths(settings: Settings, change: Callable[[str], str]) -> Settings:
             return _with_datapath_file(value, change)
         if isinstance(value, dict):
             return _with_paths(value, change)
-        is_path = key.rpartition(".")[2] in _PATH_KEYS and isinstance(value, str)
-        return change(value) if is_path else value
+        if key.rpartition(".")[2] not in _PATH_KEYS:
+            return value
+        if isinstance(value, list):  # the values of an axis
+            return [changed(key, it) for it in value]
+        return change(value) if isinstance(value, str) else value
 
     return {key: changed(key, value) for key, value in settings.items()}
 

@@ -141,7 +141,8 @@ def _key_axis(key: str, values: Any) -> Axis:
     if len(values) > MAX_RUNS:
         raise InputError(f"sweep.{key}: over the limit of {MAX_RUNS:,} runs; use fewer values")
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    shown = without_folders({key: values})[key] if key.startswith("datapath") else values
+    has_paths = key.startswith(("datapath", "model"))
+    shown = without_folders({key: plain(values)})[key] if has_paths else values
     labels = [value if is_plain(value) else label(value) for value in shown]
     if len(set(labels)) < len(labels):
         twice = next(it for at, it in enumerate(labels) if it in labels[:at])

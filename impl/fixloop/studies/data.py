@@ -11,6 +11,7 @@ import numpy as np
 
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
+from fixloop.models.scaling import InputScaling
 from fixloop.storage.digests import digest
 from fixloop.studies.data_files import FileRows
 from fixloop.studies.drift import Samples
@@ -80,7 +81,9 @@ class Data:
 
 
 @lru_cache(maxsize=4)
-def from_file(rows: FileRows, settings: DataSettings, pretraining_rows: int) -> Data:
+def from_file(
+    rows: FileRows, settings: DataSettings, pretraining_rows: int, given: InputScaling | None
+) -> Data:
     """The first rows pre-train and set the scaling. All the rest are the stream."""
     samples = rows.samples[: settings.rows]
     _check_rows(len(samples), settings, pretraining_rows)
@@ -88,6 +91,8 @@ def from_file(rows: FileRows, settings: DataSettings, pretraining_rows: int) -> 
     inputs, targets = (
         Scaling.fitted(settings.scaling, it, pretraining_rows) for it in (samples.x, samples.y)
     )
+    if given:
+        inputs = Scaling(np.array(given.offset), np.array(given.divisor))
     scaled = Samples(inputs(samples.x), targets(samples.y), readings=samples.x)
     first, stream = scaled[:pretraining_rows], scaled[pretraining_rows:]
     before = first if pretraining_rows else stream[: math.ceil(len(stream) / 4)]

@@ -12,6 +12,8 @@ from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.learners.datapaths.registry import parse_datapath
 from fixloop.learners.outline import Datapath
+from fixloop.models.model import Model
+from fixloop.models.reading import ModelFile
 from fixloop.readers.columns import Name, check_size
 from fixloop.readers.tables import Table, read_table
 from fixloop.storage.digests import digest
@@ -35,6 +37,7 @@ class Files:
 
     def __init__(self) -> None:
         self._read: dict[Hashable, FileRows] = {}
+        self._models: dict[ModelFile, Model] = {}
         self._datapaths: dict[str, tuple[Any, Datapath]] = {}
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -46,6 +49,11 @@ class Files:
         if key not in self._read:
             self._read[key] = _read(settings)
         return self._read[key]
+
+    def model(self, file: ModelFile) -> Model:
+        if file not in self._models:
+            self._models[file] = file.read()
+        return self._models[file]
 
     def datapath(self, spec: Any) -> Datapath:
         key = repr(spec)  # a function's text holds its address, so `spec` is kept alive too

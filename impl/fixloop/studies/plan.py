@@ -161,8 +161,10 @@ class Plan:
         recipe, loop = self.recipe, self.loop
         if not loop.datapath.is_built_in:
             loop = loop.replaced(datapath=as_data(loop))
+        scaling = recipe.input_scaling if recipe.data.file else None
         return {
             **{key: it for key, it in loop.as_dict().items() if key != "seed"},
+            **({"input_scaling": scaling.as_dict()} if scaling else {}),
             "seeds": [self.seed],
             "steps": self.steps,
             "theta": recipe.theta if isinstance(recipe.theta, str) else list(recipe.theta),
@@ -242,7 +244,7 @@ def _check_columns(recipe: Recipe, file: FileRows) -> None:
 
 def _data(recipe: Recipe, file: FileRows | None, seed: int) -> Data:
     if file:
-        return sources.from_file(file, recipe.data, recipe.pretraining.rows)
+        return sources.from_file(file, recipe.data, recipe.pretraining.rows, recipe.input_scaling)
     sizes = recipe.teacher_sizes
     return sources.generated(recipe.data, sizes, recipe.bias, recipe.pretraining.rows, seed)
 

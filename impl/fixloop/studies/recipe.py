@@ -22,6 +22,7 @@ from pydantic import (
 
 from fixloop.errors import InputError
 from fixloop.learners.settings import LearnerSettings
+from fixloop.models.scaling import InputScaling
 from fixloop.readers.columns import MAX_ROWS, MAX_VALUES
 from fixloop.settings import Settings
 from fixloop.studies.drift import Drift
@@ -156,6 +157,9 @@ def _has_model(info: ValidationInfo) -> bool:
 
 
 class Recipe(LearnerSettings):
+    model: None = None
+    """A study puts the model's own settings in its place, before it makes a recipe."""
+    input_scaling: InputScaling | None = None
     theta: Annotated[tuple[float, ...] | str, BeforeValidator(_theta)] = "random"
     batch: Annotated[PositiveInt | None, BeforeValidator(_batch)] = 32  # type: ignore[assignment]
     """None stands for all rows."""
@@ -190,8 +194,11 @@ class Recipe(LearnerSettings):
     def _keep_the_units_of_a_given_model(
         cls, data: DataSettings, info: ValidationInfo
     ) -> DataSettings:
-        if data.file and _has_model(info) and "scaling" not in data.model_fields_set:
+        scaled = info.data.get("input_scaling")
+        if data.file and (_has_model(info) or scaled) and "scaling" not in data.model_fields_set:
             return data.model_copy(update={"scaling": "none"})
+        if data.file and scaled and data.scaling != "none":
+            raise InputError("scaling: the model, or input_scaling, already scales the inputs")
         return data
 
     @field_validator("pretraining")
@@ -211,6 +218,12 @@ class Recipe(LearnerSettings):
     def teacher_sizes(self) -> tuple[int, ...]:
         given = self.data.teacher
         return sizes_of(given) if given else self.data.teacher_layers or self.layers
+
+    @model_validator(mode="after")
+    def _check_input_scaling(self) -> Self:
+        if self.input_scaling:
+            self.input_scaling.check_inputs(self.layers[0])
+        return self
 
     @model_validator(mode="after")
     def _check_drifts(self) -> Self:

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from fixloop.errors import InputError, unknown
+from fixloop.models.reading import ModelFile
+from fixloop.models.settings import with_model
 from fixloop.storage.digests import digest
 from fixloop.storage.paths import without_folders, without_folders_in
 from fixloop.studies.axes import (
@@ -47,7 +49,9 @@ class Cell:
     """The keys of a Recipe, not yet checked."""
     data_files: Files = field(default_factory=Files)
     fault: str | None = None
-    """Why its datapath could not be traced, before the cell was sent to a worker."""
+    """Why its model could not be used, or its datapath traced before it went to a worker."""
+    model_digest: str | None = None
+    """Of its model, which `settings` spell out so that a worker needs no file."""
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -191,7 +195,16 @@ class Study:
         if "datapath" in settings:
             settings["datapath"] = located_datapath(settings["datapath"], self.folder)
         values = {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
-        return Cell(self._name(choices, seed), seed, values, settings, self.data_files)
+        cell = Cell(self._name(choices, seed), seed, values, settings, self.data_files)
+        return cell if settings.get("model") is None else self._with_model(cell)
+
+    def _with_model(self, cell: Cell) -> Cell:
+        others = dict(cell.settings)
+        try:
+            model = self.data_files.model(ModelFile.of(others.pop("model"), self.folder))
+            return replace(cell, settings=with_model(model, others), model_digest=model.digest)
+        except InputError as error:
+            return replace(cell, fault=str(error))
 
     def _near(self, pattern: str) -> list[str]:
         """A few of the names that share the most words with `pattern`."""

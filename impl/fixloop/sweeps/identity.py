@@ -30,11 +30,13 @@ _STRING_OR_COMMENT = re.compile(
 
 def identity(study: Study, engine: Engine) -> dict[str, Any]:
     data = dict.fromkeys(cell.file.digest for cell in study.whole().samples() if cell.file)
+    models = dict.fromkeys(cell.model_digest for cell in study.whole().samples())
     return {
         **study.as_dict(),
         "the keys changed": sorted(study.changes),
         "the order of the axes": [axis.name for axis in study.axes],
         "the data's digest": list(data),
+        "the model's digest": list(filter(None, models)),
         "the datapath's program": _users_programs(study),
         "the engine": getattr(engine, "__name__", type(engine).__name__),
         "the digest of fixloop's code": code_digest(),

@@ -1,0 +1,1 @@
+"""Trained networks, read from the files that other tools write."""

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from fixloop.engine.predicting import predict
 from fixloop.formats.arrays import Floats
+from fixloop.models.scaling import InputScaling
 from fixloop.studies.run import RunRecord
 from fixloop.studies.store import save_alone
 
@@ -25,7 +26,10 @@ class Run(RunRecord):
         """The last layer's outputs for each row of x, by the run's own forward pass and final θ.
 
         Both are in the network's units. A study of a file says in `scaling` how it got to those.
+        Only an `input_scaling`, which is part of the model, is applied to x here.
         """
+        if scaling := self.settings.get("input_scaling"):
+            x = InputScaling.parse(scaling)(x)
         return predict(self.settings, self.theta, x)
 
     def plot(self, path: str | Path | None = None) -> "Figure":

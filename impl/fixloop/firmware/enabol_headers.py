@@ -37,7 +37,7 @@ def _disagreements(file: TraceFile, loop: Loop) -> Iterator[str]:
         yield "ENABOL's mse is a sum over the outputs, and ours a mean. Its half_mse is half_sse."
     if "controller" in said:
         yield from _controller_disagreements(said["controller"], loop)
-    optimizer = _optimizer(loop)
+    optimizer = loop.optimizer.name
     if said.get("optimizer", optimizer) != optimizer:
         yield _disagreement("Optimizer", said["optimizer"], optimizer)
 
@@ -50,10 +50,6 @@ def _controller_disagreements(said: str, loop: Loop) -> Iterator[str]:
         yield _disagreement("Controller", said, ours)
     elif order and int(order[1]) != own:
         yield _disagreement("Controller", said, ours if own is None else f"order {own}")
-
-
-def _optimizer(loop: Loop) -> str:
-    return "sgd"
 
 
 def _disagreement(key: str, said: object, ours: object) -> str:

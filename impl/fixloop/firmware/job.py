@@ -17,6 +17,7 @@ from fixloop.formats.fixed import FLOAT, Format
 from fixloop.formats.precision import Precision
 from fixloop.formats.quantize import quantize
 from fixloop.formats.roles import STANDARD_ROLES
+from fixloop.program.program import Program
 
 Cell = tuple[int, str]  # a layer and a role, in the table of formats
 
@@ -67,7 +68,7 @@ class Job:
         """With other values for these keywords of `Loop.build`."""
         loop = self.loop
         given = loop.as_dict() | {"datapath": loop.datapath, "precision": "float"} | settings
-        job = replace(self, loop=replace(Loop.build(**given), seed=given.get("seed", loop.seed)))
+        job = replace(self, loop=Loop.build(**{"seed": loop.seed} | given))
         rows = [loop.precision[layer] for layer in range(len(loop.precision))]
         return job if "precision" in settings else job.with_rows(rows)
 
@@ -89,6 +90,10 @@ class Job:
             table[layer][precision.roles.names.index(role)] = format
         changed = replace(precision, table=tuple(map(tuple, table)))
         return replace(self, loop=self.loop.with_precision(changed))
+
+    def with_program(self, program: Program) -> "Job":
+        """With a program that computes the same, but names or counts more."""
+        return replace(self, loop=self.loop.replaced(program=program))
 
     def cast(self) -> "Job":
         """With θ and the data in their formats, which changes no bit of the run."""

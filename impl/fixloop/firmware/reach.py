@@ -97,7 +97,7 @@ class Reach:
     def _tight_cells(self) -> set[Cell]:
         """Those whose range matters up to the difference."""
         job, program = self._job, self._job.loop.program
-        learner = engine_for(replace(job, loop=replace(job.loop, program=counting_all(program))))
+        learner = engine_for(job.with_program(counting_all(program)))
         run_until(job, learner, self._first.step + 1)
         if learner.stopped:
             return self._cells

@@ -1,7 +1,7 @@
 """Runs a job again beside a trace, and finds the first value where the two differ."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -52,7 +52,7 @@ class Difference:
 
 
 def engine_for(job: Job) -> Learner:
-    loop = replace(job.loop, program=with_spare_biases(job.loop.program))
+    loop = job.with_program(with_spare_biases(job.loop.program)).loop
     return Learner(loop, job.theta, log="basic", log_every=MAX_STEPS)
 
 

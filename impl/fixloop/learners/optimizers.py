@@ -52,7 +52,7 @@ class Momentum(Optimizer):
 
 
 def _momentum(rate: Tensor, beta: Tensor, parameter: Parameter, gradient: Tensor) -> Tensor:
-    velocity = _advanced(parameter, "velocity", lambda old: beta * old + gradient)
+    velocity = _advanced(parameter, "velocity", gradient, lambda v, g: beta * v + g)
     return parameter.cast_raw_update(rate * velocity)
 
 
@@ -73,8 +73,10 @@ class Adam(Optimizer):
 def _adam(
     rate: Tensor, first_share: Tensor, second_share: Tensor, parameter: Parameter, gradient: Tensor
 ) -> Tensor:
-    first = _advanced(parameter, "first_moment", lambda m: m + first_share * (gradient - m))
-    second = _advanced(parameter, "second_moment", lambda v: v + second_share * (gradient**2 - v))
+    first = _advanced(parameter, "first_moment", gradient, lambda m, g: m + first_share * (g - m))
+    second = _advanced(
+        parameter, "second_moment", gradient, lambda v, g: v + second_share * (g * g - v)
+    )
     return parameter.cast_raw_update(rate * first, _divisor(parameter, second))
 
 
@@ -106,13 +108,16 @@ def _constant(t: Tracer, option: str) -> Tensor:
     return coefficient(t, t.setting(f"optimizer.{option}"))
 
 
-def _advanced(parameter: Parameter, role: str, law: Callable[[Tensor], Tensor]) -> Tensor:
+def _advanced(
+    parameter: Parameter, role: str, gradient: Tensor, law: Callable[[Tensor, Tensor], Tensor]
+) -> Tensor:
     """A state of the parameter's shape, after this step."""
     layer, name = parameter.layer, f"{parameter.name}_{role}"
     state = layer.state(role, parameter.shape, name)
-    exact = law(state)
-    new = layer.assign(state, layer.cast(role, exact, name))
-    layer.draft.mark(f"{UNDERFLOW}{role}.{layer.layer}.{name}", [(exact != 0) & (new == 0)])
+    new = layer.assign(state, layer.cast(role, law(state, gradient), name))
+    # Only where the result is 0: elsewhere the uncast value may be too wide for compiled code.
+    dropped = law(*(layer.select(new == 0, it, 0) for it in (state, gradient)))
+    layer.draft.mark(f"{UNDERFLOW}{role}.{layer.layer}.{name}", [dropped != 0])
     return new
 
 

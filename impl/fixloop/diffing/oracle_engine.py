@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import signature
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -15,12 +16,20 @@ from fixloop_compare.learner import ArrayLearner
 from fixloop_oracle.arithmetic import Refusal
 from fixloop_oracle.controllers import laws
 from fixloop_oracle.datapaths.table import datapaths
+from fixloop_oracle.loop import Loop as OracleLoop
 
 
 def is_hand_written(loop: Loop) -> bool:
     """Whether the oracle has this learner as code of its own. Else it evaluates the program."""
-    path = loop.datapath
-    return path.is_built_in and path.name in datapaths() and loop.controller.name in laws()
+    path, design = loop.datapath, datapaths().get(loop.datapath.name)
+    return (
+        path.is_built_in
+        and design is not None
+        and path.options.keys() <= design.options.keys()
+        and loop.loss in design.losses
+        and loop.controller.name in laws()
+        and loop.variations.keys() <= signature(OracleLoop.build).parameters.keys()
+    )
 
 
 @contextmanager

@@ -7,7 +7,7 @@ inherited. To tell causes from effects, the step is also taken with each format 
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -115,7 +115,7 @@ class _Meter:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._engine = plan, Learner(plan.loop, plan.theta, "basic")
         # All take the controller's defaults from the run, so that only the casts differ.
-        loop = replace(plan.loop, controller=parse_controller(self._engine.controller))
+        loop = plan.loop.replaced(controller=parse_controller(self._engine.controller))
         self._real = RealLearner(loop, plan.theta, "basic").exact
         self._table = [entry for entry in table_of(loop) if _is_measured(loop, entry)]
         formats = dict(_fixed_formats(plan.loop))

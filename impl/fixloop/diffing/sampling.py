@@ -66,7 +66,8 @@ class _Candidate:
 
     @property
     def hessian_work(self) -> float:
-        if not (self.loop.is_relu_network and is_hand_written(self.loop)):
+        loop = self.loop
+        if not (loop.is_relu_network and loop.has_known_hessian and is_hand_written(loop)):
             return math.inf
         count = self.loop.parameter_count
         rows = self.loop.batch * self.loop.layers[-1]

@@ -136,7 +136,7 @@ def room_for_rows(count: int, width: int) -> Floats:
 @functools.lru_cache(maxsize=1024)
 def pressure_limits(program: Program, formats: tuple[Format, ...]) -> tuple[list[int], list[float]]:
     """LOG-3: the values from which on each word presses on a rail, with their stored places."""
-    places, limits, slices = [], [], storage_of(program).slices
+    places, limits, slices = list[int](), list[float](), storage_of(program).slices
     for word, format in enumerate(formats):
         if (names := limit_names(word))[0] in program.settings:
             lowest, highest = (0, 0) if format.is_float else format.codes

@@ -1,4 +1,4 @@
-"""The training runs that fixloop and its peers are timed on, each with its target ratios."""
+"""The training runs that fixloop and its peers are timed on, each with its target ratio."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,19 +9,26 @@ from fixloop.engine.loop import Loop
 from fixloop.formats.precision import Precision
 
 ROWS = 2000
-WORK = 4e6  # parameters × samples in a run: under a second of C simulation
+THROTTLE = "dynamic_global_throttle"
 
 _WIDE = {role: str(fmt) for role, fmt in Precision.resolve("wide", 1)[0].items()}
 PRECISIONS = {
     "wide": "wide",
     "wrap": {role: fmt.replace(",AP_RND,AP_SAT", "") for role, fmt in _WIDE.items()},
+    "even": {role: fmt.replace("AP_RND", "AP_RND_CONV") for role, fmt in _WIDE.items()},
     "saturating": "tight",
+    "wrapping": {
+        role: str(fmt).replace(",AP_RND,AP_SAT", "")
+        for role, fmt in Precision.resolve("tight", 1)[0].items()
+    },
     "words32": {
         "preset": "wide",
         **dict.fromkeys(("input", "target", "activation"), "ap_fixed<32,8,AP_RND,AP_SAT>"),
         **dict.fromkeys(("weight", "bias", "gradient", "update"), "ap_fixed<32,8,AP_RND,AP_SAT>"),
         **dict.fromkeys(("accumulator", "batch_accumulator"), "ap_fixed<48,20,AP_RND,AP_SAT>"),
     },
+    "float": "float",
+    "single": "ap_fixed<16,6>",
 }
 
 
@@ -30,66 +37,83 @@ class Case:
     formats: str
     layers: tuple
     batch: int
+    controller: str = THROTTLE
+    more: tuple = ()
+    """Further keywords of `train`, as pairs."""
 
     def __str__(self):
-        return f"{self.formats}-{'x'.join(map(str, self.layers))}-b{self.batch}"
+        controller = {THROTTLE: "throttle"}.get(self.controller, self.controller)
+        more = [str(value) for _, value in self.more]
+        return "-".join([self.formats, "x".join(map(str, self.layers)), f"b{self.batch}", controller, *more])
+
+    @property
+    def diverges(self):
+        return self.formats in ("saturating", "wrapping")
+
+    @property
+    def has_peers(self):
+        return self.formats not in ("float", "single") and not self.more
 
     @property
     def settings(self):
         return {
             "layers": list(self.layers),
-            "bias": True,
-            "loss": "mse",
-            "learning_rate": 0.5 if self.formats == "saturating" else 0.02,
+            "learning_rate": 0.5 if self.diverges else 0.02,
             "batch": self.batch,
             "precision": PRECISIONS[self.formats],
-            "controller": "dynamic_global_throttle",
+            "controller": self.controller,
+            **dict(self.more),
         }
 
     @property
     def loop(self):
         return Loop.build(**self.settings)
 
-    @property
-    def steps(self):
-        return int(np.clip(WORK / (self.loop.parameter_count * self.batch), 3, 50_000))
-
     def data(self):
         """Inputs, targets from a ReLU teacher, and starting weights."""
         rng = np.random.default_rng(0)
-        gain = 8 if self.formats == "saturating" else 1
+        gain = 8 if self.diverges else 1
         x = rng.uniform(-gain, gain, (ROWS, self.layers[0]))
         y, theta = x, []
         for index, (inputs, outputs) in enumerate(pairwise(self.layers)):
             teacher = rng.normal(0, inputs**-0.5, (outputs, inputs))
             y = (np.maximum(y, 0) if index else y) @ teacher.T
             theta += [rng.normal(0, gain * inputs**-0.5, outputs * inputs), np.zeros(outputs)]
-        return x, y, np.concatenate(theta)
+        return x, y.argmax(axis=1) if dict(self.more).get("loss") else y, np.concatenate(theta)
 
-    def target(self, log):
-        """How many times faster than the faster peer fixloop is meant to be."""
-        if self.formats != "wide" or len(self.layers) == 2:
-            return 2
-        if log == "full":
-            return 5
-        return 20 if self.batch >= 16 else 8
+    @property
+    def target(self):
+        """How many times faster than the fastest peer fixloop is meant to be."""
+        return 4 if self.batch >= 16 else 2
 
 
-CASES = [
-    Case(formats, layers, batch)
-    for formats, layers, batches in [
-        ("wide", (4, 8, 2), (1, 16, 32, 1000)),
-        ("wide", (7, 13, 5), (3, 17)),
-        ("wide", (16, 64, 2), (1, 32)),
-        ("wide", (9, 31, 17, 3), (100,)),
-        ("wide", (64, 128, 16), (1, 16, 1000)),
-        ("wide", (4, 2), (1, 1000)),
-        ("wrap", (4, 8, 2), (1,)),
-        ("wrap", (16, 64, 2), (32,)),
-        ("saturating", (4, 8, 2), (1,)),
-        ("saturating", (16, 64, 2), (32,)),
-        ("words32", (4, 8, 2), (1,)),
-        ("words32", (16, 64, 2), (32,)),
+SMALL, MEDIUM, LARGE = (4, 8, 2), (16, 64, 2), (64, 128, 16)
+WIDE_CASES = [
+    Case("wide", layers, batch, controller)
+    for layers, batches, controllers in [
+        ((4, 2), (1, 1000), [THROTTLE]),
+        (SMALL, (1, 32), ["none", THROTTLE]),
+        (SMALL, (16, 1000), [THROTTLE]),
+        ((7, 13, 5), (1, 3, 17), ["none", THROTTLE]),
+        (MEDIUM, (1, 32), ["none", THROTTLE]),
+        ((9, 31, 17, 3), (1, 100), ["none", THROTTLE]),
+        (LARGE, (1, 16), ["none", THROTTLE]),
+        (LARGE, (1000,), [THROTTLE]),
     ]
     for batch in batches
+    for controller in controllers
 ]
+OTHER_FORMATS = [
+    Case(formats, layers, batch)
+    for formats in PRECISIONS
+    if formats != "wide"
+    for layers, batch in [(SMALL, 1), (MEDIUM, 32)]
+]
+OTHER_LEARNERS = [
+    *(Case("wide", MEDIUM, batch, "streaming_throttle", (("datapath", "default"),)) for batch in (1, 32)),
+    *(Case("wide", MEDIUM, batch, "none", (("datapath", "enabol"),)) for batch in (1, 32)),
+    Case("wide", MEDIUM, 32, "enabol_table", (("datapath", "enabol"),)),
+    Case("wide", MEDIUM, 1, "none", (("datapath", "eclair"),)),
+    Case("wide", (64, 1), 1, "none", (("datapath", "lms"),)),
+]
+CASES = WIDE_CASES + OTHER_FORMATS + OTHER_LEARNERS

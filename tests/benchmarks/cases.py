@@ -43,16 +43,36 @@ class Case:
 
     def __str__(self):
         controller = {THROTTLE: "throttle"}.get(self.controller, self.controller)
-        more = [str(value) for _, value in self.more]
-        return "-".join([self.formats, "x".join(map(str, self.layers)), f"b{self.batch}", controller, *more])
+        more = [value for _, value in self.more]
+        return "-".join(
+            [self.formats, "x".join(map(str, self.layers)), f"b{self.batch}", controller, *more]
+        )
 
     @property
     def diverges(self):
         return self.formats in ("saturating", "wrapping")
 
     @property
-    def has_peers(self):
-        return self.formats not in ("float", "single") and not self.more
+    def peers(self):
+        """`ap_fixed` and APyTypes are far from the fastest, so a few cases are enough for them."""
+        if (
+            self.formats in ("float", "single")
+            or self.more
+            or self.controller not in (THROTTLE, "none")
+        ):
+            return ()
+        few = (
+            self.formats == "wide"
+            and self.controller == THROTTLE
+            and self.layers in (SMALL, MEDIUM)
+        )
+        return ("plain", "ac_fixed", "ap_fixed", "apytypes") if few else ("plain", "ac_fixed")
+
+    @property
+    def steps(self):
+        """About a twentieth of a second's worth."""
+        weights = sum(inputs * outputs for inputs, outputs in pairwise(self.layers))
+        return int(np.clip(1.5e8 / (weights + 50) / (self.batch + 3), 50, 400_000))
 
     @property
     def settings(self):
@@ -82,7 +102,7 @@ class Case:
         return x, y.argmax(axis=1) if dict(self.more).get("loss") else y, np.concatenate(theta)
 
     @property
-    def target(self):
+    def goal(self):
         """How many times faster than the fastest peer fixloop is meant to be."""
         return 4 if self.batch >= 16 else 2
 
@@ -110,10 +130,22 @@ OTHER_FORMATS = [
     for layers, batch in [(SMALL, 1), (MEDIUM, 32)]
 ]
 OTHER_LEARNERS = [
-    *(Case("wide", MEDIUM, batch, "streaming_throttle", (("datapath", "default"),)) for batch in (1, 32)),
+    *(Case("wide", MEDIUM, batch, "streaming_throttle") for batch in (1, 32)),
     *(Case("wide", MEDIUM, batch, "none", (("datapath", "enabol"),)) for batch in (1, 32)),
     Case("wide", MEDIUM, 32, "enabol_table", (("datapath", "enabol"),)),
     Case("wide", MEDIUM, 1, "none", (("datapath", "eclair"),)),
     Case("wide", (64, 1), 1, "none", (("datapath", "lms"),)),
+    *(
+        Case("wide", MEDIUM, batch, "none", (setting,))
+        for setting in [
+            ("activation", "tanh"),
+            ("loss", "cross_entropy"),
+            ("optimizer", "momentum"),
+            ("optimizer", "adam"),
+            ("weight_rounding", "stochastic"),
+            ("weight_rounding", "residual"),
+        ]
+        for batch in (1, 32)
+    ),
 ]
 CASES = WIDE_CASES + OTHER_FORMATS + OTHER_LEARNERS

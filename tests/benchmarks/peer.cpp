@@ -43,8 +43,8 @@ template <class T, int W, class V> T fit(V code) {
         constexpr int spare = 8 * sizeof(Word<T::width>) - T::width;
         return {Word<T::width>(Word<T::width>(code) << spare) >> spare};
     } else {
-        constexpr V limit = V(1) << (T::width - 1);
-        return {Word<T::width>(std::min<V>(std::max<V>(code, -limit), limit - 1))};
+        constexpr V most = (int64_t(1) << (T::width - 1)) - 1;
+        return {Word<T::width>(std::min<V>(std::max<V>(code, -most - 1), most))};
     }
 }
 template <class T, class V> T cast(V v) {
@@ -55,7 +55,7 @@ template <class T, class V> T cast(V v) {
         if (T::rounding != TRN) code += decltype(code)(1) << (drop - 1);
         if (T::rounding == RND_CONV) code -= !(v.code >> drop & 1);
         // Without AVX-512 only a logical shift of 64-bit lanes is quick, and it keeps the low bits.
-        if constexpr (W <= 32 && V::width > 32) return fit<T, W + 1>(int32_t(uint64_t(code) >> drop));
+        if constexpr (W < 32 && V::width > 32) return fit<T, W + 1>(int32_t(uint64_t(code) >> drop));
         else return fit<T, W + 1>(code >> drop);
     }
 }
@@ -63,7 +63,7 @@ template <class T, int N, class V> T divide(V v) {
     if constexpr ((N & (N - 1)) == 0) return cast<T>(Exact<V::width, V::fraction + bits(N) - 1>{v.code});
     else {
         constexpr int more = std::max(T::fraction + 1 - V::fraction, 0) + bits(N);
-        return cast<T>(Exact<V::width + more, V::fraction + more>{(int64_t(v.code) << more) / N});
+        return cast<T>(Exact<V::width + more, V::fraction + more>{Word<V::width + more>((Word<V::width + more>(v.code) << more) / N)});
     }
 }
 template <class T> T from_real(double v) {

@@ -100,7 +100,7 @@ def prepare(case):
     loop, (x, y, theta) = case.loop, case.data()
     roles = {role: Role(fmt) for role, fmt in loop.precision[0].items()}
     parameters = [roles["weight"].load(part) for pair in loop.unpack(theta) for part in pair]
-    distinct = min(len(x) // math.gcd(len(x), loop.batch), case.steps)
+    distinct = len(x) // math.gcd(len(x), loop.batch)
     rows = np.arange(distinct * loop.batch).reshape(distinct, -1) % len(x)
     batches = [(roles["input"].load(x[batch]), roles["target"].load(y[batch])) for batch in rows]
     throttle = Learner(loop, theta).controller

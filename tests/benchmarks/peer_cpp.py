@@ -34,7 +34,9 @@ def compile_peer(case, kind, processor):
     sources = {"case.h": _case_header(case), "peer.cpp": (HERE / "peer.cpp").read_text()}
     ac_types = Path(ap_types()).parents[1] / "catapult" / "ac_types" / "include"
     flags = [*FLAGS, f"-march={processor}", f"-D{kind.upper()}", f"-I{ap_types()}", f"-I{ac_types}"]
-    folder = CACHE / hashlib.sha256(repr((sources, flags, compiler_version())).encode()).hexdigest()[:16]
+    folder = (
+        CACHE / hashlib.sha256(repr((sources, flags, compiler_version())).encode()).hexdigest()[:16]
+    )
     if not (folder / "peer.so").exists():
         folder.mkdir(parents=True, exist_ok=True)
         for name, text in sources.items():

@@ -9,46 +9,53 @@ from importlib.metadata import version
 from pytest_benchmark.plugin import get_cpu_info
 
 from benchmarks.peer_cpp import FLAGS
+from benchmarks.side_by_side import LOG_EVERY
 from firmware.toolchain import compiler_version
 
-PEERS = ("ap_fixed", "apytypes")
-LOGS = ("basic", "full")
+PEERS = {
+    "plain": "plain integers",
+    "ac_fixed": "ac_fixed",
+    "ap_fixed": "ap_fixed",
+    "apytypes": "APyTypes",
+}
 METHOD = f"""\
-Each figure is the least wall-clock time of a few rounds, taken by pytest-benchmark in one run of
-`make bench`. Training cases are pinned to one core, use `dynamic_global_throttle`, and are named
-formats-layers-batch. fixloop is timed through `fixloop.train`, set-up and input casts included.
-The peers get their data cast beforehand, and log nothing.
+Each figure is the least wall-clock time of a few rounds, in one run of `make bench`. Training
+cases are named formats-layers-batch-controller, where `throttle` is `dynamic_global_throttle`.
+They run on one core, with fixloop and its peers taking turns. fixloop is timed through
+`fixloop.train`, set-up and input casts included, with a basic log every {LOG_EVERY:,} steps and
+all totals counted. `full log` keeps every figure of every step. The peers get their data cast
+beforehand, and log and count nothing.
 
-- `ap_fixed` is the header that `fixloop export` ships, on the headers in the hls4ml wheel, built
-  with `g++ {" ".join(FLAGS)}`. Its final weights equal fixloop's in every bit.
-- APyTypes works on whole arrays in an accumulator context. Its final weights equal fixloop's too,
-  except in the `saturating` cases, where it adds the bias after the sum.
-- `wrap` is `wide` with truncation and wrap-around. `saturating` is `tight` with inputs and weights
-  8 times too large. `words32` has 32-bit words and 48-bit accumulators.
-- A ratio is the faster peer's time over fixloop's."""
+- The C++ peers are tests/benchmarks/peer.cpp on three kinds of number, built for each case with
+  `g++ {" ".join(FLAGS)} -march=native`. The plain one leaves out every saturation that the formats
+  rule out. `ac_fixed` and `ap_fixed` are the headers in the hls4ml wheel.
+- APyTypes works on whole arrays in an accumulator context.
+- Every peer's final weights equal fixloop's in every bit.
+- A ratio is the fastest peer's time over fixloop's. For `AVX2 ratio`, both fixloop and the plain
+  peer make code for a Haswell processor.
+- `wrap` is `wide` with truncation and wrap-around, and `even` is `wide` with `AP_RND_CONV`.
+  `saturating` is `tight` in a run that diverges, and `wrapping` is that run with wrap-around.
+  `words32` has 32-bit words and 48-bit accumulators. `single` is `ap_fixed<16,6>` in every role."""
 
 
 def summarise(results):
     cases = defaultdict(dict)
     for result in results:
-        if "runner" in result:
-            cases[result["case"]][result["runner"]] = result
-    timings = [result for result in results if "runner" not in result]
+        if "case" in result:
+            cases[result["case"]] |= _compare(result)
+    timings = [result for result in results if "case" not in result]
     return {
-        "training": [_compare(case, runners) for case, runners in cases.items()],
+        "training": [{"case": case, **row} for case, row in cases.items()],
         "timings": [{**timing, "seconds": _short(timing["seconds"])} for timing in timings],
     }
 
 
-def _compare(case, runners):
-    micros = {name: 1e6 * result["seconds"] / result["steps"] for name, result in runners.items()}
-    row = {"case": case, **{f"{name}_us": _short(value) for name, value in micros.items()}}
-    peers = [micros[name] for name in PEERS if name in micros]
-    for log in LOGS:
-        if peers and log in micros:
-            ratio, target = min(peers) / micros[log], runners[log]["target"]
-            row |= {f"{log}_ratio": _short(ratio), f"{log}_target": target}
-            row[f"{log}_met"] = ratio >= target
+def _compare(result):
+    micros, native = result["micros"], result["processor"] == "native"
+    row = {f"{name}_us": _short(value) for name, value in micros.items() if native}
+    if peers := [micros[name] for name in PEERS if name in micros]:
+        row["ratio" if native else "avx2_ratio"] = _short(min(peers) / micros["basic"])
+        row["goal"] = result["goal"]
     return row
 
 
@@ -63,14 +70,12 @@ def _duration(seconds):
 
 def _training_cells(row):
     yield row["case"]
-    for name in (*PEERS, *LOGS):
+    for name in (*PEERS, "basic", "full"):
         yield f"{row[f'{name}_us']:,g}" if f"{name}_us" in row else ""
-    for log in LOGS:
-        if f"{log}_ratio" in row:
-            verdict = "" if row[f"{log}_met"] else " **missed**"
-            yield f"{row[f'{log}_ratio']:g}x ({row[f'{log}_target']}x){verdict}"
-        else:
-            yield ""
+    for key in ("ratio", "avx2_ratio", "goal"):
+        yield f"{row[key]:g}x" if key in row else ""
+    ratios = [row[key] for key in ("ratio", "avx2_ratio") if key in row]
+    yield "" if not ratios else "met" if min(ratios) >= row["goal"] else "**missed**"
 
 
 def _timing_cells(row):
@@ -86,8 +91,8 @@ def _table(title, header, rows):
 
 
 def tables(summary):
-    header = ["case", "ap_fixed", "APyTypes", "fixloop, basic log", "fixloop, full log"]
-    header += ["basic ratio (target)", "full ratio (target)"]
+    header = ["case", *PEERS.values(), "fixloop", "fixloop, full log"]
+    header += ["ratio", "AVX2 ratio", "goal", "goal is"]
     training = [list(_training_cells(row)) for row in summary["training"]]
     timings = [_timing_cells(row) for row in summary["timings"]]
     return _table("Training, in µs a step", header, training) + _table(

@@ -1,67 +1,54 @@
-"""A training step in fixloop against its two peers, on one core."""
+"""A training step in fixloop against its peers, on one core."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+import platform
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
 
-import numpy as np
 import pytest
 
-import fixloop
-from benchmarks import peer_apytypes, peer_cpp
+from benchmarks import peer_cpp
 from benchmarks.cases import CASES
+from benchmarks.side_by_side import micros_a_step
 from firmware.toolchain import require_compiler
 
-APYTYPES_STEPS = 3000  # enough for a steady figure, where a step takes tens of µs
+AVX2 = "haswell"
+RUNS = [(case, "native") for case in CASES]
+if platform.machine() == "x86_64":
+    RUNS += [(case, AVX2) for case in CASES if case.peers]
 
 
-@pytest.fixture(scope="module", params=CASES, ids=str)
-def case(request):
-    return request.param
+def runners(case, processor):
+    return ("basic", "plain") if processor == AVX2 else ("basic", "full", *case.peers)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _compiled_peers(request):
+    """Compile on every core, before anything is timed on one."""
+    require_compiler()
+    chosen = [it.callspec.params for it in request.session.items if it.originalname == "test_step"]
+    builds = [
+        (it["case"], kind, it["processor"])
+        for it in chosen
+        for kind in runners(**it)
+        if kind in peer_cpp.KINDS
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda build: peer_cpp.compile_peer(*build), builds))
 
 
 @pytest.fixture(scope="module")
-def compiled_peers(request):
-    """Compile on every core, before anything is timed on one."""
-    require_compiler()
-    items = [item for item in request.session.items if item.originalname == "test_ap_fixed"]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(peer_cpp.compile_peer, [item.callspec.params["case"] for item in items]))
+def workers():
+    """A process for each processor, as fixloop chooses its own once."""
+    spawn = get_context("spawn")
+    with ProcessPoolExecutor(1, spawn) as native, ProcessPoolExecutor(1, spawn) as avx2:
+        yield {"native": native, AVX2: avx2}
 
 
-def train(case, steps, log="basic"):
-    x, y, theta = case.data()
-    return lambda: fixloop.train(x, y, theta=theta, steps=steps, log=log, **case.settings)
-
-
-def time_steps(benchmark, call, rounds, **row):
-    benchmark.group = row["case"]
-    benchmark.extra_info.update(row)
-    return benchmark.pedantic(call, rounds=rounds)
-
-
-def test_ap_fixed(benchmark, compiled_peers, one_core, case):
-    peer, steps = peer_cpp.prepare(case), case.steps
-    theta = time_steps(
-        benchmark, lambda: peer(steps), 2, case=str(case), runner="ap_fixed", steps=steps
-    )
-    np.testing.assert_array_equal(theta, train(case, steps)().theta)
-
-
-def test_apytypes(benchmark, one_core, case):
-    peer, steps = peer_apytypes.prepare(case), min(case.steps, APYTYPES_STEPS)
-    theta = time_steps(
-        benchmark, lambda: peer(steps), 2, case=str(case), runner="apytypes", steps=steps
-    )
-    if case.formats != "saturating":
-        np.testing.assert_array_equal(theta, train(case, steps)().theta)
-
-
-@pytest.mark.parametrize("log", ["basic", "full"])
-def test_fixloop(benchmark, one_core, case, log):
-    call = train(case, case.steps, log)
-    call()  # compiles the engine, or loads it
-    row = {"case": str(case), "runner": log, "steps": case.steps, "target": case.target(log)}
-    run = time_steps(benchmark, call, 7, **row)
-    assert run.steps == case.steps
-    if case.formats == "saturating":
-        assert np.sum(run.overflows["accumulator"]) > case.steps * case.batch
+@pytest.mark.parametrize(("case", "processor"), RUNS, ids=str)
+def test_step(benchmark, one_core, workers, monkeypatch, case, processor):
+    # A worker starts at its first job, and inherits this and the core.
+    monkeypatch.setenv("FIXLOOP_CPU", AVX2 if processor == AVX2 else "")
+    job = workers[processor].submit(micros_a_step, case, runners(case, processor), processor)
+    micros = benchmark.pedantic(job.result, rounds=1)
+    benchmark.extra_info.update(case=str(case), processor=processor, goal=case.goal, micros=micros)

@@ -30,6 +30,14 @@ MORE_LEARNERS = {
     "lms": {"datapath": "lms", "layers": [4, 2], "batch": 1},
     "delayed": {"datapath": {"name": "default", "delay": 2, "sums": "fused", "subtract": True}},
     "deep": {"layers": [2, 3, 3, 3], "batch": 7, "precision": "ap_fixed<12,4>"},
+    "tanh": {"activation": "tanh", "output_activation": "sigmoid"},
+    "leaky": {"activation": "leaky_relu", "frozen": [0]},
+    "softmax": {"loss": "cross_entropy"},
+    "momentum": {"optimizer": {"name": "momentum", "weight_decay": 0.01}},
+    "adam": {"optimizer": "adam", "schedule": {"name": "inverse_time", "steps": 7}},
+    "stochastic": {"weight_rounding": "stochastic", "schedule": {"name": "step", "steps": 3}},
+    "residual": {"weight_rounding": "residual", "schedule": {"name": "linear", "steps": 15}},
+    "normalised": {"datapath": {"name": "lms", "normalised": True}, "layers": [4, 1], "batch": 1},
     "float rate": {"precision": {"preset": "wide", "rate": "float"}},
     "eclair": {
         "datapath": "eclair",
@@ -40,7 +48,11 @@ MORE_LEARNERS = {
 
 
 def job_of(**settings):
-    return make_job(**{"controller": "none"} | settings)
+    job = make_job(**{"controller": "none"} | settings)
+    if job.loop.loss != "cross_entropy":
+        return job
+    labelled = (it._replace(y=np.eye(it.y.shape[1])[it.y.argmax(axis=1)]) for it in job.phases)
+    return replace(job, phases=tuple(labelled))
 
 
 def exported(folder, every=1, **settings):
@@ -83,7 +95,7 @@ def test_a_built_bench_runs_on_other_data(bench):
     assert run(bench).returncode == 0
     outcome = verified(bench)
     assert outcome.passed
-    assert outcome.trace.steps == [0, 2, 4, 6, 8]
+    assert list(outcome.trace.steps) == [0, 2, 4, 6, 8]
 
 
 @pytest.mark.parametrize(

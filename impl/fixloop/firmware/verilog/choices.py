@@ -1,4 +1,4 @@
-"""Comparing signals and choosing among them (clauses PROGRAM-7 and PROGRAM-8)."""
+"""Comparing signals and choosing among them (clause PROGRAM-7)."""
 
 import math
 from collections.abc import Sequence
@@ -117,33 +117,3 @@ def limited(net: Netlist, a: Signal, least: Signal, most: Signal, zero: bool = F
 def whole_number(net: Netlist, a: Signal, least: int, most: int) -> Signal:
     """An index, or the amount of a shift."""
     return limited(net, arithmetic.floor(net, a), constant(least), constant(most))
-
-
-def lookup(net: Netlist, table: Sequence[Signal], index: Signal) -> Signal:
-    index = whole_number(net, index, 0, len(table) - 1)
-    first, last = index.codes(0)
-    reached = table[first : last + 1]
-    if first == last:
-        return table[first]
-    exponent = common_grid(reached)
-    lows, highs = zip(*(it.codes(exponent) for it in reached), strict=True)
-    if any(it.wire for it in reached):
-        return net.wire(_tree(index, aligned(*reached)), min(lows), max(highs), exponent)
-    entry, place = Signal(min(lows), max(highs)), Signal(first, last)
-    function = net.function("entry", result=entry, index=place, codes=lows)
-    return net.wire(f"{function}({index.text(0)})", entry.low, entry.high, exponent)
-
-
-def _tree(index: Signal, texts: Sequence[str]) -> str:
-    """Multiplexers on the bits of the index. `texts` are the entries from its lowest value on."""
-    first = index.codes(0)[0]
-
-    def branch(codes: Sequence[int], place: int) -> str:
-        if len(codes) == 1:
-            return texts[(codes[0] << index.exponent) - first]
-        ones, zeros = ([it for it in codes if it >> place & 1 == bit] for bit in (1, 0))
-        if not ones or not zeros:
-            return branch(codes, place - 1)
-        return f"({index.bit(place)} ? {branch(ones, place - 1)} : {branch(zeros, place - 1)})"
-
-    return branch(range(index.low, index.high + 1), index.width - 1)

@@ -69,8 +69,9 @@ class Circuit:
         design, net = self._design, self._net
         primitives = Primitives(net, design.formats, design.seed, self.step, self.random_step)
         waiting = sorted(self._program.tensors, key=lambda it: it.node, reverse=True)
+        last = Section(self._stem(len(self._program.nodes), "states", None), "The next states")
         for at, node in enumerate(self._program.nodes):
-            net.section = self._section(waiting[-1]) if waiting else Section("next", "New states")
+            net.section = self._section(waiting[-1]) if waiting else last
             if node.op in ("input", "state"):
                 self._values.append(self._samples(at) if node.op == "input" else self._stored(at))
             else:
@@ -121,7 +122,7 @@ class Circuit:
     def _stem(self, owner: int | Place, name: str, layer: int | None) -> str:
         """An identifier that no other tensor or state has."""
         if owner not in self._stems:
-            stem = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+            stem = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)  # it may come from a file
             stem += "" if layer is None else f"_l{layer}"
             taken = set(self._stems.values())
             numbered = (f"{stem}_v{number}" for number in range(2, len(taken) + 2))

@@ -1,6 +1,7 @@
 """The wires of a design, in the order that they are computed. Equal wires are made once."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ class Wire:
     expression: str
     section: Section
     name: str = ""
+    local: bool = False  # whether only its own section reads it
 
     @property
     def named(self) -> Signal:
@@ -67,13 +69,17 @@ class Netlist:
 
     def finish(self, wanted: Iterable[str]) -> list[Wire]:
         """The wires that have a name or that these expressions need, each with a name."""
-        needed = set(_MENTION.findall(" ".join(wanted)))
+        readers: dict[str, set[Section | None]] = defaultdict(set)
+        for mention in _MENTION.findall(" ".join(wanted)):
+            readers[mention].add(None)
         for mention, wire in reversed(self._wires.items()):
-            if wire.name or mention in needed:
-                needed.update([mention, *_MENTION.findall(wire.expression)])
-        wires = [wire for mention, wire in self._wires.items() if mention in needed]
-        for number, wire in enumerate(wires):
-            wire.name = wire.name or f"{wire.section.stem}_t{number}"
+            if wire.name or mention in readers:
+                for operand in _MENTION.findall(wire.expression):
+                    readers[operand].add(wire.section)
+        wires = [wire for mention, wire in self._wires.items() if wire.name or mention in readers]
+        for number, wire in enumerate(it for it in wires if not it.name):
+            wire.local = readers[wire.signal.wire] == {wire.section}
+            wire.name = f"t{number}" if wire.local else f"{wire.section.stem}_t{number}"
         return wires
 
     def spelled(self, text: str) -> str:

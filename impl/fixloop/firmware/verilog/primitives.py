@@ -12,6 +12,7 @@ from fixloop.firmware.verilog import algorithms, arithmetic, choices
 from fixloop.firmware.verilog.casts import cast
 from fixloop.firmware.verilog.netlist import Netlist
 from fixloop.firmware.verilog.signals import ZERO, Signal, any_of, constant
+from fixloop.firmware.verilog.tables import Table
 from fixloop.formats.fixed import Format
 from fixloop.program.exact import each
 from fixloop.program.functions import GOLDEN_RATIO
@@ -80,13 +81,14 @@ class Primitives:
         return self._each(choices.select, condition, yes, no)
 
     def _lookup(self, node: Node, table: Matrix, index: Matrix) -> Matrix:
-        return each(partial(choices.lookup, self._net, list(table[0])), index)
+        return each(Table(self._net, list(table[0])).entry, index)
 
     def _leading_one(self, node: Node, value: Matrix) -> Matrix:
         return self._each(partial(algorithms.leading_one, zero=node.options["zero"]), value)
 
     def _shift(self, node: Node, value: Matrix, amount: Matrix) -> Matrix:
-        places = self._each(partial(choices.whole_number, **node.options), amount)
+        least, most = node.options["least"], node.options["most"]
+        places = self._each(partial(choices.whole_number, least=least, most=most), amount)
         return self._each(arithmetic.shift, value, places)
 
     def _divide(self, node: Node, dividend: Matrix, divisor: Matrix) -> Matrix:

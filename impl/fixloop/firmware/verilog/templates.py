@@ -11,15 +11,14 @@ from fixloop.firmware.verilog.signals import Signal, declared, literal
 
 
 def _declarations(signals: Iterable[Signal], indent: int) -> str:
-    """One for each type."""
+    """Whole lines, with one declaration for each type."""
     names = defaultdict(list)
     for signal in signals:
         names[declared(signal)].append(signal.wire)
     lines = (f"{' ' * indent}reg {type} {', '.join(its)};" for type, its in names.items())
     deeper = " " * (indent + 4)
-    return "\n".join(
-        textwrap.fill(it, 100, subsequent_indent=deeper, break_long_words=False) for it in lines
-    )
+    wrapper = textwrap.TextWrapper(100, subsequent_indent=deeper, break_long_words=False)
+    return "".join(f"{wrapper.fill(line)}\n" for line in lines)
 
 
 def _comment(text: str) -> str:

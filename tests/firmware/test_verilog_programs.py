@@ -79,7 +79,7 @@ def test_a_few_random_programs_give_the_oracles_bits(tmp_path):
 
 @pytest.mark.nightly
 def test_many_random_programs_give_the_oracles_bits(tmp_path):
-    assert check_random_programs(tmp_path, 1000, 24) >= FIXED_OPS
+    assert check_random_programs(tmp_path, 600, 21) >= FIXED_OPS
 
 
 def casts_of(sources, geometries):

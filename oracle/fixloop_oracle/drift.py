@@ -1,4 +1,4 @@
-"""DRIFT-1 to DRIFT-8: what a step sees of a row. All of it is binary64.
+"""DRIFT-1 to DRIFT-11: what a step sees of a row. All of it is binary64.
 
 A drift is a mapping with the keys of its clause and a `kind`. A `teacher` drift holds its new
 `teacher`: a list of (W, b), with b None or empty where there is no bias.
@@ -86,6 +86,7 @@ def seen_at(
     sample: Sample,
     teacher: Teacher = (),
     noise: Sequence[float] | None = None,
+    shift: int | None = None,
 ) -> Sample:
     """DRIFT-5: the input and target that a step takes in place of `sample`."""
     x, source, retaught = sample.x, sample.x, False
@@ -99,6 +100,8 @@ def seen_at(
     if not retaught:
         return Sample(x, sample.y)
     y = teach(teacher, source)
+    if shift is not None:
+        return Sample(x, taught_class(y, shift))
     return Sample(x, y if noise is None else [a + n for a, n in zip(y, noise, strict=True)])
 
 
@@ -108,10 +111,11 @@ def probe(
     sample: Sample,
     teacher: Teacher = (),
     noise: Sequence[float] | None = None,
+    shift: int | None = None,
 ) -> Sample:
     """DRIFT-6: a row as the last of `steps` steps would see it, without spikes."""
     lasting = [drift for drift in drifts if drift.get("kind") != "spike"]
-    return seen_at(lasting, steps - 1, sample, teacher, noise)
+    return seen_at(lasting, steps - 1, sample, teacher, noise, shift)
 
 
 def fitted(scaling: str, column: Row, pretraining_rows: int) -> tuple[float, float]:
@@ -145,6 +149,37 @@ def file_inputs(
 ) -> Row:
     """DRIFT-7: first the drift, and then the scaling."""
     return scaled(seen_at(drifts, step, Sample(readings, [])).x, fits)
+
+
+def tapped(table: Sequence[Row], row: int, taps: int, at_rest: Row) -> Row:
+    """DRIFT-9."""
+    return [
+        table[row - age][column] if age <= row else at_rest[column]
+        for column in range(len(at_rest))
+        for age in range(taps)
+    ]
+
+
+def classifies(study: Mapping[str, Any]) -> bool:
+    """DRIFT-10."""
+    return study.get("loss") == "cross_entropy" or bool(study["data"].get("classes"))
+
+
+def labels_of(column: Sequence[Any], classes: Any, outputs: int) -> list[Any]:
+    """DRIFT-10: the label of each output."""
+    if isinstance(classes, list):
+        return classes
+    numbers = list(range(outputs))
+    return numbers if all(label in numbers for label in column) else sorted(set(column))
+
+
+def one_hot(number: int, outputs: int) -> Row:
+    return [float(output == number) for output in range(outputs)]
+
+
+def taught_class(outputs: Row, shift: int) -> Row:
+    """DRIFT-11: the target for these outputs of the teacher, with the row's label noise."""
+    return one_hot((outputs.index(max(outputs)) + shift) % len(outputs), len(outputs))
 
 
 def gives_model(study: Mapping[str, Any]) -> bool:

@@ -69,9 +69,9 @@ def figures(
     }
 
 
-def is_suspect(score: Score, window: range, variance: float) -> bool:
+def is_suspect(score: Score, window: range, level: float) -> bool:
     """VERDICT-10."""
-    return own_error(score, window) > max(10 * variance, 2 * error_if_frozen(score, 0, window))
+    return own_error(score, window) > max(level, 2 * error_if_frozen(score, 0, window))
 
 
 def learning_did_it(score: Score, window: range, earlier: int) -> bool:
@@ -84,12 +84,12 @@ def is_shock(window: range, steps: int, drifts: Sequence[Drift]) -> bool:
 
 
 def blow_up_step(
-    score: Score, steps: int, batch: int, drifts: Sequence[Drift], variance: float
+    score: Score, steps: int, batch: int, drifts: Sequence[Drift], level: float
 ) -> int | None:
-    """VERDICT-10, for a run that has not diverged."""
+    """VERDICT-10, for a run that has not diverged. `level` is its 10·variance (see VERDICT-13)."""
     earlier = 0
     for window in windows_of(steps, batch, drifts):
-        if not is_suspect(score, window, variance):
+        if not is_suspect(score, window, level):
             earlier = window.start
         elif learning_did_it(score, window, earlier) and not is_shock(window, steps, drifts):
             return window.start

@@ -1,7 +1,8 @@
 """The verdict, from a mapping of the figures that VERDICT-1, VERDICT-9 and VERDICT-10 name."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -28,7 +29,33 @@ def variance(targets: Rows) -> Fraction:
     return error([[sum(column) / len(column) for column in columns]] * len(targets), targets)
 
 
-def file_variance(probe: Rows, taken: Rows) -> Fraction:
+def class_of(row: Sequence[Scalar]) -> int:
+    """VERDICT-13: the first of the greatest."""
+    return max(range(len(row)), key=lambda output: exact(row[output]))
+
+
+def class_error(outputs: Rows, targets: Rows) -> Fraction:
+    """VERDICT-13, for finite outputs."""
+    pairs = zip(outputs, targets, strict=True)
+    return Fraction(
+        sum(class_of(found) != class_of(wanted) for found, wanted in pairs), len(targets)
+    )
+
+
+def class_variance(targets: Rows) -> Fraction:
+    """VERDICT-13."""
+    commonest = max(Counter(map(class_of, targets)).values())
+    return 1 - Fraction(commonest, len(targets))
+
+
+def blow_up_level(seen: Evidence) -> float:
+    """VERDICT-2, VERDICT-10 and VERDICT-13."""
+    return 0.5 if seen.get("classifies") else float(10 * seen["variance"])
+
+
+def file_variance(
+    probe: Rows, taken: Rows, variance: Callable[[Rows], Fraction] = variance
+) -> Fraction:
     """VERDICT-1, from the targets of the probe and of all the rows that the steps take."""
     size, over = divmod(len(taken), 4)
     edges = [part * size + min(part, over) for part in range(5)]
@@ -68,7 +95,7 @@ def is_diverged(seen: Evidence) -> bool:
     """VERDICT-2."""
     if seen["stopped"] or not math.isfinite(final_error(seen)):
         return True
-    limits = 10 * seen["variance"], 2 * seen["error_at_drift"], 2 * seen["frozen_end_error"]
+    limits = blow_up_level(seen), 2 * seen["error_at_drift"], 2 * seen["frozen_end_error"]
     return all(final_error(seen) > limit for limit in limits)
 
 
@@ -95,7 +122,8 @@ def is_recovered(seen: Evidence) -> bool:
 def is_worse(seen: Evidence) -> bool:
     """VERDICT-8 and VERDICT-12."""
     frozen, goal = seen["frozen_end_error"], seen["target"] * seen["variance"]
-    return bool(seen["end_error"] > frozen + max(frozen / 10, goal / 100))
+    trifle = goal / 10 if seen.get("classifies") else goal / 100
+    return bool(seen["end_error"] > frozen + max(frozen / 10, trifle))
 
 
 def is_railed(seen: Evidence) -> bool:

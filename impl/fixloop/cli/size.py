@@ -12,6 +12,7 @@ from fixloop.cli.options import (
     study_options,
     workers_option,
 )
+from fixloop.errors import InputError
 
 if TYPE_CHECKING:
     from fixloop.sizing.causes import LostBit
@@ -26,6 +27,7 @@ _SHOWN = 3
 @click.option("--run", metavar="NAME", help="Only the settings of these runs; * matches any text.")
 @study_options
 @click.option("--target", type=float, help="Replaces error_target, a share of the variance.")
+@click.option("--accuracy", type=float, help="Replaces a classifier's accuracy_target, as in 0.9.")
 @click.option("--seeds", type=int, help="Top the study's seeds up to this.  [default: 10 to 40]")
 @click.option("--fresh", type=int, help="Seeds for each confirmation.  [default: 10 to 125]")
 @click.option(
@@ -41,6 +43,7 @@ def command(
     pairs: tuple[str, ...],
     data: Path | None,
     target: float | None,
+    accuracy: float | None,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -52,8 +55,13 @@ def command(
     from fixloop.sizing.rounds import size
     from fixloop.studies.study import load_study
 
-    goal = {} if target is None else {"error_target": target}
+    goal: dict[str, Any] = {} if accuracy is None else {"accuracy_target": accuracy}
+    goal |= {} if target is None else {"error_target": target}
     loaded = load_study(study, changes(pairs) | goal, data)
+    if target is not None and any(cell.recipe.accuracy_target for cell in loaded.samples()):
+        raise InputError(
+            f"{study}: has an accuracy_target; replace it with --accuracy, not --target"
+        )
     with progress("Sizing") as report:
         sizing = size(loaded, progress=report, **options)
     if as_json:
@@ -68,7 +76,7 @@ def _show(sizing: "Sizing") -> None:
 
     click.echo(f"Controller {sizing.controller}, for {'; '.join(sizing.settings)}.")
     click.echo(
-        f"Goal: a final error under {sizing.error_target:g} of the target's variance,\n"
+        f"Goal: {_goal(sizing)},\n"
         f"before the drift, at 0 to {STRONGEST:.0%} of it, and over up to {LONGEST}× the steps.\n"
     )
     if sizing.bits:
@@ -76,6 +84,12 @@ def _show(sizing: "Sizing") -> None:
     for remark in sizing.remarks:
         click.echo(click.wrap_text(remark, 100, "Note: ", "      "))
     click.secho(click.wrap_text(sizing.message, 100), bold=True)
+
+
+def _goal(sizing: "Sizing") -> str:
+    if sizing.accuracy_target is None:
+        return f"a final error under {sizing.error_target:g} of the target's variance"
+    return f"a final accuracy over {sizing.accuracy_target:.1%}"
 
 
 def _show_design(sizing: "Sizing", bits: dict[str, int]) -> None:
@@ -93,7 +107,8 @@ def _show_design(sizing: "Sizing", bits: dict[str, int]) -> None:
         f"{bits['saved']} saved ({bits['saved'] / bits['wide']:.0%}). "
         f"{sum(sum(sides.values()) for sides in guards.values())} of them are guard bits."
     )
-    click.echo(f"Worst error on the search's whole runs: {sizing.worst_error:.4g}.")
+    accuracy = "" if sizing.worst_accuracy is None else f" (accuracy {sizing.worst_accuracy:.1%})"
+    click.echo(f"Worst error on the search's whole runs: {sizing.worst_error:.4g}{accuracy}.")
     for number, confirmation in enumerate(sizing.confirmations, 1):
         click.echo(f"Round {number}: {_outcome(confirmation)}.")
 

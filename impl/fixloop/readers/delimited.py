@@ -12,6 +12,7 @@ from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.readers.cells import Layout, Row, find_layout, fitted, rows
 from fixloop.readers.columns import Name, check_size, folded, places_of
+from fixloop.readers.labels import LabelColumn
 from fixloop.readers.numbers import Numbers
 from fixloop.readers.text import decoded
 from fixloop.readers.totals import summary_row
@@ -35,7 +36,11 @@ _BINARY_FILES: dict[bytes | tuple[bytes, ...], str] = {
 
 
 def text_columns(
-    content: bytes, names: Sequence[Name], missing: Sequence[str | float], decimal: str | None
+    content: bytes,
+    names: Sequence[Name],
+    missing: Sequence[str | float],
+    decimal: str | None,
+    labels: LabelColumn | None = None,
 ) -> dict[Name, Floats]:
     """The named columns, with NaN where a cell is empty or holds a text marker."""
     _check_is_text(content)
@@ -54,6 +59,9 @@ def text_columns(
         whole = (row[1] if len(row[1]) == width else fitted(row, layout) for row in block)
         cells = list(zip(*whole, strict=True))
         for name, at in places.items():
+            if labels and name == labels.name:
+                parts[name].append(labels.read(cells[at]))
+                continue
             _check_is_decimal(name, cells[at], fitted(radix[0], layout)[at] if radix else None)
             parts[name].append(numbers.read(cells[at], partial(_place, name, block, cells[at])))
         lines += [line for line, _ in block]
@@ -61,8 +69,11 @@ def text_columns(
         raise InputError("has no rows under its header")
     numbers.check_unambiguous()
     columns = {name: np.concatenate(part) for name, part in parts.items()}
-    if (total := summary_row(list(columns.values()))) is not None:
+    measured = [it for name, it in columns.items() if not (labels and name == labels.name)]
+    if measured and (total := summary_row(measured)) is not None:
         raise InputError(f"row {lines[total]} sums up other rows, and is no sample; remove it")
+    if labels and labels.name in columns:
+        columns[labels.name] = labels.finished(columns[labels.name], missing)
     return {name: column[:, None] for name, column in columns.items()}
 
 

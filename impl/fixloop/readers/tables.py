@@ -15,6 +15,7 @@ from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.readers.columns import MAX_BYTES, FixableError, Name, check_size, folded, places_of
 from fixloop.readers.delimited import text_columns
+from fixloop.readers.labels import LabelColumn
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Table:
     """For each name asked for, a row a sample. An array of an .npz file may be several columns."""
     kept: NDArray[np.bool_]
     """For each row of the file that is not empty, whether it has every value asked for."""
+    labels: Sequence[str] = ()
+    """If the column of labels is text: its labels. The column holds places in this list."""
 
     @property
     def dropped(self) -> int:
@@ -36,19 +39,21 @@ def read_table(
     decimal: str | None = None,
     *,
     suggest_keys: bool = True,
+    label_column: Name | None = None,
 ) -> Table:
     """Read the named columns, or all if none is named. A number names a column, from 0.
 
     With `suggest_keys`, a message names the key of the study's [data] that would mend the fault.
     """
+    labels = None if label_column is None else LabelColumn(label_column)
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"is over the limit of {MAX_BYTES >> 30} GB; keep fewer rows")
         if path.suffix.lower() in (".npy", ".npz"):
-            columns = _numpy_columns(path, names, missing)
+            columns = _numpy_columns(path, names, missing, labels)
         else:
-            columns = text_columns(_unpacked(path), names, missing, decimal)
-        return _full_rows(columns, [mark for mark in missing if not isinstance(mark, str)])
+            columns = text_columns(_unpacked(path), names, missing, decimal, labels)
+        return _full_rows(columns, [mark for mark in missing if not isinstance(mark, str)], labels)
     except FixableError as error:
         raise InputError(f"{path}: {error if suggest_keys else error.cause}") from None
     except InputError as error:
@@ -74,17 +79,25 @@ def _check_unpacked_size(size: int) -> None:
         raise InputError(f"unpacks to over the limit of {MAX_BYTES >> 30} GB")
 
 
-def _full_rows(columns: dict[Name, Floats], marks: Sequence[float]) -> Table:
-    gaps = [(np.isnan(it) | np.isin(it, marks)).any(axis=1) for it in columns.values()]
+def _full_rows(
+    columns: dict[Name, Floats], marks: Sequence[float], labels: LabelColumn | None
+) -> Table:
+    text = labels.name if labels and labels.texts else None
+    gaps = [
+        (np.isnan(it) | np.isin(it, () if name == text else marks)).any(axis=1)
+        for name, it in columns.items()
+    ]
     full = ~np.any(gaps, axis=0)
     if not full.any():
         emptiest = list(columns)[int(np.argmax(np.sum(gaps, axis=1)))]
         raise InputError(f"no row has a value in every column; {emptiest!r} lacks the most")
-    return Table({name: it[full] for name, it in columns.items()}, full)
+    return Table(
+        {name: it[full] for name, it in columns.items()}, full, labels.texts if labels else ()
+    )
 
 
 def _numpy_columns(
-    path: Path, names: Sequence[Name], missing: Sequence[str | float]
+    path: Path, names: Sequence[Name], missing: Sequence[str | float], labels: LabelColumn | None
 ) -> dict[Name, Floats]:
     try:
         arrays = _numpy_arrays(path, names)
@@ -93,14 +106,20 @@ def _numpy_columns(
     except (ValueError, EOFError, zipfile.BadZipFile, MemoryError):
         raise InputError("is not a whole NumPy file of numbers; objects are never loaded") from None
     for name, array in arrays.items():
-        if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or not array.size:
+        if labels and name == labels.name and array.dtype.kind == "U" and array.ndim == 1:
+            arrays[name] = labels.finished(labels.read(array.tolist()), missing)
+        elif array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or not array.size:
             raise InputError(
                 f"{name!r} is {array.dtype} of shape {array.shape}, not rows of numbers"
             )
     if len(lengths := {len(array) for array in arrays.values()}) != 1:
         raise InputError(f"its arrays differ in length: {sorted(lengths)}")
     check_size(max(lengths), sum(array[0].size for array in arrays.values()))
-    return {name: _checked(name, array, missing) for name, array in arrays.items()}
+    text = labels.name if labels and labels.texts else None
+    return {
+        name: _checked(name, it, ["nan"] if name == text else missing)
+        for name, it in arrays.items()
+    }
 
 
 def _numpy_arrays(path: Path, names: Sequence[Name]) -> dict[Name, NDArray[Any]]:

@@ -28,7 +28,7 @@ class Excerpt:
     headroom: float
     """How far the whole study's error in float is under the goal, as a share of the goal."""
     goal: float
-    """The whole study's goal, as a mean squared error."""
+    """The whole study's goal, as an error and not as a share."""
 
     def allowed_error(self, in_float: float) -> float:
         """Some stretches are harder than others, so a design is measured against float there."""

@@ -47,8 +47,8 @@ def rate_floors(roles: Mapping[str, Purpose], rates: set[float], modes: Format) 
 class _Columns:
     """The range and spread of columns that arrive in chunks."""
 
-    def __init__(self, first_row: Floats) -> None:
-        self._origin = first_row
+    def __init__(self, first_row: Floats, is_one_hot: bool) -> None:
+        self._origin, self._is_one_hot = first_row, is_one_hot
         self._rows, self._peak = 0, 0.0
         self._sum, self._squares = np.zeros((2, len(first_row)))
 
@@ -63,14 +63,17 @@ class _Columns:
         if self._peak:
             yield End(role, "integer"), frexp(self._peak)[1] + 1
         variances = self._squares / self._rows - (self._sum / self._rows) ** 2
-        if varying := variances[variances > 0].tolist():
+        if self._is_one_hot:
+            yield End(role, "fraction"), 0
+        elif varying := variances[variances > 0].tolist():
             yield End(role, "fraction"), ceil(log2(STEPS_A_DEVIATION) - log2(min(varying)) / 2)
 
 
 def _columns(case: Case) -> dict[Job, _Columns]:
     columns: dict[Job, _Columns] = {}
+    classifies = bool(case.start.cell.recipe.data.classes)
     for chunk in case.plan().chunks():
         data: dict[Job, Floats] = {"input": chunk.x, "target": chunk.y}
         for job, rows in data.items():
-            columns.setdefault(job, _Columns(rows[0])).add(rows)
+            columns.setdefault(job, _Columns(rows[0], job == "target" and classifies)).add(rows)
     return columns

@@ -30,6 +30,9 @@ class Sizing:
     wide_bits: int = 0
     worst_error: float | None = None
     """The design's greatest final error on the search seeds, as a share of the variance."""
+    accuracy_target: float | None = None
+    """For a classifier: the accuracy to beat, or the highest if the study's runs differ."""
+    worst_accuracy: float | None = None
     lost_bits: Sequence[LostBit] = ()
     confirmations: Sequence[Confirmation] = ()
     """Every confirmation in order, the failed ones too. The last is of `design`."""

@@ -1,5 +1,6 @@
 """`fixloop.size`: search, add guard bits, confirm, and try again if that fails."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
 
@@ -16,6 +17,7 @@ from fixloop.sizing.cases import Case, seeds_of
 from fixloop.sizing.confidence import risk_of_round
 from fixloop.sizing.confirmation import Confirmation, confirm
 from fixloop.sizing.designer import Designer, Proposal
+from fixloop.sizing.judging import Attempt
 from fixloop.sizing.material import Generated, Material, Recorded
 from fixloop.sizing.result import Sizing, Status
 from fixloop.sizing.scope import choose_scope, chosen_runs, setting_names, unused_seeds
@@ -70,6 +72,11 @@ def size(
     with threadpool_limits(1), pools.threads(count) if count > 1 else pools.inline(None) as pool:
         bench = Bench(pool, count)
         return _Sizer(bench, chosen, options, modes, progress).size()
+
+
+def _least_accuracy(attempts: Sequence[Attempt]) -> float | None:
+    runs = (it.evidence for it in attempts if it.evidence and it.evidence.classifies)
+    return min((max(1 - it.error, 0) for it in runs), default=None)
 
 
 class _Sizer:
@@ -152,17 +159,21 @@ class _Sizer:
             design=proposal.design,
             narrowest=proposal.narrowest,
             worst_error=max(attempt.error for attempt in attempts),
+            worst_accuracy=_least_accuracy(attempts),
             lost_bits=proposal.lost_bits,
             search_seeds=seeds_of([case for case in proposal.cases if case.is_as_given]),
         )
 
     def _result(self, status: Status, message: str) -> Sizing:
+        own = [it.evidence for it in self._bench.attempts(None, self._scope.cases) if it.evidence]
+        goals = [1 - it.target * it.variance for it in own if it.classifies]
         return Sizing(
             status,
             message,
             controller=self._scope.cases[0].start.outline()[0].controller.name,
             settings=setting_names(self._scope.settings),
-            error_target=max(cell.recipe.error_target for cell in self._scope.settings),
+            error_target=max(it.target for it in own),
+            accuracy_target=max(goals, default=None),
             search_seeds=seeds_of(self._scope.cases),
             runs=self._bench.runs,
             confirmations=self._confirmations,

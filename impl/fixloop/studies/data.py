@@ -8,13 +8,16 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.models.scaling import InputScaling
+from fixloop.readers.columns import check_size
 from fixloop.storage.digests import digest
 from fixloop.studies.data_files import FileRows
 from fixloop.studies.drift import Samples
+from fixloop.studies.labels import Label, labelled, shifted
 from fixloop.studies.recipe import DataSettings
 from fixloop.studies.scaling import Scaling
 from fixloop.studies.teacher import Teacher
@@ -56,6 +59,8 @@ class Data:
     teacher: Teacher | None = None
     input_scaling: Scaling | None = None
     target_scaling: Scaling | None = None
+    classes: tuple[Label, ...] = ()
+    """The label of each output, for a classifier on a file."""
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -82,21 +87,49 @@ class Data:
 
 @lru_cache(maxsize=4)
 def from_file(
-    rows: FileRows, settings: DataSettings, pretraining_rows: int, given: InputScaling | None
+    rows: FileRows,
+    settings: DataSettings,
+    pretraining_rows: int,
+    outputs: int,
+    given: InputScaling | None,
 ) -> Data:
     """The first rows pre-train and set the scaling. All the rest are the stream."""
     samples = rows.samples[: settings.rows]
-    _check_rows(len(samples), settings, pretraining_rows)
+    _check_rows(max(len(samples) - settings.target_delay, 0), settings, pretraining_rows)
     _check_targets(samples, settings)
-    inputs, targets = (
-        Scaling.fitted(settings.scaling, it, pretraining_rows) for it in (samples.x, samples.y)
-    )
+    y, classes = _targets(samples.y, rows, settings, outputs)
+    targets = Scaling.fitted("none" if settings.classes else settings.scaling, y, pretraining_rows)
+    inputs = Scaling.fitted(settings.scaling, samples.x, pretraining_rows).repeated(settings.taps)
     if given:
         inputs = Scaling(np.array(given.offset), np.array(given.divisor))
-    scaled = Samples(inputs(samples.x), targets(samples.y), readings=samples.x)
+    x = delay_lines(samples.x, settings.taps, inputs.offset[:: settings.taps])[
+        settings.target_delay :
+    ]
+    scaled = Samples(inputs(x), targets(y[: len(x)]), readings=x)
     first, stream = scaled[:pretraining_rows], scaled[pretraining_rows:]
     before = first if pretraining_rows else stream[: math.ceil(len(stream) / 4)]
-    return Data(scaled, stream, first, None, before, None, inputs, targets)
+    return Data(scaled, stream, first, None, before, None, inputs, targets, classes)
+
+
+def _targets(
+    y: Floats, rows: FileRows, settings: DataSettings, outputs: int
+) -> tuple[Floats, tuple[Label, ...]]:
+    """Also refuses rows that their taps and classes would make too many values of."""
+    try:
+        check_size(len(y), rows.samples.x.shape[1] * settings.taps + outputs)
+        if not settings.classes:
+            return y, ()
+        return labelled(y, rows.labels, settings.labels, outputs)
+    except InputError as error:
+        raise InputError(f"{settings.targets_file or settings.file}: {error}") from None
+
+
+def delay_lines(x: Floats, taps: int, at_rest: Floats | float = 0.0) -> Floats:
+    """Each column as its last `taps` values, newest first (DRIFT-9)."""
+    if taps == 1:
+        return x
+    padded = np.vstack([np.broadcast_to(at_rest, (taps - 1, x.shape[1])), x])
+    return np.array(sliding_window_view(padded, taps, axis=0)[:, :, ::-1]).reshape(len(x), -1)
 
 
 def _check_rows(count: int, settings: DataSettings, pretraining_rows: int) -> None:
@@ -137,18 +170,18 @@ def _generate(
     settings: DataSettings, sizes: tuple[int, ...], bias: bool, pretraining_rows: int, seed: int
 ) -> Data:
     if settings.teacher:
-        teacher = Teacher.of(settings.teacher)
+        teacher = _untaught(settings).given(settings.teacher)
     else:
         teacher = random_teacher(settings, sizes, bias, generator(seed, Stream.TEACHER))
-    held_stream = generator(seed, Stream.HELD_OUT)
-    shape = (settings.generated_rows, sizes[0])
-    x = generator(seed, Stream.INPUTS).uniform(*settings.range, shape)
-    held_x = held_stream.uniform(*settings.range, (settings.held_out, sizes[0]))
-    held_y = teacher(held_x)
-    spread = settings.noise * held_y.std(axis=0)
+    held_out_draws = generator(seed, Stream.HELD_OUT)
+    shape = (settings.generated_rows, sizes[0] // settings.taps)
+    x = delay_lines(generator(seed, Stream.INPUTS).uniform(*settings.range, shape), settings.taps)
+    unseen_x = held_out_draws.uniform(*settings.range, (settings.held_out, sizes[0]))
+    unseen_y = teacher(unseen_x)
+    spread = settings.noise * (np.ones(1) if settings.classes else unseen_y.std(axis=0))
     rows = _labelled(settings, x, teacher(x), spread, generator(seed, Stream.NOISE))
     # Held-out targets are free of noise: the verdict is on what was learnt, not on the noise.
-    held_out = _labelled(settings, held_x, held_y, 0 * spread, held_stream)
+    held_out = _labelled(settings, unseen_x, unseen_y, 0 * spread, held_out_draws)
     stream = rows[list(settings.order)] if settings.order else rows
     return Data(rows, stream, rows[:pretraining_rows], held_out, held_out, teacher)
 
@@ -160,14 +193,25 @@ _recent_large = lru_cache(maxsize=2)(_generate)
 def random_teacher(
     settings: DataSettings, sizes: tuple[int, ...], bias: bool, draws: np.random.Generator
 ) -> Teacher:
-    return Teacher.random(sizes, bias, sum(settings.range) / 2, draws)
+    return _untaught(settings).random(sizes, bias, settings.range, draws)
+
+
+def _untaught(settings: DataSettings) -> Teacher:
+    return Teacher(classifies=bool(settings.classes))
 
 
 def _labelled(
     settings: DataSettings, x: Floats, y: Floats, spread: Floats, draws: np.random.Generator
 ) -> Samples:
-    noise = draws.standard_normal(y.shape) * spread if spread.any() else None
+    noise = _noise(settings, y, spread, draws) if spread.any() else None
     y = y if noise is None else y + noise
     if settings.float32:
         x, y = (values.astype(np.float32).astype(np.float64) for values in (x, y))
     return Samples(x, y, noise)
+
+
+def _noise(settings: DataSettings, y: Floats, spread: Floats, draws: np.random.Generator) -> Floats:
+    if not settings.classes:
+        return draws.standard_normal(y.shape) * spread
+    is_wrong = draws.random(len(y)) < settings.noise
+    return shifted(y, is_wrong * draws.integers(1, y.shape[1], len(y))) - y

@@ -30,6 +30,8 @@ class FileRows:
     digest: str
     samples: Samples = field(compare=False)
     dropped: int = field(compare=False)
+    labels: Sequence[str] = field(compare=False)
+    """If the targets are text: the labels, of which y holds the places."""
 
 
 class Files:
@@ -45,7 +47,8 @@ class Files:
 
     def rows(self, settings: DataSettings) -> FileRows:
         paths = settings.file, settings.targets_file
-        key = paths, settings.inputs, settings.targets, settings.missing, settings.decimal
+        columns = settings.inputs, settings.targets, _label_column(settings)
+        key = paths, columns, settings.missing, settings.decimal
         if key not in self._read:
             self._read[key] = _read(settings)
         return self._read[key]
@@ -91,9 +94,16 @@ def _read(settings: DataSettings) -> FileRows:
     if not (settings.inputs and settings.targets):
         raise InputError("data: a file needs `inputs` and `targets`, the names of their columns")
     names = [*settings.inputs, *settings.targets]
-    table = read_table(path, names, settings.missing, settings.decimal)
+    table = read_table(
+        path, names, settings.missing, settings.decimal, label_column=_label_column(settings)
+    )
     x, y = _matrix(table, settings.inputs), _matrix(table, settings.targets)
-    return _file_rows(x, y, table.dropped)
+    return _file_rows(x, y, table.dropped, table.labels)
+
+
+def _label_column(settings: DataSettings) -> Name | None:
+    """A file of targets alone need not name its column."""
+    return (*settings.targets, 0)[0] if settings.classes and len(settings.targets) < 2 else None
 
 
 def _hls4ml_files(folder: Path) -> tuple[Path, Path]:
@@ -108,7 +118,13 @@ def _hls4ml_files(folder: Path) -> tuple[Path, Path]:
 def _read_pair(inputs_path: Path, targets_path: Path, settings: DataSettings) -> FileRows:
     """Rows pair up in order, so a gap in either file drops the row from both."""
     inputs = read_table(inputs_path, settings.inputs, settings.missing, settings.decimal)
-    targets = read_table(targets_path, settings.targets, settings.missing, settings.decimal)
+    targets = read_table(
+        targets_path,
+        settings.targets,
+        settings.missing,
+        settings.decimal,
+        label_column=_label_column(settings),
+    )
     if len(inputs.kept) != len(targets.kept):
         raise InputError(
             f"{inputs_path} has {len(inputs.kept):,} rows, but {targets_path} has "
@@ -121,12 +137,13 @@ def _read_pair(inputs_path: Path, targets_path: Path, settings: DataSettings) ->
         check_size(len(x), x.shape[1] + y.shape[1])
     except InputError as error:
         raise InputError(f"{inputs_path}: with its targets, {error}") from None
-    return _file_rows(x, y, int((~kept).sum()))
+    return _file_rows(x, y, int((~kept).sum()), targets.labels)
 
 
 def _matrix(table: Table, names: Sequence[Name]) -> Floats:
     return np.hstack([table.columns[name] for name in names or table.columns])
 
 
-def _file_rows(x: Floats, y: Floats, dropped: int) -> FileRows:
-    return FileRows(f"{x.shape[1]}-{y.shape[1]}-{digest(x, y)}", Samples(x, y), dropped)
+def _file_rows(x: Floats, y: Floats, dropped: int, labels: Sequence[str]) -> FileRows:
+    name = f"{x.shape[1]}-{y.shape[1]}-{digest(x, y, *labels)}"
+    return FileRows(name, Samples(x, y), dropped, labels)

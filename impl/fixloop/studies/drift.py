@@ -11,6 +11,7 @@ from pydantic import NonNegativeInt, PositiveInt, model_validator
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.settings import Settings
+from fixloop.studies.labels import shifted
 from fixloop.studies.scaling import Scaling
 from fixloop.studies.teacher import Teacher, TeacherLayers
 
@@ -132,8 +133,8 @@ class Drifting:
         teacher = self.teacher
         with np.errstate(over="ignore", invalid="ignore"):  # the engine refuses what is not finite
             for drift in acting:
-                if drift.teacher:
-                    teacher = Teacher.of(drift.teacher)
+                if drift.teacher and teacher:
+                    teacher = teacher.given(drift.teacher)
                     continue
                 x = drift.apply(x, steps)
                 if drift.targets == "follow":
@@ -143,7 +144,10 @@ class Drifting:
             if teacher is None or not any(drift.changes_targets for drift in acting):
                 return replace(samples, x=x)
             y = teacher(source)
-        return replace(samples, x=x, y=y if samples.noise is None else y + samples.noise)
+        if samples.noise is None or not teacher.classifies:
+            return replace(samples, x=x, y=y if samples.noise is None else y + samples.noise)
+        noisy = shifted(y, samples.y.argmax(axis=1) - (samples.y - samples.noise).argmax(axis=1))
+        return replace(samples, x=x, y=noisy, noise=noisy - y)
 
     def lasting(self) -> "Drifting":
         return replace(self, drifts=[drift for drift in self.drifts if drift.kind != "spike"])

@@ -8,12 +8,14 @@ from fixloop.studies.axes import label
 from fixloop.studies.constant_scale import ConstantScale
 from fixloop.studies.grouping import grouped, swept, value_name
 from fixloop.studies.results import Finding, Row, StudyRecord
-from fixloop.studies.run_group import RunGroup
+from fixloop.studies.run_group import RunGroup, classifies
 from fixloop.studies.verdicts import BLOW_UP_FACTOR, BLOW_UP_VARIANCES, TAIL_STEPS
 
 THROTTLE = "dynamic_global_throttle"
 ONE_LAYER = "Does the global throttle keep fixed-point learning stable in one dense layer?"
 MORE_LAYERS = "With a ReLU, does the throttle keep learning stable without turning the update?"
+_ERRORS = "Errors are medians of the final error, as shares of the target's variance"
+_ACCURACIES = "Accuracies are medians of the final accuracy"
 _TABLE_ROWS = 16
 _NAMED = 4
 _STRAIGHT = 0.99  # a median cosine above this is "not turned"
@@ -75,7 +77,8 @@ def _primary(question: str, rows: Sequence[Row], axes: Sequence[str]) -> Finding
     settings = _by_setting(pairs)
     if len(settings) > _TABLE_ROWS:
         return Finding(question, answer)
-    header = ("setting", "no controller", "error", "throttle", "error", "cosine")
+    figure = "accuracy" if all(map(classifies, rows)) else "error"
+    header = ("setting", "no controller", figure, "throttle", figure, "cosine")
     return Finding(question, answer, header, [_line(*item) for item in settings.items()])
 
 
@@ -203,12 +206,17 @@ def _overall(rows: Sequence[Row], axes: Sequence[str]) -> Finding | None:
         return Finding("How did the runs end?", answer)
     if only_fixed:
         answer += " The table leaves out the float runs."
-    answer += (
-        " Errors are medians of the final error, as shares of the target's variance; "
-        '"unlearnt" is that of a model that never learns.'
-    )
+    by_class = all(map(classifies, rows))
+    answer += " " + (_ACCURACIES if by_class else _ERRORS)
+    answer += '; "unlearnt" is that of a model that never learns.'
     verdicts = list(RunGroup([row for own in groups.values() for row in own]).counts)
-    header = (", ".join(axes) or "runs", *verdicts, "error", "unlearnt", "cosine")
+    header = (
+        ", ".join(axes) or "runs",
+        *verdicts,
+        "accuracy" if by_class else "error",
+        "unlearnt",
+        "cosine",
+    )
     table = [
         [", ".join(map(label, key)) or "all", *_cells(own, verdicts)] for key, own in groups.items()
     ]
@@ -218,6 +226,8 @@ def _overall(rows: Sequence[Row], axes: Sequence[str]) -> Finding | None:
 def _cells(rows: Sequence[Row], verdicts: Sequence[str]) -> list[object]:
     counts, unlearnt = RunGroup(rows).counts, RunGroup(rows).median_of("frozen_end_error")
     errors = _error(rows), "inf" if unlearnt is None else f"{unlearnt:.2g}"
+    if all(map(classifies, rows)):
+        errors = _error(rows), f"{RunGroup(rows).median_of('frozen_end_accuracy'):.1%}"
     return [*(counts.get(it, 0) for it in verdicts), *errors, _cosine_text(rows)]
 
 
@@ -265,9 +275,9 @@ def _stream_cautions(rows: Sequence[Row]) -> Iterator[str]:
 
 def _overshot(row: Row) -> bool:
     frozen = row["frozen_worst_error"]
-    return frozen is not None and (row["worst_error"] or 0) > max(
-        BLOW_UP_VARIANCES, BLOW_UP_FACTOR * frozen
-    )
+    if frozen is None or classifies(row):
+        return False
+    return (row["worst_error"] or 0) > max(BLOW_UP_VARIANCES, BLOW_UP_FACTOR * frozen)
 
 
 def _some(chosen: Sequence[Row], rows: Sequence[Row]) -> str:
@@ -285,7 +295,8 @@ def _verdict_counts(rows: Iterable[Row]) -> str:
 
 
 def _error(rows: Sequence[Row]) -> str:
-    return f"{RunGroup(rows).error:.2g}"
+    group = RunGroup(rows)
+    return f"{group.error:.2g}" if group.accuracy is None else f"{group.accuracy:.1%}"
 
 
 def _cosine(rows: Sequence[Row]) -> float | None:

@@ -20,6 +20,7 @@ from fixloop.studies.data_files import FileRows
 from fixloop.studies.datapaths import as_data
 from fixloop.studies.drift import Drift, Drifting, Samples
 from fixloop.studies.loops import loop_of
+from fixloop.studies.metrics import Metric
 from fixloop.studies.pretraining import Tick, pretrained_theta, pretraining_key
 from fixloop.studies.recipe import Recipe
 from fixloop.studies.scoring import Chunk, window_edges
@@ -92,14 +93,27 @@ class Plan:
     @cached_property
     def variance(self) -> float:
         """What errors are shares of (VERDICT-1)."""
-        variance = _variance(self.probe.y)
+        baseline = self.metric.baseline
+        variance = baseline(self.probe.y)
         if not self.data.held_out:  # a file may end in an idle stretch
             targets = self._rows_of(0, self.steps).y
-            quarters = sorted(map(_variance, np.array_split(targets, 4)))
-            variance = max(variance, quarters[1]) or _variance(targets)
+            quarters = sorted(map(baseline, np.array_split(targets, 4)))
+            variance = max(variance, quarters[1]) or baseline(targets)
+        if not variance and self.recipe.data.classes:
+            raise InputError("the rows that are judged all have one class, which needs no learning")
         if not 0 < variance < math.inf:
             raise InputError("the targets have no finite variance to judge an error against")
         return variance
+
+    @property
+    def metric(self) -> Metric:
+        return self.recipe.data.metric
+
+    @property
+    def target(self) -> float:
+        """The goal, as a share of `variance`."""
+        accuracy = self.recipe.accuracy_target
+        return (1 - accuracy) / self.variance if accuracy else self.recipe.error_target
 
     @property
     def eta_lambda(self) -> float | None:
@@ -158,7 +172,7 @@ class Plan:
 
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON that reads back as a study of this one run."""
-        recipe, loop = self.recipe, self.loop
+        recipe, loop, classes = self.recipe, self.loop, self.data.classes
         if not loop.datapath.is_built_in:
             loop = loop.replaced(datapath=as_data(loop))
         scaling = recipe.input_scaling if recipe.data.file else None
@@ -169,7 +183,8 @@ class Plan:
             "steps": self.steps,
             "theta": recipe.theta if isinstance(recipe.theta, str) else list(recipe.theta),
             "error_target": recipe.error_target,
-            "data": recipe.data.as_dict(),
+            **({"accuracy_target": recipe.accuracy_target} if recipe.accuracy_target else {}),
+            "data": recipe.data.as_dict() | ({"classes": list(classes)} if classes else {}),
             "pretraining": recipe.pretraining.model_dump(exclude_none=True),
             "drift": [drift.as_dict() for drift in recipe.drift],
             "log": {**recipe.log.model_dump(), "every": self.log_every},
@@ -196,12 +211,6 @@ class Plan:
         return stream[_going_round(step * batch, count, len(stream))]
 
 
-def _variance(targets: Floats) -> float:
-    """The computed variance of equal values is rounding error, not always 0."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        return float(targets.var(axis=0).mean()) if (targets != targets[:1]).any() else 0.0
-
-
 def default_log_every(steps: int) -> int:
     """Odd, so that a swing between two values shows in the log."""
     least = math.ceil(steps / DEFAULT_LOG_ROWS)
@@ -225,6 +234,8 @@ def outline(recipe: Recipe, file: FileRows | None) -> tuple[Loop, int]:
 
 
 def _check_against_loop(recipe: Recipe, loop: Loop) -> None:
+    if loop.loss == "cross_entropy" and recipe.loss != loop.loss:
+        raise InputError('the datapath is a classifier\'s; set loss = "cross_entropy"')
     if not isinstance(recipe.theta, str):
         as_theta(loop, recipe.theta)
     if recipe.log.hessian_every:
@@ -234,17 +245,21 @@ def _check_against_loop(recipe: Recipe, loop: Loop) -> None:
 
 
 def _check_columns(recipe: Recipe, file: FileRows) -> None:
-    inputs, targets = file.samples.x.shape[1], file.samples.y.shape[1]
-    if (inputs, targets) != (recipe.layers[0], recipe.layers[-1]):
+    (_, columns), (_, targets), taps = file.samples.x.shape, file.samples.y.shape, recipe.data.taps
+    inputs, outputs = columns * taps, recipe.layers[-1] if recipe.data.classes else targets
+    if (inputs, outputs) != (recipe.layers[0], recipe.layers[-1]):
         raise InputError(
-            f"layers is {list(recipe.layers)}, but data names {inputs} input and {targets} target "
-            f"columns; it must begin with {inputs} and end with {targets}"
+            f"layers is {list(recipe.layers)}, but data names {columns} input and {targets} target "
+            f"columns{f', with {taps} taps' * (taps > 1)}; "
+            f"it must begin with {inputs} and end with {outputs}"
         )
 
 
 def _data(recipe: Recipe, file: FileRows | None, seed: int) -> Data:
     if file:
-        return sources.from_file(file, recipe.data, recipe.pretraining.rows, recipe.input_scaling)
+        return sources.from_file(
+            file, recipe.data, recipe.pretraining.rows, recipe.layers[-1], recipe.input_scaling
+        )
     sizes = recipe.teacher_sizes
     return sources.generated(recipe.data, sizes, recipe.bias, recipe.pretraining.rows, seed)
 

@@ -15,6 +15,7 @@ from fixloop.studies.data import Data, Stream, generator
 from fixloop.studies.datapaths import in_plain_float, is_dense_network
 from fixloop.studies.drift import Samples
 from fixloop.studies.loops import NETWORK_KEYS, loop_of
+from fixloop.studies.metrics import Metric
 from fixloop.studies.recipe import Recipe
 
 _HALVINGS = 12
@@ -71,12 +72,14 @@ def _first_theta(loop: Loop, start: tuple[float, ...] | str, data: Data, seed: i
 def _trained(recipe: Recipe, loop: Loop, theta: Floats, rows: Samples, tick: Tick) -> Floats:
     """Plain SGD. Without a given rate, halve a guess until training does not blow up."""
     (keys, steps), given_rate = _trainer(recipe, loop), recipe.pretraining.learning_rate
-    first_error = mean_error(Learner(loop_of(keys), theta), rows)
+    metric = recipe.data.metric
+    first_error = mean_error(Learner(loop_of(keys), theta), rows, metric)
+    allowed = max(first_error, metric.baseline(rows.y) if recipe.data.classes else rows.y.var())
     rates = [given_rate] if given_rate else _guesses(loop_of(keys), rows)
     for rate in rates:
         learner = Learner(loop_of(keys | {"learning_rate": rate}), theta, "basic")
         _advance(learner, rows, steps, tick)
-        if not learner.stopped and mean_error(learner, rows) <= max(first_error, rows.y.var()):
+        if not learner.stopped and mean_error(learner, rows, metric) <= allowed:
             return learner.theta
     raise InputError(
         f"pre-training diverged at the rate {rates[-1]:.3g}; lower pretraining.learning_rate, "
@@ -105,7 +108,7 @@ def _guesses(loop: Loop, rows: Samples) -> list[float]:
     return [2.0**-exponent for exponent in range(first, first + _HALVINGS)]
 
 
-def mean_error(learner: Learner, rows: Samples) -> float:
+def mean_error(learner: Learner, rows: Samples, metric: Metric) -> float:
     """The error of VERDICT-1."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return float(np.square(learner.predict(rows.x) - rows.y).mean())
+        return float(metric.row_errors(learner.predict(rows.x), rows.y).mean())

@@ -13,6 +13,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    StrictBool,
     StrictInt,
     StrictStr,
     ValidationInfo,
@@ -26,12 +27,15 @@ from fixloop.models.scaling import InputScaling
 from fixloop.readers.columns import MAX_ROWS, MAX_VALUES
 from fixloop.settings import Settings
 from fixloop.studies.drift import Drift
+from fixloop.studies.labels import Label
+from fixloop.studies.metrics import SQUARED_ERROR, WRONG_CLASSES, Metric
 from fixloop.studies.teacher import TeacherLayers, sizes_of
 
 MAX_STEPS = 1_000_000_000
 MAX_DRIFTS = 100
 MAX_TEACHER_PARAMETERS = 2_000_000
-_FILE_KEYS = {"targets_file", "inputs", "targets", "missing", "decimal", "scaling"}
+_CLASSIFIER_HELD_OUT = 1024  # an accuracy near 90% is then known to about a point
+_FILE_KEYS = {"targets_file", "inputs", "targets", "missing", "decimal", "scaling", "target_delay"}
 _GENERATED_KEYS = {"teacher", "teacher_layers", "range", "noise", "float32", "order"}
 
 
@@ -55,6 +59,13 @@ def _theta(given: Any) -> Any:
     return given.tolist() if isinstance(given, np.ndarray) else given
 
 
+def _classes(given: Any) -> Any:
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    if not isinstance(given, bool | list | tuple):
+        raise InputError(f"expected true or a list of labels, not {given!r:.60}")
+    return given
+
+
 def at_most(limit: int, things: str) -> AfterValidator:
     def check(count: int) -> int:
         if count > limit:
@@ -73,6 +84,10 @@ class DataSettings(Settings):
     rows: _Rows | None = None
     held_out: Annotated[int, Field(ge=2), at_most(MAX_ROWS, "rows")] = 256
     seed: NonNegativeInt | None = None
+    taps: Annotated[int, Field(ge=1), at_most(MAX_ROWS, "taps")] = 1
+    classes: Annotated[
+        StrictBool | tuple[StrictStr | StrictInt | float, ...], BeforeValidator(_classes)
+    ] = False
     # Generated data
     teacher: TeacherLayers | None = None
     teacher_layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)] | None = None
@@ -88,6 +103,7 @@ class DataSettings(Settings):
     missing: Annotated[tuple[StrictStr | float, ...], BeforeValidator(_listed)] = ()
     decimal: Literal[".", ","] | None = None
     scaling: Literal["standard", "minmax", "none"] = "standard"
+    target_delay: NonNegativeInt = 0
 
     @model_validator(mode="after")
     def _check_keys_of_source(self) -> Self:
@@ -100,7 +116,22 @@ class DataSettings(Settings):
             raise InputError(f"range must be [low, high] with low < high, not {list(self.range)}")
         if self.order and max(self.order) >= self.generated_rows:
             raise InputError(f"order names row {max(self.order)} of only {self.generated_rows}")
+        if self.classes and self.noise >= 1:
+            raise InputError(
+                f"noise is the share of labels that are wrong, so under 1, not {self.noise:g}"
+            )
+        if len(set(map(str, self.labels))) < len(self.labels):
+            raise InputError("classes holds a label twice")
         return self
+
+    @property
+    def metric(self) -> Metric:
+        return WRONG_CLASSES if self.classes else SQUARED_ERROR
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The label of each output, if the study lists them."""
+        return self.classes if isinstance(self.classes, tuple) else ()
 
     @property
     def generated_rows(self) -> int:
@@ -148,6 +179,7 @@ _SINGLE_KEYS = (
     "loss",
     "bias",
     "error_target",
+    "accuracy_target",
 )
 
 
@@ -165,7 +197,8 @@ class Recipe(LearnerSettings):
     """None stands for all rows."""
     steps: _Steps | None = None
     error_target: PositiveFloat = 0.1
-    data: DataSettings = Field(default_factory=DataSettings)
+    accuracy_target: Annotated[float, Field(gt=0, lt=1)] | None = None
+    data: DataSettings = Field(default_factory=DataSettings, validate_default=True)
     pretraining: Pretraining = Field(default_factory=Pretraining, validate_default=True)
     drift: Annotated[tuple[Drift, ...], Field(max_length=MAX_DRIFTS), BeforeValidator(_listed)] = ()
     log: Logging = Field(default_factory=Logging)
@@ -201,6 +234,16 @@ class Recipe(LearnerSettings):
             raise InputError("scaling: the model, or input_scaling, already scales the inputs")
         return data
 
+    @field_validator("data")
+    @classmethod
+    def _suit_a_classifier(cls, data: DataSettings, info: ValidationInfo) -> DataSettings:
+        if not (data.classes or info.data.get("loss") == "cross_entropy"):
+            return data
+        keys = {key: getattr(data, key) for key in data.model_fields_set}
+        return DataSettings.parse(
+            {"held_out": _CLASSIFIER_HELD_OUT} | keys | {"classes": data.classes or True}
+        )
+
     @field_validator("pretraining")
     @classmethod
     def _leave_out_needless_pretraining(
@@ -223,6 +266,22 @@ class Recipe(LearnerSettings):
     def _check_input_scaling(self) -> Self:
         if self.input_scaling:
             self.input_scaling.check_inputs(self.layers[0])
+        return self
+
+    @model_validator(mode="after")
+    def _check_classes_and_taps(self) -> Self:
+        data, (inputs, *_, outputs) = self.data, self.layers
+        if self.accuracy_target and not data.classes:
+            raise InputError('accuracy_target needs a classifier: set loss = "cross_entropy"')
+        if data.classes and outputs != max(len(data.labels) or outputs, 2):
+            count = len(data.labels) or "two or more"
+            raise InputError(
+                f"layers ends with {outputs}, but needs an output for each of the {count} classes"
+            )
+        if inputs % data.taps:
+            raise InputError(
+                f"layers must begin with a multiple of data.taps, which is {data.taps}"
+            )
         return self
 
     @model_validator(mode="after")

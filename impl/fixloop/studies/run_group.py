@@ -17,6 +17,10 @@ def verdict_of(row: Row) -> str:
     return row.get("verdict") or FAILED
 
 
+def classifies(row: Row) -> bool:
+    return row.get("frozen_end_accuracy") is not None
+
+
 @dataclass(frozen=True)
 class Share:
     hits: int
@@ -61,6 +65,16 @@ class RunGroup:
         """The median final error. A non-finite one is stored as null, and counts as infinite."""
         errors = (row.get("final_error") for row in self.rows if row.get("verdict"))
         return _median(float("inf") if error is None else error for error in errors)
+
+    @property
+    def accuracy(self) -> float | None:
+        """The median final accuracy, if all are classifiers. A run that stopped has 0."""
+        judged = [row for row in self.rows if row.get("verdict")]
+        return (
+            _median(it["final_accuracy"] or 0 for it in judged)
+            if all(map(classifies, judged))
+            else None
+        )
 
     def median_of(self, column: str) -> float | None:
         """Over the runs that have a value in that column of the summary."""

@@ -96,7 +96,7 @@ class Trial:
         self._tail_theta: Floats | None = None
         self._errors: dict[str, Any] = dict.fromkeys(("error_at_drift", "error_before"), np.nan)
         self._errors["error_after_spike"] = 0.0
-        self._scores = Scores(plan.window_edges)
+        self._scores = Scores(plan.window_edges, plan.metric)
         self._tick: Progress | None = None
         law = CONTROLLERS.get(plan.loop.controller.name)
         self._scales = ScaleCounter() if law is None or law.adaptive else None
@@ -130,9 +130,11 @@ class Trial:
         start = theta if self._tail_theta is None else self._tail_theta
         return Evidence(
             variance=self._variance,
-            target=plan.recipe.error_target,
+            target=plan.target,
             stopped=learner.stopped,
-            held_out_error=mean_error(learner, plan.probe) if plan.data.held_out else None,
+            held_out_error=mean_error(learner, plan.probe, plan.metric)
+            if plan.data.held_out
+            else None,
             **self._errors,
             **stream_figures(plan, self._scores, frozen),
             blow_up_step=None,
@@ -142,6 +144,7 @@ class Trial:
             batch_accumulator_overflows=_batch_accumulator_overflows(plan.loop, learner.overflows),
             learning_rate=plan.loop.learning_rate,
             cast_rate=plan.loop.rate,
+            classifies=bool(plan.recipe.data.classes),
             rate_remark=plan.loop.rate_remark,
             steps=learner.steps_done,
             drifted=bool(plan.recipe.drift or plan.recipe.data.file),
@@ -160,10 +163,10 @@ class Trial:
         """Take what is due before `step`."""
         plan, errors = self._plan, self._errors
         if step == plan.onset:
-            errors["error_at_drift"] = mean_error(self.learner, plan.probe)
-            errors["error_before"] = mean_error(self.learner, plan.data.before)
+            errors["error_at_drift"] = mean_error(self.learner, plan.probe, plan.metric)
+            errors["error_before"] = mean_error(self.learner, plan.data.before, plan.metric)
         if step in self._spike_ends:
-            after = mean_error(self.learner, plan.probe)
+            after = mean_error(self.learner, plan.probe, plan.metric)
             errors["error_after_spike"] = max(errors["error_after_spike"], after)
         if step == self._tail.start:
             self._tail_theta = self.learner.theta

@@ -25,6 +25,10 @@ class Scaling:
         offset, divisor = _fit(values / unit, rows, standard=method == "standard")
         return cls(offset * unit, divisor * unit)
 
+    def repeated(self, times: int) -> Self:
+        """For columns that each become so many taps."""
+        return type(self)(self.offset.repeat(times), self.divisor.repeat(times))
+
     def __call__(self, values: Floats) -> Floats:
         return (values - self.offset) / self.divisor
 

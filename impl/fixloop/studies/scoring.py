@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fixloop.formats.arrays import Floats
+from fixloop.studies.metrics import Metric
 
 WINDOW_STEPS = 10
 WINDOW_ROWS = 32
@@ -45,8 +46,8 @@ def window_edges(steps: int, batch: int, marks: tuple[int, ...]) -> NDArray[np.i
 class Scores:
     """One model's error in each window. Its memory does not grow with the steps."""
 
-    def __init__(self, edges: NDArray[np.int64]) -> None:
-        self.edges = edges
+    def __init__(self, edges: NDArray[np.int64], metric: Metric) -> None:
+        self.edges, self._metric = edges, metric
         self._sums = np.zeros(len(edges) - 1)
 
     @property
@@ -60,20 +61,15 @@ class Scores:
 
     def add_outputs(self, chunk: Chunk, outputs: Floats) -> None:
         """Score the ŷ of each of the chunk's steps. This overwrites `outputs`."""
-        flat, truth = outputs.reshape(-1), chunk.truth.reshape(-1)
-        whole = len(flat) - len(flat) % len(truth)
-        rounds, misses = flat[:whole].reshape(-1, len(truth)), flat.reshape(chunk.steps, -1)
         with np.errstate(over="ignore", invalid="ignore"):
-            rounds -= truth
-            flat[whole:] -= truth[: len(flat) - whole]
-            self._add(chunk.first_step, np.einsum("ij,ij->i", misses, misses) / misses.shape[1])
+            self._add(chunk.first_step, self._metric.step_errors(outputs, chunk.truth))
 
     def add_frozen(self, learner: Any, chunks: Iterable[Chunk]) -> "Scores":
         """Score the learner as it stands, letting it learn nothing."""
         batch = learner.loop.batch
         for chunk in chunks:
             with np.errstate(over="ignore", invalid="ignore"):
-                rows = np.square(learner.predict(chunk.x) - chunk.truth).mean(axis=1)
+                rows = self._metric.row_errors(learner.predict(chunk.x), chunk.truth)
                 self._add(chunk.first_step, np.resize(rows, (chunk.steps, batch)).mean(axis=1))
         return self
 

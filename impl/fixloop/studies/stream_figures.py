@@ -8,7 +8,7 @@ import numpy as np
 from fixloop.storage.digests import digest
 from fixloop.studies.plan import Plan
 from fixloop.studies.scoring import Chunk, Scores, stretches
-from fixloop.studies.verdicts import BLOW_UP_FACTOR, BLOW_UP_VARIANCES
+from fixloop.studies.verdicts import BLOW_UP_FACTOR, blow_up_level
 
 Chunks = Callable[[int, int], Iterator[Chunk]]
 """Gives the data from a first step up to an end."""
@@ -24,13 +24,14 @@ def frozen_scores(plan: Plan, learner: Any, chunks: Chunks) -> Scores:
     engine: type = type(learner)
     key = (engine, model, digest(plan.theta), tuple(plan.drifting.drifts), plan.steps)
     return plan.data.shared(
-        key, lambda: Scores(plan.window_edges).add_frozen(learner, chunks(0, plan.steps))
+        key,
+        lambda: Scores(plan.window_edges, plan.metric).add_frozen(learner, chunks(0, plan.steps)),
     )
 
 
 def stream_figures(plan: Plan, own: Scores, frozen: Scores) -> dict[str, Any]:
     edges, errors = own.edges, own.windows
-    missed = errors >= plan.recipe.error_target * plan.variance
+    missed = errors >= plan.target * plan.variance
     at_end = missed[edges[:-1] >= plan.end_step]
     misses = edges[stretches(missed & (edges[:-1] >= plan.onset))]
     return {
@@ -56,8 +57,11 @@ def first_blow_up(
     A change in the data can raise the error as far, but then the weights from just before do no
     better. Few runs need those weights, so a second learner retraces the run to find them.
     """
-    edges, errors, earlier = own.edges, own.windows, Scores(own.edges)
-    limits = np.maximum(BLOW_UP_VARIANCES * plan.variance, BLOW_UP_FACTOR * frozen.windows)
+    edges, errors, earlier = own.edges, own.windows, Scores(own.edges, plan.metric)
+    limits = np.maximum(
+        blow_up_level(plan.variance, bool(plan.recipe.data.classes)),
+        BLOW_UP_FACTOR * frozen.windows,
+    )
     shocks = [step for drift in plan.recipe.drift for step in drift.shock]
     learner = None
     for first, end in stretches(errors > limits).tolist():

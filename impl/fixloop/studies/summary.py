@@ -31,6 +31,9 @@ COLUMNS = (
     "verdict",
     "final_error",
     *_STREAM_ERRORS,
+    "final_accuracy",
+    "frozen_end_accuracy",
+    "accuracy_before",
     "worst_step",
     "blow_up_step",
     "recovery_steps",
@@ -80,6 +83,7 @@ def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aft
     return _blank_row(cell) | {
         "verdict": seen.verdict,
         **_error_columns(seen),
+        **(_accuracy_columns(seen) if seen.classifies else {}),
         "worst_step": seen.worst_step,
         "blow_up_step": seen.blow_up_step,
         "recovery_steps": seen.recovery_steps,
@@ -131,6 +135,14 @@ def _error_columns(seen: Evidence) -> Row:
     if seen.held_out_error is not None and not seen.stopped:
         errors["held_out_error"] = seen.held_out_error
     return {name: _finite(error / seen.variance) for name, error in errors.items()}
+
+
+def _accuracy_columns(seen: Evidence) -> Row:
+    return {
+        "final_accuracy": _finite(1 - seen.error),
+        "frozen_end_accuracy": _finite(1 - seen.frozen_end_error),
+        "accuracy_before": _finite(1 - seen.error_before),
+    }
 
 
 def failed_row(cell: Cell, cause: str) -> Row:

@@ -1,7 +1,7 @@
 """The network that makes the targets of generated data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Annotated, Any, Self
 
@@ -11,6 +11,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.settings import Settings
+from fixloop.studies.labels import one_hot
+
+_BALANCING_ROWS = 256
 
 
 class TeacherLayer(Settings):
@@ -52,35 +55,57 @@ def sizes_of(layers: Sequence[TeacherLayer]) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Teacher:
-    layers: Sequence[tuple[Floats, Floats]]
+    layers: Sequence[tuple[Floats, Floats]] = ()
+    classifies: bool = False
+    """Its targets are then one-hot, at its greatest output."""
 
-    @classmethod
-    def of(cls, layers: Sequence[TeacherLayer]) -> Self:
-        return cls(
-            [(np.array(it.weight), np.array(it.bias or [0.0] * len(it.weight))) for it in layers]
-        )
+    def given(self, layers: Sequence[TeacherLayer]) -> Self:
+        """A teacher of this kind, with these weights."""
+        pairs = [(it.weight, it.bias or [0.0] * len(it.weight)) for it in layers]
+        return replace(self, layers=[(np.array(w), np.array(b)) for w, b in pairs])
 
-    @classmethod
     def random(
-        cls, sizes: Sequence[int], bias: bool, centre: float, generator: np.random.Generator
+        self,
+        sizes: Sequence[int],
+        bias: bool,
+        span: tuple[float, float],
+        generator: np.random.Generator,
     ) -> Self:
         """He-uniform weights. The biases put each ReLU's kink near the centre of the data."""
-        layers, typical = [], np.full((1, sizes[0]), centre)
+        layers, typical = [], np.full((1, sizes[0]), sum(span) / 2)
         for inputs, outputs in pairwise(sizes):
             weight = generator.uniform(-1, 1, (outputs, inputs)) * np.sqrt(6 / inputs)
             shift = generator.uniform(-0.25, 0.25, outputs)
             offsets = (shift - _dense(weight, np.zeros(outputs), typical)[0]) * bias
             layers.append((weight, offsets))
             typical = np.maximum(_dense(weight, offsets, typical), 0)
-        return cls(layers)
+        if self.classifies:
+            x = generator.uniform(*span, (_BALANCING_ROWS, sizes[0]))
+            layers[-1] = _balanced(layers[-1][0], bias, replace(self, layers=layers)._last_input(x))
+        return replace(self, layers=layers)
 
     def __call__(self, x: Floats) -> Floats:
-        for number, (weight, bias) in enumerate(self.layers):
-            x = _dense(weight, bias, np.maximum(x, 0) if number else x)
+        outputs = _dense(*self.layers[-1], self._last_input(x))
+        return one_hot(outputs.argmax(axis=1), outputs.shape[1]) if self.classifies else outputs
+
+    def _last_input(self, x: Floats) -> Floats:
+        for weight, bias in self.layers[:-1]:
+            x = np.maximum(_dense(weight, bias, x), 0)
         return x
 
     def as_layers(self) -> tuple[TeacherLayer, ...]:
         return tuple(TeacherLayer(weight=w.tolist(), bias=b.tolist()) for w, b in self.layers)
+
+
+def _balanced(weight: Floats, bias: bool, a: Floats) -> tuple[Floats, Floats]:
+    """A last layer whose outputs on the rows a share a mean and a spread, so each class occurs."""
+    centre, none = a.mean(axis=0), np.zeros(len(weight))
+    weight = weight - weight.mean(axis=0)
+    if not bias and centre.any():
+        weight = weight - _dense(weight, none, centre[None]).T * centre / np.square(centre).sum()
+    spread = _dense(weight, none, a).std(axis=0)
+    weight = weight / np.where(spread > 0, spread, 1)[:, None]
+    return weight, -_dense(weight, none, centre[None])[0] * bias
 
 
 def _dense(weight: Floats, bias: Floats, x: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The verdict on a run, and its reason in a few sentences (VERDICT-1 to VERDICT-12)."""
+"""The verdict on a run, and its reason in a few sentences (VERDICT-1 to VERDICT-13)."""
 
 import math
 from collections.abc import Mapping
@@ -11,6 +11,11 @@ TAIL_STEPS = 100
 THROTTLED_ALPHA = 0.02
 BLOW_UP_VARIANCES = 10
 BLOW_UP_FACTOR = 2
+
+
+def blow_up_level(variance: float, classifies: bool) -> float:
+    """A classifier's error cannot grow without bound, so being mostly wrong is its blow-up."""
+    return 0.5 if classifies else BLOW_UP_VARIANCES * variance
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Evidence:
     batch_accumulator_overflows: int
     learning_rate: float
     cast_rate: float
+    classifies: bool = False
     # The rest only goes into the sentences.
     overflows: Mapping[str, int] = field(default_factory=dict)
     """Each counter's total over the tail."""
@@ -84,7 +90,7 @@ class Evidence:
         if self.stopped or not math.isfinite(self.error):
             return True
         unlearnt = max(self.error_at_drift, self.frozen_end_error)
-        return self.error > max(BLOW_UP_VARIANCES * self.variance, BLOW_UP_FACTOR * unlearnt)
+        return self.error > max(self._blow_up_level, BLOW_UP_FACTOR * unlearnt)
 
     @property
     def meets_goal(self) -> bool:
@@ -96,7 +102,8 @@ class Evidence:
 
     @property
     def worse_than_frozen(self) -> bool:
-        margin = max(self.frozen_end_error / 10, self.target * self.variance / 100)
+        trifle = self.target * self.variance / (10 if self.classifies else 100)
+        margin = max(self.frozen_end_error / 10, trifle)
         return self.end_error > self.frozen_end_error + margin
 
     @property
@@ -130,6 +137,15 @@ class Evidence:
         return "; ".join(filter(None, parts)) + "."
 
     @property
+    def has_high_peak(self) -> bool:
+        """Whether the worst window is as bad as a blow-up, though it may be a shock."""
+        return self.worst_error > max(self._blow_up_level, BLOW_UP_FACTOR * self.frozen_worst_error)
+
+    @property
+    def _blow_up_level(self) -> float:
+        return blow_up_level(self.variance, self.classifies)
+
+    @property
     def _tracks(self) -> bool:
         """A file does not say when it changes, so its end may hold shocks that soon pass."""
         mostly = 4 * self.missed_end_windows <= self.end_windows and not self.missed_last_window
@@ -146,11 +162,19 @@ class Evidence:
         return max(self.error_at_drift, self.error_after_spike, on_the_way)
 
     def _share(self, error: float) -> str:
+        if self.classifies:
+            return f"{max(1 - error, 0):.1%} accuracy"
         return f"{error / self.variance:.3g}"
 
     def _outcome(self) -> str:
         if self.stopped:
             return f"A non-finite value stopped the run at step {self.steps}"
+        if self.classifies:
+            return (
+                f"The run ends at {self._share(self.error)} (goal: over "
+                f"{1 - self.target * self.variance:.1%}), against {1 - self.frozen_end_error:.1%} "
+                f"without learning and {1 - self.variance:.1%} for guessing the commonest class"
+            )
         return (
             f"The final error is {self._share(self.error)} of the target's variance (goal: under "
             f"{self.target:g}), and {self._share(self.frozen_end_error)} without learning"
@@ -163,8 +187,7 @@ class Evidence:
         )
         if self.blow_up_step is not None:
             return f"learning made the error blow up at step {self.blow_up_step}; {worst}"
-        limit = max(BLOW_UP_VARIANCES * self.variance, BLOW_UP_FACTOR * self.frozen_worst_error)
-        return worst if self.worst_error > limit and not self.is_diverged else ""
+        return worst if self.has_high_peak and not self.is_diverged else ""
 
     def _cause(self) -> str:
         last = f"the last {self.tail} steps"

@@ -47,12 +47,20 @@ class _Generated:
         self.drifts = [{**it, "teacher": pairs(it.get("teacher", ()))} for it in given]
         self.steps, self.batch, self.length = plan.steps, plan.loop.batch, len(plan.data.stream)
         self._data, self._teacher = plan.data, pairs(study["data"]["teacher"])
+        self._classifies = drift.classifies(study)
 
     def seen(self, step, row):
         return drift.seen_at(self.drifts, step, *self._row(self._data.stream, row))
 
-    def noise(self, rows):
+    def _noise(self, rows):
         return 0.0 if self._data.stream.noise is None else self._data.stream.noise[rows]
+
+    def truth(self, step, y):
+        rows = _rows_at(self, step)
+        if not self._classifies:
+            return y - self._noise(rows)
+        clean = (self._row(self._data.stream, row, noisy=False) for row in rows)
+        return np.array([drift.seen_at(self.drifts, step, *row).y for row in clean])
 
     def probe(self):
         rows = (self._row(self._data.held_out, row) for row in range(len(self._data.held_out)))
@@ -61,10 +69,16 @@ class _Generated:
     def before(self):
         return self._data.held_out.x, self._data.held_out.y
 
-    def variance(self):
-        return verdicts.variance(self.probe()[1].tolist())
+    def variance(self, of_rows):
+        return of_rows(self.probe()[1].tolist())
 
-    def _row(self, samples, row):
+    def _row(self, samples, row, noisy=True):
+        if self._classifies:
+            x = samples.x[row].tolist()
+            outputs = drift.teach(self._teacher, x)
+            shift = verdicts.class_of(samples.y[row].tolist()) - verdicts.class_of(outputs)
+            shift *= noisy and samples.noise is not None
+            return drift.Sample(x, drift.taught_class(outputs, shift)), self._teacher, None, shift
         noise = None if samples.noise is None else samples.noise[row].tolist()
         return drift.Sample(samples.x[row].tolist(), samples.y[row].tolist()), self._teacher, noise
 
@@ -80,14 +94,17 @@ class _FromFile:
         self._x_fits, self._y_fits = (
             [fits[it] for it in data[key]] for key in ("inputs", "targets")
         )
-        self.batch, self.length = study["batch"], len(table) - self._skipped
+        self._taps, self._delay = data.get("taps", 1), data.get("target_delay", 0)
+        if drift.classifies(study):
+            self._take_as_labels(data.get("classes"), study["layers"][-1])
+        self.batch, self.length = study["batch"], len(table) - self._delay - self._skipped
         self.steps = study.get("steps", self.length // self.batch)
 
     def seen(self, step, row):
         return self._row(self.drifts, step, self._skipped + row)
 
-    def noise(self, rows):
-        return 0.0
+    def truth(self, step, y):
+        return y
 
     def probe(self):
         lasting = [it for it in self.drifts if it.get("kind") != "spike"]
@@ -98,15 +115,23 @@ class _FromFile:
         count = self._skipped or math.ceil(self.length / 4)
         return _arrays(self._row([], 0, row) for row in range(count))
 
-    def variance(self):
+    def variance(self, of_rows):
         taken = [self.seen(0, row).y for row in self._taken(range(self.steps))]
-        return verdicts.file_variance(self.probe()[1].tolist(), taken)
+        return verdicts.file_variance(self.probe()[1].tolist(), taken, of_rows)
+
+    def _take_as_labels(self, classes, outputs):
+        labels = drift.labels_of([label for (label,) in self._y], classes, outputs)
+        self._y = [drift.one_hot(labels.index(label), outputs) for (label,) in self._y]
+        self._y_fits = [(0.0, 1.0)] * outputs
 
     def _taken(self, steps):
         return list(dict.fromkeys(row for step in steps for row in _rows_at(self, step)))
 
     def _row(self, drifts, step, row):
-        x = drift.file_inputs(drifts, step, self._x[row], self._x_fits)
+        offsets = [offset for offset, _ in self._x_fits]
+        readings = drift.tapped(self._x, row + self._delay, self._taps, offsets)
+        fits = [fit for fit in self._x_fits for _ in range(self._taps)]
+        x = drift.file_inputs(drifts, step, readings, fits)
         return drift.Sample(x, drift.scaled(self._y[row], self._y_fits))
 
 
@@ -145,17 +170,18 @@ class _OracleRun:
             logs.append(self.learner.advance(x, y, 1, 0))
             self.thetas.append(self.learner.theta)
         self.log = {name: np.concatenate([it[name] for it in logs]).tolist() for name in logs[0]}
+        self._error = verdicts.class_error if drift.classifies(study) else verdicts.error
         self.score, self._model = cache(self._score), cache(self._frozen_at)
 
     def error(self, step, x, y):
-        return float(verdicts.error(self._model(step).predict(x).tolist(), y.tolist()))
+        return float(self._error(self._model(step).predict(x).tolist(), y.tolist()))
 
     def _frozen_at(self, step):
         return ArrayLearner(self._settings | {"controller": "none"}, self.thetas[step], "basic")
 
     def _score(self, theta_step, step):
         x, y = self._batches[step]
-        return self.error(theta_step, x, y - self.source.noise(_rows_at(self.source, step)))
+        return self.error(theta_step, x, self.source.truth(step, y))
 
 
 def oracle_evidence(study):
@@ -166,7 +192,8 @@ def oracle_evidence(study):
     seen |= stream.figures(run.score, *shape, seen["target"] * seen["variance"])
     if verdicts.is_diverged(seen):
         return seen | {"blow_up_step": None}
-    return seen | {"blow_up_step": stream.blow_up_step(run.score, *shape, seen["variance"])}
+    level = verdicts.blow_up_level(seen)
+    return seen | {"blow_up_step": stream.blow_up_step(run.score, *shape, level)}
 
 
 def _moments(run, study):
@@ -185,9 +212,14 @@ def _moments(run, study):
 
 
 def _totals(run, study):
+    classifies, accuracy = drift.classifies(study), study.get("accuracy_target")
+    variance = float(
+        run.source.variance(verdicts.class_variance if classifies else verdicts.variance)
+    )
     return {
-        "variance": float(run.source.variance()),
-        "target": study.get("error_target", 0.1),
+        "classifies": classifies,
+        "variance": variance,
+        "target": (1 - accuracy) / variance if accuracy else study.get("error_target", 0.1),
         "stopped": run.learner.stopped,
         "batch_accumulator_overflows": sum(run.learner.overflows.get("batch_accumulator", ())),
         "learning_rate": study.get("learning_rate", 0.05),

@@ -55,6 +55,7 @@ NEAR_THRESHOLDS = {
     "error_before": [0.01, 0.25],
     "error_after_spike": [0.0, 3.0],
     "stopped": [False, False, False, True],
+    "classifies": [False, False, True],
     "overflow_steps": [0, 24, 25],
     "throttled_steps": [0, 49, 50],
     "lost_updates": [0, 899, 900],
@@ -282,3 +283,45 @@ def test_remarks(subject):
     coarse = {"preset": "wide", "rate": "ap_fixed<5,2,AP_RND,AP_SAT>"}
     assert subject.study_run(LINE | {"precision": coarse, "learning_rate": 0.3})["rate_moved"]
     count(7)
+
+
+THREE_CLASSES = {
+    "layers": [2, 3],
+    "theta": "teacher",
+    "learning_rate": 0.25,
+    "batch": 4,
+    "steps": 50,
+    "precision": "tight",
+    "pretraining": {"steps": 0},
+    "drift": [{"step": 5, "gain": [0.5, 1]}],
+    "data": {"teacher": [{"weight": [[1, 0], [0, 1], [-1, -1]]}], "range": [-1, 1]}
+    | {"classes": True, "rows": 30, "held_out": 20, "noise": 0.2},
+}
+
+
+@clause("VERDICT-13")
+@pytest.mark.parametrize(
+    "changes",
+    [{"accuracy_target": 0.83}, {"drift": [{"step": 9, "offset": [1, 0], "targets": "follow"}]}],
+    ids=["own goal", "new labels"],
+)
+def test_a_classifier_is_judged_by_its_wrong_classes(subject, changes):
+    check_evidence(subject, THREE_CLASSES | changes)
+
+
+@clause("VERDICT-13")
+def test_a_classifier_that_learning_makes_mostly_wrong_is_unstable(subject):
+    spike = {"kind": "spike", "step": 9, "gain": 30}
+    study = THREE_CLASSES | {"precision": "wide", "steps": 120, "drift": [spike]}
+    study |= {"learning_rate": 0.0625, "data": study["data"] | {"noise": 0}}
+    assert check_evidence(subject, study)["blow_up_step"] is not None
+
+
+@clause("VERDICT-13")
+def test_a_classifiers_thresholds(subject):
+    fair = {"classifies": True, "variance": 0.5, "target": 0.2, "held_out_error": 0.0}
+    fair |= {"error_at_drift": 0.125, "frozen_end_error": 0.0}
+    assert judged(subject, **fair, end_error=0.51) == "diverged"
+    assert judged(subject, **fair, end_error=0.5) == "worse"
+    assert subject.judge(SLOW | fair | {"end_error": 0.011})["worse_than_frozen"]
+    assert not subject.judge(SLOW | fair | {"end_error": 0.009})["worse_than_frozen"]

@@ -76,3 +76,23 @@ def coming_back_is_enough(right, seen):
 @wrong("stream:is_shock", caught_by="VERDICT-10")
 def a_controller_gets_no_time_to_react(right, window, steps, drifts):
     return False
+
+
+@wrong("drift:tapped", caught_by="DRIFT-9")
+def oldest_tap_first(right, table, row, taps, at_rest):
+    return right(table, row, taps, at_rest)[::-1]
+
+
+@wrong("drift:labels_of", caught_by="DRIFT-10")
+def labels_in_order_of_appearance(right, column, classes, outputs):
+    return list(dict.fromkeys(column))
+
+
+@wrong("drift:taught_class", caught_by="DRIFT-11")
+def label_noise_is_forgotten(right, outputs, shift):
+    return right(outputs, 0)
+
+
+@wrong("verdicts:blow_up_level", caught_by="VERDICT-13")
+def a_classifier_never_blows_up(right, seen):
+    return right({**seen, "classifies": False})

@@ -14,6 +14,7 @@ from fixloop.reports.study.verdict_styles import VERDICT_STYLES
 from fixloop.storage.files import to_json
 from fixloop.storage.writing import library_versions
 from fixloop.studies.results import StudyRecord
+from fixloop.studies.run_group import classifies
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ def write_report(results: StudyRecord, path: Path) -> None:
         failed=[row for row in results.rows if not row.get("verdict")],
         matrices=matrix.matrices(results),
         totals=matrix.totals(results),
+        classifiers=any(map(classifies, results.rows)),
         stream_header=stream_table.HEADER,
         streams=stream_table.lines(results),
         maps=[_drawn(stability_map(results, *pair)) for pair in mapped_pairs(results)],

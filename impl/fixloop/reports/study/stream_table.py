@@ -6,6 +6,7 @@ from statistics import median
 
 from fixloop.studies.grouping import grouped, swept, value_name
 from fixloop.studies.results import Row, StudyRecord
+from fixloop.studies.run_group import classifies
 
 HEADER = ("setting", "whole stream", "worst window", "end", "steps to recover")
 _MOST_LINES = 100
@@ -38,5 +39,8 @@ def _figures(rows: Sequence[Row]) -> list[str]:
 
 def _error(rows: Sequence[Row], column: str) -> str:
     """An error that is not finite is stored as null."""
+    if all(map(classifies, rows)):
+        wrong = (1 if it[column] is None else it[column] * it["target_variance"] for it in rows)
+        return f"{1 - median(wrong):.1%}"
     error = median(math.inf if row[column] is None else row[column] for row in rows)
     return "∞" if math.isinf(error) else f"{error:.3g}"

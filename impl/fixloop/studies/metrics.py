@@ -1,0 +1,57 @@
+"""The two ways to measure error: mean squares (VERDICT-1), and wrong classes (VERDICT-13)."""
+
+from typing import Protocol
+
+import numpy as np
+
+from fixloop.formats.arrays import Floats
+
+
+class Metric(Protocol):
+    def row_errors(self, outputs: Floats, targets: Floats) -> Floats:
+        """The error of each row. It is not finite where an output is not."""
+
+    def step_errors(self, outputs: Floats, targets: Floats) -> Floats:
+        """The error of each batch, which take the targets going round. May overwrite `outputs`."""
+
+    def baseline(self, targets: Floats) -> float:
+        """The error of the best answer that ignores the inputs."""
+
+
+class SquaredError:
+    def row_errors(self, outputs: Floats, targets: Floats) -> Floats:
+        errors: Floats = np.square(outputs - targets).mean(axis=1)
+        return errors
+
+    def step_errors(self, outputs: Floats, targets: Floats) -> Floats:
+        flat, truth = outputs.reshape(-1), targets.reshape(-1)
+        whole = len(flat) - len(flat) % len(truth)
+        rounds, misses = flat[:whole].reshape(-1, len(truth)), flat.reshape(len(outputs), -1)
+        rounds -= truth
+        flat[whole:] -= truth[: len(flat) - whole]
+        errors: Floats = np.einsum("ij,ij->i", misses, misses) / misses.shape[1]
+        return errors
+
+    def baseline(self, targets: Floats) -> float:
+        """The computed variance of equal values is rounding error, not always 0."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(targets.var(axis=0).mean()) if (targets != targets[:1]).any() else 0.0
+
+
+class WrongClasses:
+    """The targets are one-hot."""
+
+    def row_errors(self, outputs: Floats, targets: Floats) -> Floats:
+        wrong = outputs.argmax(axis=1) != np.resize(targets.argmax(axis=1), len(outputs))
+        return np.where(np.isfinite(outputs).all(axis=1), wrong, np.inf)
+
+    def step_errors(self, outputs: Floats, targets: Floats) -> Floats:
+        rows = self.row_errors(outputs.reshape(-1, targets.shape[1]), targets)
+        errors: Floats = rows.reshape(len(outputs), -1).mean(axis=1)
+        return errors
+
+    def baseline(self, targets: Floats) -> float:
+        return float((len(targets) - targets.sum(axis=0).max()) / max(len(targets), 1))
+
+
+SQUARED_ERROR, WRONG_CLASSES = SquaredError(), WrongClasses()

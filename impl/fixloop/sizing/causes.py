@@ -68,6 +68,8 @@ def lost_bit(
 
 
 def _floor_detail(end: End, purpose: Purpose) -> str:
+    if purpose.jobs == {"scale"}:
+        return f"the cast would move a constant such as β by over {NOTABLE_RATE_CHANGE:.0%}"
     reasons = [_LOST_DATA[end.side]] * bool(purpose.jobs & {"input", "target"})
     return ", or ".join(
         reasons + [_MOVED_RATE] * ("rate" in purpose.jobs and end.side == "fraction")

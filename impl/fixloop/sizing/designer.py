@@ -10,10 +10,10 @@ from fixloop.sizing.bench import Bench
 from fixloop.sizing.cases import Case
 from fixloop.sizing.causes import LostBit, lost_bit
 from fixloop.sizing.design import SIDES, Design, End
-from fixloop.sizing.floors import data_floors, rate_floors
+from fixloop.sizing.floors import coefficient_floors, data_floors, rate_floors
 from fixloop.sizing.guards import guarded
 from fixloop.sizing.judging import CLEAR
-from fixloop.sizing.roles import purposes
+from fixloop.sizing.roles import in_fixed_point, purposes
 from fixloop.sizing.scope import Scope
 from fixloop.sizing.search import Search
 
@@ -45,10 +45,11 @@ class Designer:
         on_try: Callable[[], None],
     ) -> None:
         loops = (case.start.outline()[0] for case in scope.cases)
-        loop = max(loops, key=lambda loop: len(loop.roles))
+        loop = in_fixed_point(max(loops, key=lambda loop: len(loop.roles)))
         self._bench, self._roles, self._own = bench, purposes(loop), scope.cases
         rates = {cell.recipe.learning_rate for cell in scope.settings}
         floors = data_floors(self._roles, data_cases) | rate_floors(self._roles, rates, modes)
+        floors |= coefficient_floors(self._roles, loop, modes)
         self.wide = self._narrowest = Design.wide(loop, modes.rounding, modes.overflow)
         self._widest = self.wide.at_least(floors).widened(ENGINE_WIDTH // 4, ENGINE_WIDTH)
         self._search = Search(bench, self._widest, on_try, floors)

@@ -1,5 +1,6 @@
 """The least lengths with which words hold what the study gives: inputs, targets and η."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -7,6 +8,7 @@ from math import ceil, frexp, log2
 
 import numpy as np
 
+from fixloop.engine.loop import Loop
 from fixloop.formats.arrays import Floats
 from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import Format
@@ -33,15 +35,44 @@ def data_floors(roles: Mapping[str, Purpose], cases: Sequence[Case]) -> dict[End
 
 def rate_floors(roles: Mapping[str, Purpose], rates: set[float], modes: Format) -> dict[End, int]:
     """The design must be one for the study's learning rate, and not for some other."""
-
-    def is_near(rate: float, fraction: int) -> bool:
-        integer = max(frexp(rate)[1], 0) + 2
-        cast, _ = cast_number(rate, replace(modes, width=integer + fraction, integer=integer))
-        return abs(cast - rate) <= NOTABLE_RATE_CHANGE * rate
-
-    lengths = (bits for bits in range(ENGINE_WIDTH) if all(is_near(it, bits) for it in rates))
-    length = next(lengths, ENGINE_WIDTH)
+    length = _fraction_bits(rates, modes)
     return {End(role, "fraction"): length for role, it in roles.items() if "rate" in it.jobs}
+
+
+def coefficient_floors(roles: Mapping[str, Purpose], loop: Loop, modes: Format) -> dict[End, int]:
+    """Likewise for constants such as β, where 1 − β matters as much."""
+    program, shares = loop.program, defaultdict[str, set[float]](set)
+    for at, node in enumerate(program.nodes):
+        role = program.words[node.options["word"]].role if node.op == "cast" else ""
+        if role in roles and roles[role].jobs == {"scale"}:
+            shares[role].update(it for it in _constants_behind(loop, at) if 0 < it < 1)
+    return {
+        End(role, "fraction"): _fraction_bits({*found, *(1 - it for it in found)}, modes)
+        for role, found in shares.items()
+        if found
+    }
+
+
+def _constants_behind(loop: Loop, at: int) -> list[float]:
+    """Empty if the node also depends on data or on a state."""
+    nodes = [loop.program.nodes[it] for it in loop.program.needed_by([at], through_states=False)]
+    names = [it.options.get("name") for it in nodes if it.op in ("input", "state")]
+    if not loop.numbers.keys() >= set(names):
+        return []
+    constants = (it.options["values"] for it in nodes if it.op == "constant")
+    return [*(loop.numbers[str(name)] for name in names), *chain(*constants)]
+
+
+def _fraction_bits(values: set[float], modes: Format) -> int:
+    """The fewest with which no cast moves a value notably."""
+
+    def is_near(value: float, fraction: int) -> bool:
+        integer = max(frexp(value)[1], 0) + 2
+        cast, _ = cast_number(value, replace(modes, width=integer + fraction, integer=integer))
+        return abs(cast - value) <= NOTABLE_RATE_CHANGE * value
+
+    lengths = (bits for bits in range(ENGINE_WIDTH) if all(is_near(it, bits) for it in values))
+    return next(lengths, ENGINE_WIDTH)
 
 
 class _Columns:

@@ -22,7 +22,7 @@ def float_failure(scope: Scope) -> str:
 def on_scope(scope: Scope) -> Iterator[str]:
     if scope.choices > 1:
         yield (
-            f"Of the study's {scope.choices} controllers or datapaths, this one does best in "
+            f"Of the study's {scope.choices} controllers or learners, this one does best in "
             "float. Choose another with --run, or with --set as in --set controller=NAME."
         )
     if scope.hopeless and not scope.float_fails:

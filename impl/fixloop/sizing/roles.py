@@ -31,6 +31,11 @@ class Purpose(NamedTuple):
         return self.jobs == {"update"}
 
 
+def in_fixed_point(loop: Loop) -> Loop:
+    """A step may have other casts there, as tanh has. The study's own η need not fit `wide`."""
+    return loop.replaced(learning_rate=0.5).with_precision("wide")
+
+
 def wide_words(loop: Loop) -> dict[str, Format]:
     """The roles to size, under the `wide` preset.
 

@@ -15,7 +15,7 @@ from fixloop.studies.study_file import BUILT_IN
 MAX_SETTINGS = 16
 _PRODUCTS_A_PASS = 200_000_000
 _LEAST_SEEDS = 10
-_ONE_A_DESIGN = ("controller", "datapath")
+_ONE_A_DESIGN = ("controller", "datapath", "activation", "optimizer", "weight_rounding", "schedule")
 _NOT_SETTINGS = ("precision", "controller")
 
 
@@ -47,7 +47,7 @@ def settings_by_firmware(study: Study) -> list[list[Cell]]:
 
 @dataclass(frozen=True)
 class Scope:
-    """The settings that a design must serve: those of one controller and one datapath."""
+    """The settings that a design must serve: those of one firmware."""
 
     settings: list[Cell]
     cases: list[Case]

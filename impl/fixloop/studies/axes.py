@@ -21,7 +21,14 @@ from fixloop.studies.recipe import SECTIONS, Recipe, at_most
 MAX_RUNS = 100_000
 _WORD_LENGTH = 48
 # The key under which a bare name goes, once a setting of it is swept.
-_BARE = {"controller": "name", "precision": "preset", "datapath": "name"}
+_DEFAULT_NAMES = {
+    "datapath": "default",
+    "activation": "relu",
+    "optimizer": "sgd",
+    "weight_rounding": "plain",
+    "schedule": "constant",
+}
+_BARE = {"controller": "name", "precision": "preset"} | dict.fromkeys(_DEFAULT_NAMES, "name")
 _INSIDE_BARE = tuple(f"{key}." for key in _BARE)
 _SIGNAL_KEYS = ("ema", "epsilon")
 
@@ -94,7 +101,7 @@ def paths(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 def _axes(name: str, given: Any) -> Iterator[Axis]:
     given = given.tolist() if isinstance(given, np.ndarray) else given
-    if name.split(".")[0] not in Recipe.model_fields:
+    if name.split(".")[0] not in Recipe.model_fields or _holds_named_cases(name, given):
         yield _named_axis(name, given)
     elif isinstance(given, dict) and given.keys() & Range.model_fields.keys():
         yield _key_axis(name, Range.parse(given, f"sweep.{name}").values())
@@ -105,6 +112,13 @@ def _axes(name: str, given: Any) -> Iterator[Axis]:
         yield _key_axis(name, given)
     else:
         raise InputError(f"sweep.{name}: expected a list of values or a range, not {given!r:.60}")
+
+
+def _holds_named_cases(name: str, given: Any) -> bool:
+    """An axis of the user's own may have a key's name, as in [sweep.model.small]."""
+    if "." in name or name in (*SECTIONS, "controller", "precision") or not isinstance(given, dict):
+        return False
+    return bool(given) and all(isinstance(it, dict) and "count" not in it for it in given.values())
 
 
 def _named_axis(name: str, cases: Any) -> Axis:
@@ -151,6 +165,8 @@ def _key_axis(key: str, values: Any) -> Axis:
         raise InputError(f"sweep.{key}: holds {twice!r} twice{hint}")
     short_key = key.rsplit(".", 1)[-1]
     words = [safe_word(it if isinstance(it, str) else short_key + label(it)) for it in labels]
+    if key == "frozen":  # "0" or "none" alone would say nothing
+        words = [f"frozen_{word}" for word in words]
     changes = ({key: value} for value in values)
     return Axis(key, tuple(map(Choice, labels, _distinct(words), changes)))
 
@@ -241,8 +257,8 @@ def _placed(old: Any, path: list[str], value: Any, key: str) -> Any:
     if old is not None and not isinstance(old, dict):
         raise InputError(f"{key}: {old!r:.60} has no key {head!r}")
     inner = (old or {}).get(head)
-    if rest and head == "datapath" and (inner is None or callable(inner)):
-        inner = {"name": inner or "default"}
+    if rest and head in _DEFAULT_NAMES and (inner is None or callable(inner)):
+        inner = {"name": inner or _DEFAULT_NAMES[head]}
     elif rest and head in _BARE and isinstance(inner, str):
         inner = {_BARE[head]: inner}
     return {**(old or {}), head: _placed(inner, rest, value, key)}

@@ -18,7 +18,7 @@ from fixloop.storage.digests import digest
 from fixloop.studies.data_files import FileRows
 from fixloop.studies.drift import Samples
 from fixloop.studies.labels import Label, labelled, shifted
-from fixloop.studies.recipe import DataSettings
+from fixloop.studies.recipe import DataSettings, Recipe
 from fixloop.studies.scaling import Scaling
 from fixloop.studies.teacher import Teacher
 
@@ -158,21 +158,25 @@ def _column(names: tuple[str | int, ...], values: Floats, place: int) -> str:
     return repr(names[place]) if len(names) == values.shape[1] else f"in column {place}"
 
 
-def generated(
-    settings: DataSettings, sizes: tuple[int, ...], bias: bool, pretraining_rows: int, seed: int
-) -> Data:
+def generated(recipe: Recipe, seed: int) -> Data:
+    settings, sizes = recipe.data, recipe.teacher_sizes
     values = (settings.generated_rows + settings.held_out) * (sizes[0] + sizes[-1])
     recent = _recent_small if values <= _SMALL_VALUES else _recent_large
-    return recent(settings, sizes, bias, pretraining_rows, seed)
+    return recent(settings, recipe.blank_teacher, sizes, recipe.bias, recipe.pretraining.rows, seed)
 
 
 def _generate(
-    settings: DataSettings, sizes: tuple[int, ...], bias: bool, pretraining_rows: int, seed: int
+    settings: DataSettings,
+    blank: Teacher,
+    sizes: tuple[int, ...],
+    bias: bool,
+    pretraining_rows: int,
+    seed: int,
 ) -> Data:
     if settings.teacher:
-        teacher = _untaught(settings).given(settings.teacher)
+        teacher = blank.given(settings.teacher)
     else:
-        teacher = random_teacher(settings, sizes, bias, generator(seed, Stream.TEACHER))
+        teacher = blank.random(sizes, bias, settings.range, generator(seed, Stream.TEACHER))
     held_out_draws = generator(seed, Stream.HELD_OUT)
     shape = (settings.generated_rows, sizes[0] // settings.taps)
     x = delay_lines(generator(seed, Stream.INPUTS).uniform(*settings.range, shape), settings.taps)
@@ -188,16 +192,6 @@ def _generate(
 
 _recent_small = lru_cache(maxsize=64)(_generate)
 _recent_large = lru_cache(maxsize=2)(_generate)
-
-
-def random_teacher(
-    settings: DataSettings, sizes: tuple[int, ...], bias: bool, draws: np.random.Generator
-) -> Teacher:
-    return _untaught(settings).random(sizes, bias, settings.range, draws)
-
-
-def _untaught(settings: DataSettings) -> Teacher:
-    return Teacher(classifies=bool(settings.classes))
 
 
 def _labelled(

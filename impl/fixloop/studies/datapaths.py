@@ -17,7 +17,7 @@ from fixloop.program.storing import program_as_dict, program_from_dict
 from fixloop.studies.axes import plain
 from fixloop.studies.loops import NETWORK_KEYS, loop_of
 
-_WITHOUT_CONTROLLER = "program_without_controller"
+_IN_PLAIN_FLOAT = "program_in_plain_float"
 _PROBE_SIZES = (0.1, 1, 30)  # of the inputs, as an activation may bend anywhere
 _is_dense: WeakKeyDictionary[Program, bool] = WeakKeyDictionary()
 
@@ -41,8 +41,8 @@ def located_datapath(spec: Any, folder: Path) -> Any:
 def in_plain_float(loop: Loop) -> dict[str, Any]:
     """The settings of the loop's own step, in float and without a controller."""
     datapath = loop.datapath
-    if _WITHOUT_CONTROLLER in datapath.options:
-        stored = program_from_dict(datapath.options[_WITHOUT_CONTROLLER])
+    if _IN_PLAIN_FLOAT in datapath.options:
+        stored = program_from_dict(datapath.options[_IN_PLAIN_FLOAT])
         datapath = Datapath(datapath.name, {}, stored=stored)
     return _network(loop) | {"batch": loop.batch, "datapath": datapath}
 
@@ -51,6 +51,10 @@ def is_dense_network(loop: Loop) -> bool:
     """Whether, in float, it gives the outputs that the default datapath does."""
     if loop.datapath.name == "default":
         return True
+    if _IN_PLAIN_FLOAT in loop.datapath.options:
+        return False
+    if loop.datapath.stored and loop.program.about.get("floating"):
+        return True  # it may have no float form to try, but `as_data` has tried one
     if loop.program not in _is_dense:
         _is_dense[loop.program] = _predicts_as_default(loop)
     return _is_dense[loop.program]
@@ -61,8 +65,8 @@ def as_data(loop: Loop) -> Datapath:
     if loop.datapath.stored:
         return loop.datapath
     options = dict(loop.datapath.options)
-    if loop.controller.name != "none" and not is_dense_network(loop):  # pre-training takes this
-        options[_WITHOUT_CONTROLLER] = program_as_dict(loop_of(in_plain_float(loop)).program)
+    if not is_dense_network(loop):  # pre-training takes this
+        options[_IN_PLAIN_FLOAT] = program_as_dict(loop_of(in_plain_float(loop)).program)
     return replace(loop.datapath, options=plain(options), step=None, stored=loop.program)
 
 

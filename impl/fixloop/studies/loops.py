@@ -5,9 +5,12 @@ from typing import Any
 
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
+from fixloop.learners.choice import Choice
 
-NETWORK_KEYS = ("layers", "bias", "loss")
+NETWORK_KEYS = ("layers", "bias", "loss", "activation", "output_activation")
 """The settings that say what is learnt, and not how."""
+
+_BY_TEXT = (str, dict, tuple, int, float, type(None))
 
 
 class _ByText:
@@ -15,9 +18,8 @@ class _ByText:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self._key = (
-            repr(value) if isinstance(value, str | dict | tuple | int | float | None) else id(value)
-        )
+        plain = vars(value) if isinstance(value, Choice) else value
+        self._key = repr(plain) if isinstance(plain, _BY_TEXT) else id(value)
 
     def __hash__(self) -> int:
         return hash(self._key)

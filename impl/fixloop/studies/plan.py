@@ -119,7 +119,8 @@ class Plan:
     def eta_lambda(self) -> float | None:
         """η times the greatest curvature that the pre-trained θ meets on the drifted rows."""
         loop = self.loop
-        if loop.parameter_count > _CURVATURE_PARAMETERS or not loop.is_relu_network:
+        has_meaning = loop.is_relu_network and loop.has_known_hessian and loop.takes_gradient_steps
+        if loop.parameter_count > _CURVATURE_PARAMETERS or not has_meaning:
             return None
         key = (
             pretraining_key(self.recipe, loop, self.seed),
@@ -260,8 +261,7 @@ def _data(recipe: Recipe, file: FileRows | None, seed: int) -> Data:
         return sources.from_file(
             file, recipe.data, recipe.pretraining.rows, recipe.layers[-1], recipe.input_scaling
         )
-    sizes = recipe.teacher_sizes
-    return sources.generated(recipe.data, sizes, recipe.bias, recipe.pretraining.rows, seed)
+    return sources.generated(recipe, seed)
 
 
 def _taught(drift: Drift, recipe: Recipe, seed: int, number: int) -> Drift:
@@ -269,7 +269,9 @@ def _taught(drift: Drift, recipe: Recipe, seed: int, number: int) -> Drift:
     if drift.kind != "teacher" or drift.teacher:
         return drift
     draws = generator(seed, Stream.NEW_TEACHER, number)
-    teacher = sources.random_teacher(recipe.data, recipe.teacher_sizes, recipe.bias, draws)
+    teacher = recipe.blank_teacher.random(
+        recipe.teacher_sizes, recipe.bias, recipe.data.range, draws
+    )
     return drift.model_copy(update={"teacher": teacher.as_layers()})
 
 

@@ -11,6 +11,8 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PlainSerializer,
+    PlainValidator,
     PositiveFloat,
     PositiveInt,
     StrictBool,
@@ -22,21 +24,30 @@ from pydantic import (
 )
 
 from fixloop.errors import InputError
-from fixloop.learners.settings import LearnerSettings
+from fixloop.learners.activations import RELU, Activation, parse_activation
+from fixloop.learners.settings import LearnerSettings, as_plain
 from fixloop.models.scaling import InputScaling
 from fixloop.readers.columns import MAX_ROWS, MAX_VALUES
 from fixloop.settings import Settings
 from fixloop.studies.drift import Drift
 from fixloop.studies.labels import Label
 from fixloop.studies.metrics import SQUARED_ERROR, WRONG_CLASSES, Metric
-from fixloop.studies.teacher import TeacherLayers, sizes_of
+from fixloop.studies.teacher import Teacher, TeacherLayers, sizes_of
 
 MAX_STEPS = 1_000_000_000
 MAX_DRIFTS = 100
 MAX_TEACHER_PARAMETERS = 2_000_000
 _CLASSIFIER_HELD_OUT = 1024  # an accuracy near 90% is then known to about a point
 _FILE_KEYS = {"targets_file", "inputs", "targets", "missing", "decimal", "scaling", "target_delay"}
-_GENERATED_KEYS = {"teacher", "teacher_layers", "range", "noise", "float32", "order"}
+_GENERATED_KEYS = {
+    "teacher",
+    "teacher_layers",
+    "teacher_activation",
+    "range",
+    "noise",
+    "float32",
+    "order",
+}
 
 
 def _listed(given: Any) -> Any:
@@ -91,6 +102,9 @@ class DataSettings(Settings):
     # Generated data
     teacher: TeacherLayers | None = None
     teacher_layers: Annotated[tuple[PositiveInt, ...], Field(min_length=2)] | None = None
+    teacher_activation: (
+        Annotated[Activation, PlainValidator(parse_activation), PlainSerializer(as_plain)] | None
+    ) = None
     range: tuple[float, float] = (0.0, 1.0)
     noise: NonNegativeFloat = 0.0
     float32: bool = False
@@ -172,6 +186,9 @@ class Logging(Settings):
 _SINGLE_KEYS = (
     "controller",
     "datapath",
+    "optimizer",
+    "weight_rounding",
+    "schedule",
     "precision",
     "learning_rate",
     "batch",
@@ -256,6 +273,13 @@ class Recipe(LearnerSettings):
         unused = data and data.file and data.scaling == "none"
         rows = 0 if unused and "rows" not in given.model_fields_set else given.rows
         return given.model_copy(update={"steps": 0, "rows": rows})
+
+    @property
+    def blank_teacher(self) -> Teacher:
+        """The kind of network that makes the targets, with no weights yet."""
+        hidden = self.data.teacher_activation or self.activation or RELU
+        listed = hidden if isinstance(hidden, tuple) else (hidden,)
+        return Teacher((), bool(self.data.classes), listed, self.output_activation)
 
     @property
     def teacher_sizes(self) -> tuple[int, ...]:

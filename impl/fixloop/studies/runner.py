@@ -65,6 +65,7 @@ def run_cell(
         stopped=learner.stopped,
         overflows=learner.overflows,
         lost_updates=learner.lost_updates,
+        underflows=getattr(learner, "underflows", {}),  # another engine need not count these
         name=cell.name,
         verdict=row["verdict"],
         drift_steps=plan.drift_steps,

@@ -1,6 +1,6 @@
 """The network that makes the targets of generated data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Annotated, Any, Self
@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
+from fixloop.learners.activations import RELU, Activation
 from fixloop.settings import Settings
 from fixloop.studies.labels import one_hot
 
@@ -58,6 +59,9 @@ class Teacher:
     layers: Sequence[tuple[Floats, Floats]] = ()
     classifies: bool = False
     """Its targets are then one-hot, at its greatest output."""
+    hidden: tuple[Activation, ...] = (RELU,)
+    """The activations of the hidden layers, in turn."""
+    last: Activation | None = None
 
     def given(self, layers: Sequence[TeacherLayer]) -> Self:
         """A teacher of this kind, with these weights."""
@@ -71,14 +75,15 @@ class Teacher:
         span: tuple[float, float],
         generator: np.random.Generator,
     ) -> Self:
-        """He-uniform weights. The biases put each ReLU's kink near the centre of the data."""
-        layers, typical = [], np.full((1, sizes[0]), sum(span) / 2)
+        """He-uniform weights. The biases put each activation's bend near the centre of the data."""
+        layers: list[tuple[Floats, Floats]] = []
+        typical = np.full((1, sizes[0]), sum(span) / 2)
         for inputs, outputs in pairwise(sizes):
             weight = generator.uniform(-1, 1, (outputs, inputs)) * np.sqrt(6 / inputs)
             shift = generator.uniform(-0.25, 0.25, outputs)
             offsets = (shift - _dense(weight, np.zeros(outputs), typical)[0]) * bias
+            typical = self._activated(len(layers), _dense(weight, offsets, typical))
             layers.append((weight, offsets))
-            typical = np.maximum(_dense(weight, offsets, typical), 0)
         if self.classifies:
             x = generator.uniform(*span, (_BALANCING_ROWS, sizes[0]))
             layers[-1] = _balanced(layers[-1][0], bias, replace(self, layers=layers)._last_input(x))
@@ -86,15 +91,33 @@ class Teacher:
 
     def __call__(self, x: Floats) -> Floats:
         outputs = _dense(*self.layers[-1], self._last_input(x))
-        return one_hot(outputs.argmax(axis=1), outputs.shape[1]) if self.classifies else outputs
+        if self.classifies:
+            return one_hot(outputs.argmax(axis=1), outputs.shape[1])
+        return _applied(self.last, outputs) if self.last else outputs
 
     def _last_input(self, x: Floats) -> Floats:
-        for weight, bias in self.layers[:-1]:
-            x = np.maximum(_dense(weight, bias, x), 0)
+        for number, (weight, bias) in enumerate(self.layers[:-1]):
+            x = self._activated(number, _dense(weight, bias, x))
         return x
+
+    def _activated(self, layer: int, z: Floats) -> Floats:
+        return _applied(self.hidden[layer % len(self.hidden)], z)
 
     def as_layers(self) -> tuple[TeacherLayer, ...]:
         return tuple(TeacherLayer(weight=w.tolist(), bias=b.tolist()) for w, b in self.layers)
+
+
+_FUNCTIONS: dict[str, Callable[..., Floats]] = {
+    "relu": lambda z, **_: np.maximum(z, 0),
+    "leaky_relu": lambda z, slope, **_: np.where(z > 0, z, slope * z),
+    "tanh": lambda z, **_: np.tanh(z),
+    "sigmoid": lambda z, **_: (1 + np.tanh(z / 2)) / 2,
+    "linear": lambda z, **_: z,
+}
+
+
+def _applied(activation: Activation, z: Floats) -> Floats:
+    return _FUNCTIONS[activation.name](z, **vars(activation))
 
 
 def _balanced(weight: Floats, bias: bool, a: Floats) -> tuple[Floats, Floats]:

@@ -222,8 +222,9 @@ class Evidence:
             return ""
         if not self.drifted:
             return "there was no drift to recover from"
+        effect = "hurt" if self.classifies else "raised the error"
         return (
-            f"the drift barely raised the error ({self._share(self.error_before)} to "
+            f"the drift barely {effect} ({self._share(self.error_before)} to "
             f"{self._share(self._raised)}), so nothing was recovered from"
         )
 

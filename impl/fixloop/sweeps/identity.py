@@ -18,7 +18,7 @@ from fixloop.studies.study import Cell, Study
 
 # The oracle counts, because it can be the engine.
 _DISTRIBUTION = ("fixloop", "fixloop_oracle")
-_NOT_TRACED = ("learning_rate", "precision", "drift", "steps", "pretraining", "log")
+_NOT_TRACED = ("learning_rate", "drift", "steps", "pretraining", "log")
 # Strings are matched first, so that a # inside one is not taken for a comment.
 _STRING_OR_COMMENT = re.compile(
     r"""(?P<string>(?P<quote>\"\"\"|'''|"|')(?:\\.|[^\\])*?(?P=quote))"""

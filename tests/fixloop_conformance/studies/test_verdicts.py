@@ -311,9 +311,9 @@ def test_a_classifier_is_judged_by_its_wrong_classes(subject, changes):
 
 @clause("VERDICT-13")
 def test_a_classifier_that_learning_makes_mostly_wrong_is_unstable(subject):
-    spike = {"kind": "spike", "step": 9, "gain": 30}
+    spike = {"kind": "spike", "step": 9, "gain": 10}
     study = THREE_CLASSES | {"precision": "wide", "steps": 120, "drift": [spike]}
-    study |= {"learning_rate": 0.0625, "data": study["data"] | {"noise": 0}}
+    study |= {"data": study["data"] | {"noise": 0}}
     assert check_evidence(subject, study)["blow_up_step"] is not None
 
 

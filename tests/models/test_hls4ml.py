@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
+from firmware.toolchain import require_compiler
 from fixloop import InputError
 from fixloop.models.reading import ModelFile
 from models.projects import write_project
@@ -67,15 +68,15 @@ def read(path):
     return ModelFile.of(path).read()
 
 
-@pytest.mark.skipif(not shutil.which("g++"), reason="hls4ml's C simulation needs g++")
 @pytest.mark.parametrize(
     "case",
     [
-        pytest.param({"types": OWN_TYPES}, id="own types", marks=pytest.mark.nightly),
+        pytest.param({"types": OWN_TYPES}, id="own types"),
         *(pytest.param(case, id=name, marks=pytest.mark.nightly) for name, case in CASES.items()),
     ],
 )
 def test_the_forward_pass_is_the_c_simulation_in_every_bit(case, tmp_path, draws, untrained):
+    require_compiler()
     project = write_project(tmp_path, SIZES, **{"activations": EVERY_KIND, **case})
     project.compile()
     x = draws.normal(size=(2000, 4)) * draws.choice([0.01, 0.3, 1, 5], (2000, 1))

@@ -63,6 +63,16 @@ def test_a_models_own_scaler_is_the_studys_scaling(study, draws):
         load_study(study, changes | {"data.scaling": "standard"})
 
 
+def test_a_classifiers_labels_keep_their_outputs_where_the_file_lacks_one(study, draws):
+    model, x = EXPORTED / "scikit_logistic.onnx", draws.normal(10, 3, (120, 4))
+    answers = fixloop.train(x, [0] * 120, model=model, steps=0).predict(x).argmax(axis=1)
+    rows = np.column_stack([x, np.array(["cat", "dog", "eel"])[answers]])[answers > 0]
+    np.savetxt(study.with_name("rows.csv"), rows, "%s", ",", header="a,b,c,d,pet", comments="")
+    data = {"file": "rows.csv", "inputs": list("abcd"), "targets": "pet"}
+    results = fixloop.sweep(study, changes={"model": model, "data": data}, workers=1)
+    assert results.rows[0]["final_accuracy"] == 1
+
+
 def test_a_worker_needs_no_file(study):
     sent = pickle.dumps(load_study(study).cell())
     study.with_name("m.npz").unlink()

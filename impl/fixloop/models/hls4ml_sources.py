@@ -67,7 +67,7 @@ class Project:
         else:
             file = file.with_suffix(".h")
             text = _text(file, MAX_BYTES).partition("= {")[2].partition("}")[0]
-        if (found := text.count(",") + 1) != count:
+        if (found := text.count(",") + bool(text.strip())) != count:
             raise InputError(f"{file.name}: has {found:,} values, but its layer needs {count:,}")
         try:
             values = np.array(text.split(","), dtype=float)

@@ -26,7 +26,16 @@ def with_model(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     if scaling and "input_scaling" in given:
         raise InputError("input_scaling: the model scales its inputs itself; leave it out")
     parts = _activations(model, given) | _precision(model, given) | _datapath(model, given)
-    return {**loss, **given, **own, **scaling, **parts}
+    return {**loss, **given, **own, **scaling, **parts, **_classes(model, given)}
+
+
+def _classes(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A study's file may lack a class, so its labels alone do not say which output each has."""
+    data = given.get("data")
+    if not (model.classes and isinstance(data, dict) and data.get("file")):
+        return {}
+    is_listed = isinstance(data.get("classes"), list | tuple | np.ndarray)
+    return {} if is_listed else {"data": data | {"classes": model.classes}}
 
 
 def _check_same(given: Mapping[str, Any], key: str, own: Any) -> None:

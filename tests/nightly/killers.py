@@ -1,62 +1,51 @@
-"""The tests that a mutant faces. Uncompiled code is slow, so the likeliest killers come first."""
+"""The tests that a mutant faces, by its place in the product. The likeliest killers come first."""
 
-_UNIT_TESTS = ("train", "edges", "quantize", "custom_controllers")
+from pathlib import PurePath
 
-# The step's own modules face all of these.
-_CORE = ["backpass", "edges", "logs", "single_casts", "datapath", "formats", "train"]
-_CORE += ["curvature", "cosine", "rails"]
-_FIRST = {
-    "arrays": ["quantize", "train"],
-    "casting": ["formats"],
-    "curvature": ["curvature"],
-    "datapath": ["datapath", "clipping"],
-    "elementwise": ["datapath"],
-    "exact": ["single_casts", "datapath"],
-    "fixed": ["edges", "formats", "quantize"],
-    "inputs": ["edges", "train"],
-    "learner": ["edges", "logs", "train", "custom_controllers", "hessian"],
-    "logs": ["logs", "cosine", "clipping"],
-    "loop": ["edges", "train", "streaming", "hessian"],
-    "precision": ["edges", "datapath", "train"],
-    "tensors": ["backpass", "datapath"],
-    "step": ["logs", "clipping", "streaming", "margin", "custom_controllers"],
+_CONFORMANCE = "tests/fixloop_conformance"
+
+
+def _core(*topics: str) -> list[str]:
+    return [f"{_CONFORMANCE}/core/test_{topic}.py" for topic in topics]
+
+
+def _unit(*topics: str) -> list[str]:
+    return [f"tests/engine/test_{topic}.py" for topic in topics]
+
+
+_PROGRAMS = _unit("proofs") + _core("program", "back_ends")
+_RUNS = _unit("train", "edges") + _core("datapath", "backpass", "logs", "edges", "single_casts")
+_GATE = [f"{_CONFORMANCE}/experiments/test_gate{end}.py" for end in ("_controller", "")]
+
+# A module faces its own row, then that of its package, and so on outward.
+_KILLERS = {
+    "formats": _core("formats") + _unit("quantize", "spellings") + _RUNS + _core("firmware"),
+    "program": _PROGRAMS + _RUNS + _core("firmware"),
+    "engine/codegen": _PROGRAMS,
+    "engine/figures": _core("logs", "cosine"),
+    "engine/hessian": _core("hessian"),
+    "engine/python_controller": _unit("custom_controllers"),
+    "engine/ranking": _unit("ranking"),
+    "engine": _RUNS + _PROGRAMS + _unit("outputs", "compilation"),
+    "learners/controllers/clipping": _core("clipping"),
+    "learners/controllers/custom": _unit("custom_controllers"),
+    "learners/controllers/dead_zone": _core("margin", "streaming"),
+    "learners/controllers/gain": _core("rails"),
+    "learners/controllers/margin": _core("margin"),
+    "learners/controllers/observer": _GATE,
+    "learners/controllers/rails": _core("rails"),
+    "learners/controllers/streaming": _core("streaming"),
+    "learners/controllers": _core("throttle", "controllers"),
+    "learners": _core("firmware", "curvature") + _RUNS,
 }
-
-# Other tests never reach the code of these modules.
-_ONLY = {
-    "clipping": ["clipping", "train"],
-    "custom": ["custom_controllers"],
-    "dead_zone": ["margin", "streaming"],
-    "dispatch": ["throttle", "rails", "train", "controllers"],
-    "gain": ["rails"],
-    "hessian": ["hessian", "edges", "train"],
-    "law": ["throttle", "train", "custom_controllers", "controllers"],
-    "margin": ["margin", "train"],
-    "observer": ["gate", "gate_controller"],
-    "percentiles": ["logs"],
-    "python_driver": ["custom_controllers"],
-    "quantize": ["quantize", "edges", "formats"],
-    "rails": ["rails", "train"],
-    "starting": ["edges", "train"],
-    "streaming": ["streaming", "train"],
-    "throttle": ["throttle", "train"],
-}
+PACKAGES = tuple(place for place in _KILLERS if "/" not in place)
 
 
-def _folder(topic: str) -> str:
-    if topic in _UNIT_TESTS:
-        return "engine"
-    return f"fixloop_conformance/{'experiments' if topic.startswith('gate') else 'core'}"
+def killers(module: PurePath, core_files: list[str]) -> list[str]:
+    """`module` is relative to the product. What survives its rows faces all of `core_files`."""
+    places = (module.with_suffix(""), *module.parents)
+    own = [file for place in places for file in _KILLERS.get(place.as_posix(), [])]
+    return list(dict.fromkeys(own + core_files))
 
 
-def _files(topics: list[str]) -> list[str]:
-    return [f"tests/{_folder(topic)}/test_{topic}.py" for topic in dict.fromkeys(topics)]
-
-
-def killers(module: str) -> list[str]:
-    return _files(_ONLY.get(module) or _FIRST.get(module, []) + _CORE)
-
-
-EVERY_KILLER = _files(
-    [topic for row in (_CORE, *_FIRST.values(), *_ONLY.values()) for topic in row]
-)
+EVERY_KILLER = list(dict.fromkeys(file for row in _KILLERS.values() for file in row))

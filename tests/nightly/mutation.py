@@ -1,4 +1,4 @@
-"""Cosmic Ray on the uncompiled engine. It rewrites source files, so it works in a copy."""
+"""Cosmic Ray on the core of the product. It rewrites source files, so it works in a copy."""
 
 import os
 import shlex
@@ -20,9 +20,9 @@ from cosmic_ray.mutating import mutate_and_test
 from cosmic_ray.work_db import use_db
 from cosmic_ray.work_item import MutationSpec, TestOutcome
 
-from nightly.killers import EVERY_KILLER, killers
+from nightly.killers import EVERY_KILLER, PACKAGES, killers
 
-PACKAGES = ("formats", "engine", "controllers")
+_PRODUCT = Path("impl/fixloop")
 _ROOTS = ("impl", "oracle", "spec", "tests")
 _HOUR = 3600
 
@@ -36,7 +36,6 @@ def run_mutants(root: Path, seed: int, most: int | None, minutes: float, progres
         with ProcessPoolExecutor(1, initializer=work_in, initargs=(original,)) as pool:
             mutants = pool.submit(check_and_list_mutants).result()
         mutants = Random(seed).sample(mutants, len(mutants))
-        mutants = [mutant for mutant in mutants if not drops_a_compiler_hint(original, mutant)]
         sample = mutants[:most]
         outcomes = []
         for outcome in tested(original, sample, time.time() + 60 * minutes):
@@ -83,18 +82,18 @@ def work_in(copy: Path) -> None:
 
 
 def check_and_list_mutants() -> list[MutationSpec]:
-    if subprocess.run(shlex.split(killer_command(EVERY_KILLER)), check=False).returncode:
+    every_file = list(dict.fromkeys(EVERY_KILLER + core_files()))
+    if subprocess.run(shlex.split(killer_command(every_file)), check=False).returncode:
         raise RuntimeError("the killer tests fail without any mutant")
-    modules = [path for name in PACKAGES for path in Path("impl/fixloop", name).glob("*.py")]
+    modules = [path for name in PACKAGES for path in (_PRODUCT / name).rglob("*.py")]
     with use_db("mutants.sqlite") as database:
         init(modules, database, {})
         mutants = [item.mutations[0] for item in database.work_items]
     return sorted(mutants, key=lambda it: (it.module_path, it.operator_name, it.occurrence))
 
 
-def drops_a_compiler_hint(root: Path, mutant: MutationSpec) -> bool:
-    """Uncompiled, these decorators return their function, so dropping one is no mutation."""
-    return source_line(root, mutant) in ("@kernel", "@inline")
+def core_files() -> list[str]:
+    return sorted(map(str, Path("tests/fixloop_conformance/core").glob("test_*.py")))
 
 
 def source_line(root: Path, mutant: MutationSpec) -> str:
@@ -104,8 +103,7 @@ def source_line(root: Path, mutant: MutationSpec) -> str:
 
 def killer_command(files: list[str]) -> str:
     options = "-x -p nightly.limits -p no:terminal -p no:cacheprovider --conform-profile quick"
-    brief = "not vitis and not golden_runs"  # over 3,000 steps, at 10 ms each uncompiled
-    return shlex.join([sys.executable, "-m", "pytest", *options.split(), "-k", brief, *files])
+    return shlex.join([sys.executable, "-m", "pytest", *options.split(), *files])
 
 
 def survival_before(deadline: float, mutant: MutationSpec) -> list[dict] | None:
@@ -114,7 +112,10 @@ def survival_before(deadline: float, mutant: MutationSpec) -> list[dict] | None:
 
 def survival(mutant: MutationSpec) -> list[dict]:
     """The mutant as the report lists it, if no test kills it."""
-    result = mutate_and_test([mutant], killer_command(killers(mutant.module_path.stem)), _HOUR)
+    files = killers(mutant.module_path.relative_to(_PRODUCT), core_files())
+    with TemporaryDirectory(dir=".") as cache:  # no mutant may meet code that another generated
+        os.environ["FIXLOOP_CACHE_DIR"] = str(Path(cache).resolve())
+        result = mutate_and_test([mutant], killer_command(files), _HOUR)
     if result.test_outcome not in (TestOutcome.KILLED, TestOutcome.SURVIVED):
         raise RuntimeError(f"{mutant} could not be tested: {result.output}")
     if result.test_outcome == TestOutcome.KILLED:

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fixloop_conformance.core import test_backpass, test_datapath, test_edges
-from fixloop_conformance.harness import for_all, profiles
+from fixloop_conformance.core import test_backpass, test_datapath, test_edges, test_program
+from fixloop_conformance.harness import for_all, profiles, program_cases
 from fixloop_conformance.harness.agreement import check_trace
 from fixloop_conformance.harness.calls import call, calls
 from fixloop_conformance.harness.coverage import Coverage, judged
@@ -65,6 +65,19 @@ def test_a_counterexample_is_short_and_still_fails(name, test, tensor, seed):
     check_trace(load_subject("oracle"), pasted(text), tensor)
     with pytest.raises(AssertionError, match=tensor):
         check_trace(subject, pasted(text), tensor)
+
+
+@pytest.mark.parametrize(
+    ("name", "op"),
+    [("a_mac_is_always_fused", "mac"), ("the_leading_one_counts_from_one", "leading_one")],
+)
+def test_a_program_shrinks_to_a_few_nodes_and_still_fails(name, op):
+    subject, test = wrong_subject(name), test_program.test_each_primitive_gives_the_oracles_bits
+    case = eval(counterexample(test, subject, 0, ops=(op,)), vars(program_cases))
+    assert len(case.program["nodes"]) <= 6, case
+    assert len(repr(case)) <= 2 * TWO_LINES, case
+    with pytest.raises(AssertionError):
+        program_cases.check_program(subject, case)
 
 
 def test_the_short_text_of_a_call_means_the_same_run():

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from fixloop.conformance.session import Session
 from fixloop_conformance.harness.statuses import judge_clauses
 from nightly import __main__ as nightly
-from nightly.killers import EVERY_KILLER
+from nightly.killers import EVERY_KILLER, PACKAGES, killers
 
 MUTATION = {"date": "then", "seed": 1, "possible": 50, "tried": 10, "killed": 9, "survivors": []}
 
@@ -49,3 +49,9 @@ def test_a_night_without_mutants_keeps_the_last_result_and_lists_what_it_left_ou
 
 def test_every_killer_exists():
     assert [file for file in EVERY_KILLER if not Path(nightly.ROOT, file).is_file()] == []
+
+
+def test_every_mutated_package_exists_and_a_module_meets_its_own_tests_first():
+    assert all(Path(nightly.ROOT, "impl/fixloop", name).is_dir() for name in PACKAGES)
+    first, *_, last = killers(Path("engine/codegen/proofs.py"), ["other.py"])
+    assert (first, last) == ("tests/engine/test_proofs.py", "other.py")

@@ -44,7 +44,7 @@ def command(
     """Compare the engine with the oracle, step by step.
 
     STUDY is a study file, or builtin (the default), exp001 or exp002. A study too large to compare
-    in about half a minute is sampled. Exits with 1 if anything differs.
+    in about a minute is sampled. Exits with 1 if anything differs.
     """
     from fixloop.studies.study import load_study
 

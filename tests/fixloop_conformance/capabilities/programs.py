@@ -1,11 +1,18 @@
 """Programs on the oracle's exact evaluator."""
 
+from fixloop_conformance.capabilities import core
 from fixloop_oracle.program import evaluation
 
 CASTING = ("cast", "mac", "sum", "divide", "square_root")
 
 
 class Oracle:
+    def back_ends(self):
+        return ["oracle"]
+
+    def train_on(self, back_end, **call):
+        return core.Oracle().train(**call)
+
     def run_program(self, program, formats, state, inputs, steps, seed):
         taken = []
         for step in range(steps):

@@ -1,15 +1,16 @@
 """Random programs for tests to draw, with their formats, their starting state and their data."""
 
-from dataclasses import dataclass, field
 from random import Random
 
 from hypothesis import strategies as st
 
+from fixloop_conformance.capabilities.programs import CASTING
+from fixloop_conformance.harness.choices import Choices
+from fixloop_conformance.harness.program_cases import Case, naming
 from fixloop_conformance.harness.words import word
 from fixloop_oracle import formats as oracle_formats
 from fixloop_oracle.formats import OVERFLOWS, ROUNDINGS
 
-CASTING = ("cast", "mac", "sum", "divide", "square_root")
 OPS = (
     *("cast", "add", "subtract", "multiply", "mac", "sum") * 3,
     *("negate", "absolute", "maximum", "compare", "select", "lookup", "leading_one", "shift"),
@@ -29,18 +30,6 @@ MOODS = {
 }
 
 
-@dataclass
-class Case:
-    """The keywords of a subject's `run_program`. Matrices are lists of rows."""
-
-    program: dict
-    formats: list
-    state: dict = field(default_factory=dict)
-    inputs: dict = field(default_factory=dict)
-    steps: int = 1
-    seed: int = 0
-
-
 @st.composite
 def programs(draw, ops=OPS, moods=tuple(MOODS), most_nodes=14):
     """The last operation is one of `ops`, and the others are any."""
@@ -49,7 +38,11 @@ def programs(draw, ops=OPS, moods=tuple(MOODS), most_nodes=14):
     for _ in range(draw(st.integers(0, most_nodes // 3)) * 3):
         writer.add_operation(draw(st.sampled_from(OPS)))
     writer.add_operation(draw(st.sampled_from(ops)))
-    return writer.finish()
+    case, choose = writer.finish(), Choices(draw)
+    # Shrinking drops any node that the failure does not need, and leaves the others as they are.
+    named = [it["node"] for it in case.program["tensors"] if choose.keeps()]
+    others = [at for at in range(len(case.program["nodes"])) if choose.keeps()]
+    return case.keeping([*(named or [case.program["tensors"][0]["node"]]), *others])
 
 
 @st.composite
@@ -265,7 +258,7 @@ class _Writer:
         for at in named:
             if nodes[at]["op"] not in CASTING:
                 at = self._append("cast", [at], nodes[at]["shape"], word=binary64)
-            tensors.append({"name": f"node{at}", "layer": None, "node": at})
-        case.program = {"nodes": nodes, "tensors": tensors}
+            tensors.append(at)
+        case.program = naming(tensors, *nodes)
         case.steps, case.seed = self._pick([1, 2, 3]), self._pick([0, 5, 2**40 + 3])
         return case

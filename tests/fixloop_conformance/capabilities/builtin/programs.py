@@ -1,5 +1,8 @@
 """Programs, on each of the engine's evaluators."""
 
+import os
+from unittest.mock import patch
+
 import numpy as np
 
 from fixloop.engine.executor import Executor
@@ -7,12 +10,22 @@ from fixloop.engine.work import Recording, Work, size_of
 from fixloop.formats.fixed import parse_format
 from fixloop.program.primitives import CASTING
 from fixloop.program.storing import program_from_dict
+from fixloop_conformance.capabilities.builtin import core
 
 GROUP = "core"
 _STATE_DESCRIPTIONS = {"name": "state", "layer": None, "group": "datapath", "start": 0}
 
 
 class Builtin:
+    def back_ends(self):
+        """The names of the ways in which it can take a step."""
+        return ["numpy", "careful", "fast"]
+
+    def train_on(self, back_end, **call):
+        """As `train`, on that back end however short the run is."""
+        with patch.dict(os.environ, FIXLOOP_EVALUATOR=back_end):
+            return core.Builtin().train(**call)
+
     def run_program(self, program, formats, state, inputs, steps, seed):
         """{back end: [a dict for each step before the first void one]}.
 
@@ -21,7 +34,7 @@ class Builtin:
         stored = program_from_dict(_completed(program, formats))
         return {
             evaluator: _run(stored, formats, state, inputs, steps, seed, evaluator)
-            for evaluator in ("numpy", "careful", "fast")
+            for evaluator in self.back_ends()
         }
 
 

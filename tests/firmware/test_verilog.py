@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from firmware.jobs import make_job
 from firmware.verilog_tools import build, require, run, simulate
+from fixloop.cli import main
 from fixloop.engine.learner import Learner
 from fixloop.errors import InputError
 from fixloop.firmware.codes import code_files
@@ -22,11 +24,11 @@ from fixloop.firmware.verilog.synthesis import synthesise
 TABLE = {"name": "enabol_table", "reset": "never"}
 TINY = {"layers": [1, 1], "batch": 1, "bias": False, "precision": "ap_fixed<6,2,AP_RND,AP_SAT>"}
 LEARNERS = {
-    "plain": {},
     "table": {"controller": TABLE | {"order": 1, "sensor": "moved"}, "precision": "tight"},
     "enabol": {"datapath": "enabol", "batch": 2, "controller": TABLE, "bias": False},
 }
 MORE_LEARNERS = {
+    "plain": {},
     "lms": {"datapath": "lms", "layers": [4, 2], "batch": 1},
     "delayed": {"datapath": {"name": "default", "delay": 2, "sums": "fused", "subtract": True}},
     "deep": {"layers": [2, 3, 3, 3], "batch": 7, "precision": "ap_fixed<12,4>"},
@@ -74,6 +76,22 @@ def test_the_bench_agrees_with_the_engine(name, tmp_path):
     assert outcome.passed, outcome.outcome()
     assert len(outcome.trace.steps) == 20
     assert {"input", "weight.0", "activation.0"} <= {str(it.place) for it in outcome.trace.series}
+
+
+def test_the_commands_pass_an_export_and_fail_an_edited_one(tmp_path):
+    def fixloop(*arguments):
+        return CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+
+    changes = ("--set", "controller=none", "--set", "batch=1", "--steps", 5)
+    assert fixloop("export", "--language", "verilog", "--out", tmp_path, *changes).exit_code == 0
+    simulate(tmp_path)
+    assert fixloop("verify", tmp_path).exit_code == 0
+
+    source = tmp_path / "learner.v"
+    source.write_text(source.read_text().replace(") + $signed(", ") - $signed(", 1))
+    assert "is older than the edited" in fixloop("verify", tmp_path).output
+    simulate(tmp_path)
+    assert verified(tmp_path).mismatch.tensor == "accumulator"
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ from pathlib import Path
 from fixloop.errors import InputError
 from fixloop.storage.inventory import unedited_files
 
-_SOURCE_SUFFIXES = (".h", ".hpp", ".c", ".cc", ".cpp")
-_CODE_FILES = ("inputs.txt", "targets.txt", "weights.txt")
+_SOURCE_SUFFIXES = (".h", ".hpp", ".c", ".cc", ".cpp", ".v", ".sv")
+_CODE_FILES = ("inputs.txt", "targets.txt", "weights.txt", "counts.txt")
 # Copying or checking out a project gives its files nearly the same time, in any order.
 _COPYING_SECONDS = 2
 

@@ -204,6 +204,12 @@ def test_a_sum_of_whole_terms_counts_its_start(start):
     assert bool(mac([1] * 8, [1] * 8, word(5, 5), start, held_in=(whole, whole))) == (start > 7)
 
 
+def test_an_unsigned_sum_is_checked_if_a_term_may_be_negative():
+    whole, unsigned = word(6, 6), word(3, 3, signed=False)
+    overflows = [mac([it, 1], [1, 1], unsigned, held_in=(whole, whole)) for it in (1, 0, -1)]
+    assert list(map(bool, overflows)) == [False, False, True]
+
+
 def test_a_sum_feeds_the_next_proof_its_true_peak():
     for value in (3.5, 4):
         operands = [(COARSE, [value] * 2), (COARSE, [[1], [1]])]
@@ -221,14 +227,13 @@ def test_a_sum_over_a_tensor_overflows_one_term_past_its_limit(limits, squared):
         assert bool(overflows) == (start < least or count + start > 7)
 
 
-@pytest.mark.parametrize("fused", [False, True])
-@pytest.mark.parametrize("bits", range(22, 30))
-def test_an_unchecked_sum_needs_each_product_to_be_exact(bits, fused):
+@pytest.mark.parametrize(("rounding", "fused"), [("AP_RND", False), ("AP_RND_INF", True)])
+@pytest.mark.parametrize("bits", range(19, 30))
+def test_an_unchecked_sum_needs_each_product_to_be_exact(bits, rounding, fused):
     """(1 + h)(1 − h)·3/2 is a hair under a tie, and binary64 loses the hair from about 2⁻⁵³ on."""
     hair, fine = 2.0**-bits, word(bits + 4, 3)
-    left, right = [1.5 + 1.5 * hair, 0], [1 - hair, 0]
-    for start in (0, 1, 1024):
-        mac(left, right, word(12, 12), start, fused, (fine, fine))
+    for (left, right), start in product([(1.5 + 1.5 * hair, 1 - hair), (1.5, 1)], (0, 1, 1025)):
+        mac([left, 0], [right, 0], word(12, 12, rounding), start, fused, (fine, fine))
 
 
 @pytest.mark.parametrize("squared", [False, True])

@@ -11,9 +11,12 @@ CATCHING = sorted({entry.caught_by for entry in catalogue()})
 
 
 @pytest.mark.parametrize(
-    "profile", ["quick", pytest.param("default", marks=pytest.mark.nightly)], ids=str
+    ("clause", "profile"),
+    [
+        *((clause, "quick") for clause in ("FORMAT-2", "DATAPATH-3", "PROGRAM-5")),
+        *(pytest.param(clause, "default", marks=pytest.mark.nightly) for clause in CATCHING),
+    ],
 )
-@pytest.mark.parametrize("clause", CATCHING)
 def test_the_unchanged_oracle_passes(clause, profile):
     tests = [test for test in citations() if clause in test.clauses and test.can_catch]
     with profiles.using(profiles.PROFILES[profile]):

@@ -17,8 +17,14 @@ from fixloop_oracle import curvature, formats, throttle
 from fixloop_oracle.controllers import full_step, laws
 
 
+def cells():
+    """The default run takes every cell's first seed, and the night the others."""
+    for name in built_in_run_names():
+        yield pytest.param(name, marks=[] if name.endswith("seed1") else [pytest.mark.nightly])
+
+
 @clause("MATRIX-1")
-@pytest.mark.parametrize("cell", built_in_run_names())
+@pytest.mark.parametrize("cell", list(cells()))
 def test_a_cell_keeps_the_invariants(subject, cell):
     with TemporaryDirectory() as scratch:  # the whole matrix would hold on to over 100 MB
         subject.store_built_in_run(cell, Path(scratch, cell))

@@ -51,7 +51,7 @@ def test_a_stored_run_fits_its_schemas(subject, case):
 def test_the_schemas_refuse_a_missing_field_an_unknown_one_and_a_value_out_of_range(subject):
     run, rows = stored(subject, SMALL_RUN)
     for part, sound, bad in (("run", run, {"steps": -1}), ("steps", rows[0], {"alpha": 1.2})):
-        fixed = [key for key in sound if key not in run["log"]["named"]]
+        fixed = [key for key in sound if key not in (*run["log"]["named"], "underflows")]
         lacking = [{key: sound[key] for key in sound if key != gone} for gone in fixed]
         spoilt = [*lacking, sound | {"unknown": 0}, sound | bad]
         count(len(spoilt))

@@ -11,6 +11,7 @@ from fixloop.engine.executor import Executor
 from fixloop.engine.work import storage_of
 from fixloop.formats.arrays import Floats
 from fixloop.formats.casting import cast_floats
+from fixloop.formats.fixed import Format
 from fixloop.program.program import Program
 
 
@@ -18,9 +19,9 @@ class States:
     def __init__(self, executor: Executor) -> None:
         self._executor, self._program = executor, executor.program
         self._groups = _groups_of(executor.program)
-        for node in self._program.states:
-            if start := self._program.nodes[node].options["start"]:
-                self._cast_into(node, np.array([start]))
+        for node, start in _starts(self._program).items():
+            executor.view(node)[:] = start
+            self._cast((node,))
 
     def places(self, nodes: Iterable[int]) -> Indices:
         return _places(self._program, nodes)
@@ -33,21 +34,38 @@ class States:
         """The values are cast, as generated code relies on each state lying on its grid."""
         if group in self._groups:
             self._executor.stored[self._groups[group]] = values
-            for node in _members(self._program)[group]:
-                self._cast_into(node, self._executor.view(node))
+            self._cast(_members(self._program)[group])
 
     @np.errstate(all="ignore")
-    def _cast_into(self, node: int, values: Floats) -> None:
-        format = self._program.format_of(node, self._executor.formats)
-        self._executor.view(node)[:] = cast_floats(values, format)[0]
+    def _cast(self, nodes: tuple[int, ...]) -> None:
+        stored = self._executor.stored
+        for format, places in _by_format(self._program, self._executor.formats, nodes).items():
+            stored[places] = cast_floats(stored[places], format)[0]
+
+
+@functools.lru_cache(maxsize=16)
+def _by_format(
+    program: Program, formats: tuple[Format, ...], nodes: tuple[int, ...]
+) -> dict[Format, Indices]:
+    alike: dict[Format, list[int]] = {}
+    for node in nodes:
+        alike.setdefault(program.format_of(node, formats), []).append(node)
+    return {format: _places(program, members) for format, members in alike.items()}
 
 
 @functools.lru_cache(maxsize=256)
-def _members(program: Program) -> dict[str, list[int]]:
+def _starts(program: Program) -> dict[int, float]:
+    """Of the states that do not start at zero."""
+    return {it: start for it in program.states if (start := program.nodes[it].options["start"])}
+
+
+@functools.lru_cache(maxsize=256)
+def _members(program: Program) -> dict[str, tuple[int, ...]]:
     members: dict[str, list[int]] = {}
     for node in program.states:
         members.setdefault(program.nodes[node].options["group"], []).append(node)
-    return members | {"theta": list(program.marks["theta"])}
+    members["theta"] = list(program.marks["theta"])
+    return {group: tuple(nodes) for group, nodes in members.items()}
 
 
 @functools.lru_cache(maxsize=256)

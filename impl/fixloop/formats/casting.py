@@ -22,7 +22,6 @@ _TIE_GOES_UP: dict[str, Callable[[Floats], Any]] = {
     "AP_RND_MIN_INF": lambda floor: False,
     "AP_RND_ZERO": lambda floor: floor < 0,
     "AP_RND_INF": lambda floor: floor >= 0,
-    "AP_RND_CONV": lambda floor: floor % 2 == 1,
     "AP_RND_CONV_ODD": lambda floor: floor % 2 == 0,
 }
 _TRUNCATIONS = {"AP_TRN": np.floor, "AP_TRN_ZERO": np.trunc}
@@ -42,8 +41,10 @@ def cast_floats(values: Floats, format: Format) -> tuple[Floats, Mask | None]:
     overflowed = None
     if codes.size and not lowest <= codes.min() <= codes.max() <= highest:
         overflowed = (codes < lowest) | (codes > highest)
-        codes = np.where(overflowed, _brought_into_range(codes, format), codes)
-    return codes * lsb + 0.0, overflowed  # adding 0 turns −0 into 0
+        codes = _brought_into_range(codes, format, overflowed)
+    codes *= lsb
+    codes += 0.0  # turns −0 into 0
+    return codes, overflowed
 
 
 def _in_lsbs(values: Floats, lsb: float) -> Floats:
@@ -57,24 +58,26 @@ def _rounded(scaled: Floats, rounding: str) -> Floats:
         truncated: Floats = _TRUNCATIONS[rounding](scaled)
         return truncated
     nearest: Floats = np.rint(scaled)
-    ties = abs(scaled - nearest) == 0.5
+    if rounding == "AP_RND_CONV":
+        return nearest
+    ties = (scaled - nearest == 0.5) if rounding == "AP_RND" else abs(scaled - nearest) == 0.5
     if ties.any():
         floor = np.floor(scaled)
         return np.where(ties, floor + _TIE_GOES_UP[rounding](floor), nearest)
     return nearest
 
 
-def _brought_into_range(codes: Floats, format: Format) -> Floats:
+def _brought_into_range(codes: Floats, format: Format, overflowed: Mask) -> Floats:
     lowest, highest = format.float_codes
     if format.overflow == "AP_SAT_ZERO":
-        return np.zeros_like(codes)
+        return np.where(overflowed, 0, codes)
     if format.overflow != "AP_WRAP":
         return codes.clip(lowest, highest)
     span = 2.0**format.width
     # A code too large for binary64 is a multiple of the span.
     centred = np.where(np.isinf(codes), 0, codes - span * np.rint(codes / span))
-    wrapped: Floats = centred + span * (centred < lowest) - span * (centred > highest)
-    return wrapped
+    wrapped = centred + span * (centred < lowest) - span * (centred > highest)
+    return np.where(overflowed, wrapped, codes)
 
 
 def stand_in(value: Fraction, format: Format) -> float:

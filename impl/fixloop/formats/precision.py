@@ -102,6 +102,14 @@ class Precision:
         except InputError as error:
             raise InputError(f"precision: {error}") from None
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        """Kept, as a precision is the key of several caches in each run."""
+        return hash(self.table)
+
     def __getitem__(self, layer: int) -> dict[str, Format]:
         return dict(zip(self.roles.names, self.table[layer], strict=True))
 

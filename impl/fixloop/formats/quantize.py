@@ -1,5 +1,6 @@
 """`fixloop.quantize`: the cast, on whole arrays."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from fixloop.formats.arrays import Floats, as_floats, require_finite
 from fixloop.formats.casting import cast_floats
 from fixloop.formats.fixed import Format, parse_format
 
-_BLOCK = 8192  # values at a time, which keeps the cast's passes in the processor's cache
+_BLOCK = 16_000  # values at a time, which keeps the cast's passes in the processor's cache
 
 
 def quantize(values: ArrayLike, format: str | Format) -> Floats:
@@ -28,6 +29,7 @@ def quantize(values: ArrayLike, format: str | Format) -> Floats:
     return result
 
 
+@functools.lru_cache(maxsize=4096)
 def cast_number(value: float, target: Format) -> tuple[float, bool]:
     """Q(value), and whether it overflowed."""
     result, overflowed = cast_array(np.array([value], float), target)

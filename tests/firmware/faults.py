@@ -42,7 +42,7 @@ def typedef(role, old, new, tensor, cause, layer=None, precision="wide"):
     return Fault(name, "config.h", edit, tensor, f"{role}{where}: {cause}", precision)
 
 
-def logic(name, old, new, tensor, file="training.h", cause=None):
+def logic(name, old, new, tensor, file="training.cpp", cause=None):
     return Fault(name, file, (old, new, None), tensor, cause)
 
 
@@ -58,7 +58,7 @@ FAULTS = [
     typedef("update", f"20,6,{R}", "ap_fixed<20,6,AP_TRN_ZERO,AP_SAT>", "raw_weight_update.0",
             "rounding AP_TRN_ZERO"),
     typedef("rate", f"18,4,{R}", f"ap_fixed<14,4,{R}>", "raw_weight_update.0", "4 fewer fraction"),
-    typedef("batch_accumulator", f"42,28,{R}", f"ap_fixed<39,28,{R}>", "weight_gradient.1",
+    typedef("batch_accumulator", f"42,28,{R}", f"ap_fixed<39,28,{R}>", "weight_sum.1",
             "3 fewer fraction", 1),
     typedef("bias", f"16,6,{R}", f"ap_fixed<18,6,{R}>", "bias.0", "2 more fraction"),
     typedef("target", f"16,8,{R}", f"ap_ufixed<16,8,{R}>", "target", "unsigned"),
@@ -66,18 +66,21 @@ FAULTS = [
             "overflow AP_WRAP", precision="tight"),
     typedef("gradient", f"10,4,{R}", "ap_fixed<10,4,AP_RND,AP_SAT_SYM>", "weight_gradient.1",
             "overflow AP_SAT_SYM", 1, precision="tight"),
-    typedef("batch_accumulator", f"28,20,{R}", f"ap_fixed<14,6,{R}>", "weight_gradient.0",
+    typedef("batch_accumulator", f"28,20,{R}", f"ap_fixed<14,6,{R}>", "weight_sum.0",
             "14 fewer integer", precision="tight"),
     typedef("input", f"8,4,{R}", f"ap_fixed<7,3,{R}>", "input", "1 fewer integer",
             precision="tight"),
-    logic("the throttle is bypassed", "LAW = THROTTLE", "LAW = CONSTANT", "alpha", "config.h",
-          "the controller is off"),
-    logic("the forward pass skips the ReLU", "active(n, j) ? act", "true ? act", "accumulator.1"),
-    logic("the mean divides without guard bits", " + 1) + bits(N);", ");", "weight_gradient.0"),
-    logic("the ReLU passes gradients at zero", "[n][j]) > 0", "[n][j]) >= 0", "delta.0"),
-    logic("the backward pass reads W transposed", "weight.value[j * IN + i] * delta",
-          "weight.value[i * OUT + j] * delta", "delta.0"),
-    logic("the curvature proxy lacks ε", "(moved + EPSILON)", "moved", "curvature"),
+    logic("the throttle is bypassed", "alpha = cast<rate_t>(", "alpha = ONE, cast<rate_t>(",
+          "alpha", cause="the controller is off"),
+    logic("the forward pass skips the ReLU", "choose(ZERO < activation_0[i][j],", "choose(true,",
+          "activated.0"),
+    logic("the mean's division drops its remainder", "halves * divisor != dividend", "false",
+          "weight_gradient.0", "arithmetic.h"),
+    logic("the ReLU passes gradients at zero", "if (ZERO < act", "if (ZERO <= act",
+          "backward_sum.1"),
+    logic("the backward pass reads W transposed", "state.weight_1[k][j]",
+          "state.weight_1[(2 * j + k) / 8][(2 * j + k) % 8]", "backward_sum.1"),
+    logic("the curvature proxy lacks ε", " + EPSILON", "", "curvature"),
 ]
 # fmt: on
 

@@ -1,8 +1,10 @@
 """The exported C++, compiled on the real headers, gives the engine's bits."""
 
 import json
+import re
 import subprocess
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,15 +12,19 @@ import pytest
 from firmware.jobs import make_job
 from firmware.toolchain import require_compiler, simulate
 from fixloop.engine.loop import Loop
+from fixloop.firmware.codes import code_files
 from fixloop.firmware.export import export, load_export
 from fixloop.firmware.job import Job, Phase
-from fixloop.firmware.source import LAWS, LAYER_ROLES
 from fixloop.firmware.trace import places
 from fixloop.firmware.trace_text import read_trace
 from fixloop.firmware.verify import verify
 from fixloop.formats.fixed import OVERFLOWS, ROUNDINGS, Format
+from fixloop.formats.roles import NETWORK_ROLES
 from fixloop.formats.roles import STANDARD_ROLES as ROLES
+from fixloop.learners.controllers.registry import CONTROLLERS
 
+LAYER_ROLES = [role for role in ROLES if role not in NETWORK_ROLES]
+ROSETTA = f"{Path(__file__).parents[2]}/examples/datapaths/rosetta.py:step"
 AWKWARD = {
     "input": "ap_ufixed<9,3,AP_RND_INF,AP_SAT>",
     "target": "ap_fixed<1,1,AP_RND,AP_SAT_SYM>",
@@ -31,7 +37,10 @@ AWKWARD = {
     "update": "ap_fixed<31,-2,AP_RND_INF,AP_WRAP>",
     "rate": "ap_ufixed<40,1,AP_RND_CONV,AP_SAT>",
     "layers": {
-        1: {"gradient": "ap_fixed<48,4>", "activation": "ap_ufixed<7,2,AP_RND,AP_SAT>"},
+        1: {
+            "gradient": "ap_fixed<48,4,AP_RND_CONV_ODD>",
+            "activation": "ap_ufixed<7,2,AP_RND,AP_SAT>",
+        },
         2: {"weight": "ap_fixed<10,2,AP_TRN_ZERO,AP_SAT>", "bias": "ap_int<3>"},
     },
 }
@@ -54,17 +63,20 @@ def test_awkward_formats_with_overrides_in_a_deep_network(tmp_path):
     assert all(np.ptp(values[f"weight_update.{layer}"]) > 0 for layer in range(3))
 
 
+@pytest.mark.nightly
 def test_a_float_rate_with_a_spectral_rail(tmp_path):
     controller = TIGHT_RAIL | {"gain_norm": "spectral", "k_max": 1.0}
     job = make_job(precision="ap_fixed<40,5>", controller=controller, bias=False, loss="half_sse")
     assert assert_bench_agrees(job, tmp_path)["alpha"].min() < 1
 
 
+@pytest.mark.nightly
 def test_flags_that_invite_fused_multiply_adds_change_nothing(tmp_path):
     job = make_job(layers=[4, 3], precision="ap_fixed<48,6,AP_RND,AP_SAT>", steps=100)
     assert_bench_agrees(job, tmp_path, "-O2", "-march=native", "-ffp-contract=fast")
 
 
+@pytest.mark.nightly
 def test_the_streaming_throttle_in_and_out_of_its_dead_zone(tmp_path):
     controller = {"name": "streaming_throttle", "chi": 0.05}
     job = make_job(precision="tight", controller=controller, learning_rate=0.5, steps=200)
@@ -73,15 +85,126 @@ def test_the_streaming_throttle_in_and_out_of_its_dead_zone(tmp_path):
     assert 0.05 < moved.mean() < 0.95
 
 
-def test_a_failed_bench_leaves_no_earlier_trace_to_pass(tmp_path):
-    job = make_job(layers=[2, 1], controller="none")
-    export(job, tmp_path, every=7)
-    path = simulate(tmp_path)
-    assert read_trace(path, job.loop, job.steps).steps == [0, 7, 14]
-    (tmp_path / "targets.txt").write_text("1 2")
-    rerun = subprocess.run(["./sim"], cwd=tmp_path, capture_output=True, text=True)
-    assert (rerun.returncode, rerun.stderr) == (2, "targets.txt: has too few codes\n")
-    assert "end" not in path.read_text().split()
+ENABOL = {"datapath": "enabol", "batch": 2, "controller": {"name": "enabol_table", "chi": 0.1}}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """The bench of an all-fixed learner, which has passed."""
+    folder = tmp_path_factory.mktemp("built")
+    assert np.ptp(assert_bench_agrees(make_job(**ENABOL), folder)["alpha"]) > 0
+    return folder
+
+
+def run_elsewhere(built, folder, files):
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return subprocess.run([built / "sim"], cwd=folder, capture_output=True, text=True)
+
+
+def test_a_built_bench_runs_other_data_weights_and_counts(built, tmp_path):
+    job = make_job(seed=1, steps=31, rows=5, gain=100, **ENABOL)
+    files = code_files(job, every=7) | {"export.json": (built / "export.json").read_text()}
+    assert run_elsewhere(built, tmp_path, files).returncode == 0
+    trace = read_trace(tmp_path / "trace" / "trace.txt", job.loop, job.steps)
+    assert list(trace.steps) == [0, 7, 14, 21, 28]
+    assert verify(job, trace).passed
+    assert verify(load_export(tmp_path), trace).passed
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("targets.txt", "1 2", "has too few codes"),
+        ("counts.txt", "20 0\n17 20", "expected STEPS EVERY"),
+        ("counts.txt", "20 1\n17 10", "expected STEPS EVERY"),
+        ("counts.txt", "20 1\n17 21", "its phases have more steps"),
+    ],
+)
+def test_a_failed_bench_leaves_no_earlier_trace_to_pass(built, tmp_path, name, text, message):
+    assert run_elsewhere(built, tmp_path, code_files(make_job(**ENABOL))).returncode == 0
+    rerun = run_elsewhere(built, tmp_path, {name: text})
+    assert rerun.returncode == 2
+    assert rerun.stderr.startswith(f"{name}: {message}")
+    assert "end" not in (tmp_path / "trace" / "trace.txt").read_text().split()
+
+
+ONE_LAYER = {"layers": [3, 1], "batch": 1, "controller": "none"}
+ALL_FIXED = {
+    "default": {"controller": "none"},
+    "float rate": {"controller": "none", "precision": "ap_fixed<18,6>"},
+    "options": {
+        "controller": "none",
+        "datapath": {"name": "default", "sums": "fused", "reuse": 2, "subtract": True, "delay": 2},
+    },
+    "enabol": ENABOL,
+    "enabol without biases": ENABOL
+    | {"bias": False, "controller": {"name": "enabol_table", "sensor": "moved", "order": 1}},
+    "eclair": {
+        "datapath": "eclair",
+        "batch": 1,
+        "controller": "none",
+        "precision": {"preset": "wide", "target": "ap_fixed<16,6>"},
+    },
+    "lms": ONE_LAYER | {"datapath": "lms"},
+    "rosetta": ONE_LAYER | {"datapath": ROSETTA, "bias": False},
+}
+
+
+@pytest.mark.parametrize("name", ALL_FIXED)
+def test_an_all_fixed_learner_has_no_floating_point_heap_or_library_call(tmp_path, name):
+    export(make_job(**ALL_FIXED[name]), tmp_path)
+    files = "training.cpp", "training.h", "config.h", "arithmetic.h"
+    text = "".join((tmp_path / it).read_text() for it in files)
+    assert set(re.findall(r'#include "(.*)"', text)) == set(files[1:])
+    assert not re.findall(r"\b(?:double|float|new|malloc)\b", text)
+    type_traits = {"conditional_t", "decay_t", "integral_constant"}
+    assert set(re.findall(r"std::(\w+)", text)) == type_traits
+
+
+def awkward_names(t, x, y):
+    """Its loss reads y uncast, and C++ has its own use for its names."""
+    t.role("size", follows="input")
+    t.role("int", follows="accumulator")
+    w = t.parameter("weight", "int")
+    a = t.network.cast("size", x, "state")
+    output = t.mac("int", a, w.T, "NULL")
+    t.output(output)
+    error = t.network.cast("int", output - t.cast("int", y, "target"), "for")
+    count = t.state("int", name="_", start=1.5)
+    count = t.assign(count, count + t.random((1, 1), 2))
+    step = t.network.divide("int", error * a, t.square_root("int", count), "sum")
+    t.assign(w, w - t.rate("int") * t.network.cast("float32", step * 0.1, "errno"))
+
+
+def test_a_users_own_datapath_with_awkward_names(tmp_path):
+    job = make_job(**ONE_LAYER, datapath=awkward_names, bias=False)
+    export(job, tmp_path)
+    trace = read_trace(simulate(tmp_path, "-Wall"), job.loop, job.steps)
+    traced = {str(series.place) for series in trace.series}
+    assert {*map(str, places(job.loop))} - traced == {"loss"}
+    assert verify(job, trace).passed
+    assert verify(load_export(tmp_path), trace).passed
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize("name", ALL_FIXED)
+def test_every_datapath(tmp_path, name):
+    assert_bench_agrees(make_job(steps=100, **ALL_FIXED[name]), tmp_path)
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"activation": "tanh", "optimizer": "adam", "weight_rounding": "stochastic"},
+        {"loss": "cross_entropy", "optimizer": "momentum", "weight_rounding": "residual"},
+        {"precision": {"preset": "wide", "update": "float", "accumulator": "float32"}},
+    ],
+    ids=str,
+)
+def test_tables_optimizers_roundings_and_floating_roles(tmp_path, settings):
+    assert_bench_agrees(make_job(controller="none", steps=50, **settings), tmp_path)
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("", pytest.skip), ("1", pytest.fail)])
@@ -94,8 +217,8 @@ def test_a_missing_compiler_skips_but_not_in_ci(monkeypatch, ci, outcome):
 
 
 @pytest.mark.nightly
-@pytest.mark.parametrize("name", LAWS)
-def test_every_exportable_controller(tmp_path, name):
+@pytest.mark.parametrize("name", CONTROLLERS)
+def test_every_controller(tmp_path, name):
     assert_bench_agrees(make_job(controller=name, steps=200, learning_rate=0.4, gain=8), tmp_path)
 
 
@@ -136,7 +259,7 @@ def random_job(seed):
     }
     rate = Format(int(rng.integers(10, 49)), 2, bool(rng.integers(2)), str(rng.choice(ROUNDINGS)))
     precision["rate"] = rate if rng.random() < 0.8 else "float"
-    controller = {"name": str(rng.choice(list(LAWS)))}
+    controller = {"name": str(rng.choice(list(CONTROLLERS)))}
     if "kappa" in controller["name"]:
         controller |= {"k_max": 1.5, "gain_norm": str(rng.choice(["row_l1", "spectral"]))}
     return make_job(

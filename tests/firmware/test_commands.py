@@ -56,7 +56,7 @@ def traced(tmp_path, study):
     """An export, with the trace that a sound bench would write."""
     folder = tmp_path / "my bench"
     fixloop("export", study, "--out", folder)
-    (folder / "trace").mkdir()
+    (folder / "trace").mkdir(exist_ok=True)
     (folder / "trace" / "trace.txt").write_text("\n".join(trace_lines(load_export(folder))))
     return folder
 
@@ -64,8 +64,8 @@ def traced(tmp_path, study):
 def test_the_default_export_verifies_and_is_told_from_an_earlier_or_edited_one(tmp_path):
     told = fixloop("export", "--out", tmp_path, "--steps", 120).stdout
     assert "exp002-wide-dynamic_global_throttle" in told
-    assert "computes in double, and nothing has been synthesised" in told
-    trace = simulate(tmp_path)
+    assert "has not been through Vitis" in told
+    trace = simulate(tmp_path, as_documented=True)
     assert re.match(r"Passed: [\d,]+ values", fixloop("verify", tmp_path).stdout)
     assert "120 of the" in fixloop("verify", "exp002", "--trace", trace).stdout
     fixloop("validate", tmp_path)
@@ -131,12 +131,11 @@ def test_a_mismatch_exits_with_1_and_json_stays_json():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("loose_kappa_plus_throttle", "margin_throttle", "controller 'margin_throttle' has no C++"),
         ('"wide"', '"float"', "the role 'input' of layer 0 is float"),
         (
             '"wide"',
-            '{ preset = "wide", layers.1.update = "float" }',
-            "'update' of layer 1 is float",
+            '{ preset = "wide", layers.1.weight = "float" }',
+            "'weight' of layer 1 is float",
         ),
         ('"wide"', '"ap_fixed<49,8>"', "words up to 48 bits"),
         ("steps = 30", "steps = 1000000", "trace every Nth with --every"),

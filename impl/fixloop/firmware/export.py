@@ -6,10 +6,10 @@ from pathlib import Path
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError, unknown
 from fixloop.firmware.codes import COUNTS, code_files, read_counts, read_job
+from fixloop.firmware.cpp.sources import cpp_sources
 from fixloop.firmware.hardware.design import Design
 from fixloop.firmware.hardware.ports import obstacle
 from fixloop.firmware.job import Job
-from fixloop.firmware.source import cpp_sources
 from fixloop.firmware.trace import MAX_VALUES, trace_table
 from fixloop.firmware.verilog import verilog_sources
 from fixloop.storage.digests import digest

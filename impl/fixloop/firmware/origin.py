@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fixloop.errors import InputError
+from fixloop.firmware.hardware.ports import obstacle
 from fixloop.firmware.job import Job, Phase
-from fixloop.firmware.source import obstacle
 from fixloop.studies.drift import Drifting, Samples
 from fixloop.studies.plan import Plan, outline
 from fixloop.studies.study import Cell, Study

@@ -23,6 +23,7 @@ class Design:
 
     - The only `input` nodes are x and y. They have a `word`, and are fixed.
     - There is no `lsb`. A `constant` may have a `word`, and the `settings` that it came from.
+    - A named node, and a state's `next`, has the `word` that it lies in, even if it casts nothing.
     - A fixed constant may be longer than a traced one.
 
     `program.tensors` are those that a bench traces. The states that `program.marks["theta"]` lists
@@ -55,15 +56,15 @@ class Design:
         ports: Mapping[str, int] | None = None,
         seed: int = 0,
     ) -> "Design":
-        """Each input is either in `settings`, or has a word in `ports`.
+        """An input has a word in `ports`, or else is a setting, which is 0 unless it is given.
 
         What the program's tensors and marks do not depend on is dropped.
         """
-        program, ports = _needed(program), ports or {}
+        program, ports = _with_words(_needed(program)), ports or {}
         inputs = {at: it for at, it in enumerate(program.nodes) if it.op == "input"}
         names = {at: node.options["name"] for at, node in inputs.items()}
         values: dict[int, Floats] = {
-            at: np.full(inputs[at].shape, settings[name], float)
+            at: np.full(inputs[at].shape, settings.get(name, 0), float)
             for at, name in names.items()
             if name not in ports
         }
@@ -107,6 +108,15 @@ class Design:
 
     def without_monitors(self) -> "Design":
         return self.keeping(self.learning)
+
+
+def _with_words(program: Program) -> Program:
+    nodes = list(program.nodes)
+    following = (nodes[at].options["next"] for at in program.states)
+    for at in {*following, *(it.node for it in program.tensors)}:
+        if (word := program.word_of(at)) is not None:
+            nodes[at] = nodes[at]._replace(options={**nodes[at].options, "word": word})
+    return replace(program, nodes=tuple(nodes))
 
 
 def _needed(program: Program) -> Program:

@@ -19,8 +19,8 @@ UNROUNDED_OPERAND = {"cast": 0, "divide": 0, "sum": 1, "mac": 2}
 def folded(program: Program, formats: Sequence[Format], settings: Mapping[int, Floats]) -> Program:
     """Nodes keep their numbers. `settings` gives the value of each input that is not data.
 
-    A new constant has the option `settings`, the names of those that it was computed from, and
-    `word` if it is known to lie in one.
+    A new constant has the option `settings`, the names of those that it was computed from. It
+    has `is_setting` if it is only a cast of one, and `word` if it is known to lie in one.
     """
     sources = _settings_behind(program, settings)
     try:
@@ -33,7 +33,7 @@ def folded(program: Program, formats: Sequence[Format], settings: Mapping[int, F
         # A negated rate stays a negation, so that the exported rate is the one that was asked for.
         stays = node.op == "constant" or (node.op == "negate" and names)
         if not stays and at not in kept and (binary64(value) == value.array).all() | value.floating:
-            nodes[at] = _constant(node, value, names, program.word_of(at))
+            nodes[at] = _constant(program, at, value, names)
     return replace(program, nodes=tuple(nodes))
 
 
@@ -58,10 +58,18 @@ def _unrounded_in_steps(program: Program, invariant: Mapping[int, set[str]]) -> 
     return {at for at in taken if program.nodes[at].op in OPERATORS}
 
 
-def _constant(node: Node, value: Value, settings: set[str], word: int | None) -> Node:
+def _is_setting(program: Program, at: int) -> bool:
+    while program.nodes[at].op == "cast":
+        (at,) = program.nodes[at].operands
+    return program.nodes[at].op == "input"
+
+
+def _constant(program: Program, at: int, value: Value, settings: set[str]) -> Node:
+    node, word = program.nodes[at], program.word_of(at)
     options = {
         "values": tuple((binary64(value) + 0.0).ravel().tolist()),
         "floating": value.floating,
         "settings": tuple(sorted(settings)),
+        "is_setting": _is_setting(program, at),
     }
     return Node("constant", (), node.shape, options if word is None else options | {"word": word})

@@ -8,6 +8,7 @@ Whatever has a fixed result then reads the twins, and the floating nodes are oft
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from fixloop.firmware.hardware.folding import UNROUNDED_OPERAND
 from fixloop.firmware.hardware.types import Interval, interval_of, value_operands
@@ -119,7 +120,7 @@ class _Lowering:
         if node.op in _WITHOUT_TWIN or values is None:
             return None
         operands = [self._twins.get(it, it) for it in node.operands]
-        twin = self._append(node._replace(operands=tuple(operands)))
+        twin = self._append(Node(node.op, tuple(operands), node.shape, _without_word(node)))
         if node.op in OPERATORS:
             self._unrounded[at] = twin
         may_round = node.op in (*OPERATORS, "shift")
@@ -132,5 +133,8 @@ class _Lowering:
         interval = Interval.of_values(values)
         if max(interval.magnitude.bit_length(), abs(interval.fraction)) > _CAPACITY[FLOAT][1]:
             return None
-        options = {key: it for key, it in node.options.items() if key != "word"}
-        return self._append(node._replace(options=options | {"floating": False}))
+        return self._append(node._replace(options=_without_word(node) | {"floating": False}))
+
+
+def _without_word(node: Node) -> dict[str, Any]:
+    return {key: it for key, it in node.options.items() if key != "word"}

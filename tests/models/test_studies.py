@@ -130,7 +130,7 @@ def test_an_hls4ml_project_goes_through_every_command(tmp_path, draws):
     )
     assert "recovered" in command("run", study, "--out", tmp_path / "run")
     command("diff", study)
-    command("size", study, "--out", tmp_path / "size")
+    command("size", study)
     command("export", study, "--out", tmp_path / "bench")
     exported = json.loads((tmp_path / "bench/export.json").read_text())["settings"]
     assert exported["precision"]["accumulator"].startswith("ap_fixed<34,14")

@@ -91,6 +91,12 @@ class Network:
         """That of α."""
         return self.format("rate", 0)
 
+    @property
+    def reuse(self) -> list[int]:
+        """FIRMWARE-2: each layer's R."""
+        given = self.datapath.get("reuse", 1)
+        return list(given) if isinstance(given, list | tuple) else [given] * len(self.precision)
+
     def format(self, role: str, layer: int) -> Format:
         return self.precision[layer][self.stand_ins.get(role, role)]
 
@@ -111,7 +117,7 @@ class Network:
             named=named,
             floating_inputs=isinstance(source, Floating),
             fused=self.datapath.get("sums") == "fused",
-            reuse=self.datapath.get("reuse", 1),
+            reuse=self.reuse[layer],
         )
 
     def unpack(self, theta: Sequence[Fraction]) -> list[Layer]:

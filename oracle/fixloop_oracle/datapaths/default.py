@@ -47,8 +47,9 @@ def check(network: Network) -> None:
     options = network.datapath
     if options["sums"] not in ("cast", "fused"):
         raise Refusal(f"sums is 'cast' or 'fused', not {options['sums']!r}")
-    if not isinstance(options["reuse"], int) or options["reuse"] < 1:
-        raise Refusal(f"reuse is a whole number from 1, not {options['reuse']!r}")
+    whole = all(isinstance(reuse, int) and reuse >= 1 for reuse in network.reuse)
+    if not whole or len(network.reuse) != len(network.precision):
+        raise Refusal(f"reuse is a whole number from 1, or one a layer, not {options['reuse']!r}")
     if not isinstance(options["delay"], int) or not 0 <= options["delay"] <= LONGEST_DELAY:
         raise Refusal(f"delay is a whole number up to {LONGEST_DELAY}, not {options['delay']!r}")
 

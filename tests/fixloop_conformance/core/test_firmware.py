@@ -82,6 +82,15 @@ def test_reuse_reorders_a_sum_that_saturates(subject, reuse, output):
 
 
 @clause("FIRMWARE-2")
+@pytest.mark.parametrize(("reuse", "output"), [([2, 1], 0), ([1, 2], 7)])
+def test_each_layer_may_have_its_own_reuse(subject, reuse, output):
+    case = call([[7]], [[0]], layers=[1, 3, 1], theta=[1, 1, 1, 1, 1, -1])
+    case["precision"]["accumulator"] = words.word(4, 4)
+    run = trained(subject, case.but(datapath={"name": "default", "reuse": reuse}))
+    assert run["log"]["loss"] == [output**2 / 2]
+
+
+@clause("FIRMWARE-2")
 def test_a_delayed_update_comes_that_many_steps_late(subject):
     """θ starts at 0 and stays there for three steps, so each of them computes Δ = 1/4."""
     case = call([[1]], [[1]], layers=[1, 1], theta=[0], learning_rate=0.25)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from fixloop.errors import InputError
 from fixloop.learners.activations import RELU
 from fixloop.learners.classification import CROSS_ENTROPY
 from fixloop.learners.network import Layer, Parameter
@@ -30,9 +31,17 @@ COUNTERS = (
 
 class DefaultOptions(Settings):
     sums: Literal["cast", "fused"] = "cast"
-    reuse: int = Field(1, ge=1)
+    reuse: int | list[int] = 1
     subtract: bool = False
     delay: int = Field(0, ge=0, le=64)
+
+    @field_validator("reuse", mode="before")
+    @classmethod
+    def _require_whole_numbers(cls, given: Any) -> Any:
+        each = given if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(it, int | np.integer) and it >= 1 for it in each):
+            raise InputError(f"expected a whole number from 1, or one a layer, not {given!r:.60}")
+        return given
 
     @property
     def fused(self) -> bool:
@@ -58,16 +67,18 @@ def forward(
     """Each layer's input, and then ŷ and y."""
     t.cite("DATAPATH-2")
     inputs, target = [t.layers[0].cast("input", x)], t.layers[-1].cast("target", y)
-    for layer in t.layers:
+    factors = options.reuse if isinstance(options.reuse, list) else [options.reuse] * len(t.layers)
+    t.require(len(factors) == len(t.layers), "reuse is one number, or one for each layer")
+    for layer, reuse in zip(t.layers, factors, strict=True):
         t.cite("DATAPATH-3")
-        order = sorted(range(layer.inputs), key=lambda i: i % options.reuse)
+        order = sorted(range(layer.inputs), key=lambda i: i % reuse)
         sums = layer.mac(
             "accumulator",
             inputs[-1],
             layer.weight().T,
             start=layer.parameter("bias"),
             fused=options.fused,
-            order=order if options.reuse > 1 else None,
+            order=order if reuse > 1 else None,
         )
         t.cite("DATAPATH-4")
         inputs.append(t.activate(layer, layer.cast("activation", sums)))

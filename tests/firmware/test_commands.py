@@ -122,7 +122,7 @@ def test_a_folder_and_its_study_give_one_answer(study, traced, against):
 def test_a_mismatch_exits_with_1_and_json_stays_json():
     vitis = ROOT / "examples" / "vitis"
     arguments = "verify", vitis / "study.toml", "--trace", vitis / "training"
-    assert "Likely cause: input: hls4ml's default" in fixloop(*arguments, status=1).stdout
+    assert "Likely cause: input_t: hls4ml's default" in fixloop(*arguments, status=1).stdout
     answer = json.loads(fixloop(*arguments, "--json", "--no-explain", status=1).stdout)
     assert (answer["passed"], answer["explanation"]) == (False, None)
     assert (answer["mismatch"]["step"], answer["mismatch"]["found"]) == (10, 0.877808)
@@ -243,7 +243,7 @@ def test_options_that_do_not_apply_are_refused(study, traced):
 @pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
 def test_the_verilog_of_the_manual_prints_a_trace_that_passes(tmp_path):
     (verilog,) = re.findall(
-        r"```verilog\n(.*?)```", (ROOT / "docs/hls.md").read_text("utf-8"), re.S
+        r"```verilog\n(.*?)```", (ROOT / "docs/verify.md").read_text("utf-8"), re.S
     )
     (tmp_path / "bench.v").write_text(verilog)
     fixloop("export", "--out", tmp_path / "bench", "--steps", 10)

@@ -1,6 +1,7 @@
 """Traces of every datapath, real firmware's among them, and the datapath as a cause."""
 
 import json
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -10,7 +11,11 @@ import pytest
 from firmware.jobs import check, make_job, trace_lines
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
+from fixloop.firmware.changes import standard_roles
 from fixloop.firmware.job import Job, Phase, theta_parts
+from fixloop.firmware.loading import load_trace
+from fixloop.firmware.origin import Origin
+from fixloop.firmware.verify import verify
 from fixloop.formats.fixed import parse_format
 from fixloop.learners.datapaths import default
 from fixloop.learners.datapaths.registry import DATAPATHS
@@ -52,17 +57,65 @@ def causes(job, lines):
     return check(job, lines).explained().explanation.causes
 
 
-@pytest.mark.parametrize(
-    "run",
-    [pytest.param(it, marks=pytest.mark.nightly if n % 16 else ()) for n, it in enumerate(GOLDEN)],
-    ids=lambda run: run["name"],
-)
+def sampled(runs):
+    """Every sixteenth is in the default suite."""
+    return [
+        pytest.param(it, id=it["name"], marks=pytest.mark.nightly if n % 16 else ())
+        for n, it in enumerate(runs)
+    ]
+
+
+@pytest.mark.parametrize("run", sampled(GOLDEN))
 def test_the_weights_of_real_firmware_pass_and_one_wrong_bit_does_not(run, monkeypatch):
     monkeypatch.chdir(ROOT)
     job, theta = golden_job(run), list(run["expected"]["theta"])
     assert check(job, final_weights(job, theta)).passed
     theta[0] += theta_parts(job.loop, job.theta)[0][1].lsb
     assert check(job, final_weights(job, theta)).mismatch.tensor == "weight"
+
+
+def enabol_files(run, folder):
+    """What the fork's bench prints for one epoch of a golden run."""
+    batch, expected = run["batch"], run["expected"]
+    columns = {"loss": expected["sample_loss"]}
+    if "alpha" in expected:
+        columns["alpha"] = np.repeat(expected["alpha"], batch)
+    for name, values in columns.items():
+        rows = (f"1,{n + 1},{n},{n % len(run['x'])},{it:.6g}\n" for n, it in enumerate(values))
+        header = f"# Epochs: 1\nepoch,sample,global_step,sample_index,{name}\n"
+        (folder / f"{name}.dat").write_text(header + "".join(rows))
+    return folder
+
+
+def enabol_check(job, folder):
+    (phase,) = job.phases
+    rows = np.arange(job.steps * job.loop.batch) % len(phase.x)
+    epoch = replace(job, phases=(Phase(phase.x[rows], phase.y[rows], job.steps),))
+    return verify(*load_trace(folder, Origin.of_job(epoch)))
+
+
+@pytest.mark.parametrize("run", sampled([it for it in GOLDEN if "sample_loss" in it["expected"]]))
+def test_the_losses_of_real_enabol_firmware_pass_to_their_last_digit(run, tmp_path):
+    assert enabol_check(golden_job(run), enabol_files(run, tmp_path)).passed
+    *losses, last = run["expected"]["sample_loss"]
+    off = run | {"expected": {"sample_loss": [*losses, last * 1.00002 or 1e-30]}}
+    assert (
+        enabol_check(golden_job(run), enabol_files(off, tmp_path)).mismatch.step == run["steps"] - 1
+    )
+
+
+def test_real_enabol_firmware_under_the_default_datapath_is_named(tmp_path):
+    run = next(it for it in GOLDEN if it["name"] == "enabol-0-32-wide-conv")
+    mistaken = golden_job(
+        run | {"datapath": "default", "loss": "half_sse", "precision": standard(run)}
+    )
+    found = enabol_check(mistaken, enabol_files(run, tmp_path)).explained()
+    assert found.explanation.causes == [["the datapath is enabol, not default"]]
+
+
+def standard(run):
+    loop = golden_job(run).loop
+    return {leader: str(loop.precision[0][role]) for role, leader in standard_roles(loop).items()}
 
 
 def test_real_eclair_firmware_under_the_default_datapath_is_named():
@@ -140,6 +193,32 @@ def test_a_tensor_of_another_datapath_is_refused_with_that_datapaths_name():
     lines = trace_lines(make_job(**PLAIN, datapath="eclair"), ["scaled_error.0"])
     with pytest.raises(InputError, match=r"no tensor 'scaled_error\.0', which eclair or lms can"):
         check(make_job(**PLAIN), lines)
+
+
+VARIATIONS = {
+    "tanh": {"activation": "tanh"},
+    "cross-entropy": {"loss": "cross_entropy"},
+    "adam": {"optimizer": "adam"},
+    "stochastic rounding": {"weight_rounding": "stochastic", "seed": 7},
+    "frozen": {"frozen": [0]},
+    "schedule": {"schedule": {"name": "step", "steps": 2}},
+}
+
+
+@pytest.mark.parametrize("name", VARIATIONS)
+def test_other_learners_verify_and_are_explained(name):
+    job = make_job(layers=[2, 2, 2], batch=2, steps=4, controller="none", **VARIATIONS[name])
+    assert check(job, trace_lines(job)).passed
+    firmware = job.with_formats({(1, "accumulator"): parse_format("ap_fixed<16,6>")})
+    ((cause,), *_) = causes(job, trace_lines(firmware))
+    assert cause.startswith("accumulator of layer 1: hls4ml's default")
+
+
+def test_an_option_of_the_optimizer_is_named():
+    job, firmware = (
+        make_job(**PLAIN, optimizer={"name": "momentum", "beta": it}) for it in (0.5, 0.25)
+    )
+    assert causes(job, trace_lines(firmware)) == [["the optimizer's beta is 0.25, not 0.5"]]
 
 
 def test_a_controller_with_a_role_of_its_own_can_be_found_to_be_off():

@@ -139,9 +139,29 @@ def test_a_coarser_loss_passes_only_with_its_format(tmp_path):
     assert check(folder, origin_of(), parse_format("ap_fixed<20,10>")).passed
 
 
-def test_another_learning_rate_in_the_header_is_pointed_out(folder):
-    outcome = check(folder, origin_of(changes={"learning_rate": 0.1})).outcome()
-    assert "The trace says LearningRate 0.05, but the run has 0.1." in outcome
+@pytest.mark.parametrize(
+    ("line", "remark"),
+    [
+        ("LearningRate: 0.1", "LearningRate 0.1, but the run has 0.05."),
+        ("Loss: mse", "Loss mse, but the run has half_sse."),
+        ("Controller: none", "Controller none, but the run has dynamic_global_throttle."),
+        ("Controller: CTRL-GT-ORDER-1", "Controller ctrl-gt-order-1, but the run has dynamic_"),
+        ("Optimizer: adam", "Optimizer adam, but the run has sgd."),
+        ("Loss: half_mse", None),
+        ("Controller: dynamic_global_throttle", None),
+        ("LearningRate: dynamic", None),
+    ],
+)
+def test_a_header_that_disagrees_with_the_study_is_pointed_out(folder, line, remark):
+    rewrite(folder / "alpha.dat", replacing("# ---\n", f"# {line}\n"))
+    said = [it for it in check(folder, origin_of()).trace.remarks if "The trace says" in it]
+    assert [remark in it for it in said] == ([True] if remark else [])
+
+
+def test_the_learning_rate_in_the_header_is_tried_as_a_cause():
+    changes = {"precision.input": "ap_fixed<16,6>", "learning_rate": 0.0371}
+    found = check(VITIS / "training", origin_of(VITIS / "study.toml", changes)).explained()
+    assert found.explanation.causes == [["the learning rate is 0.01, not 0.0371"]]
 
 
 SAVED = {
@@ -210,7 +230,7 @@ def test_thinned_losses_need_the_order_from_elsewhere(folder):
 
 
 def test_the_example_holds_the_published_run():
-    as_run = {"precision.input": "ap_fixed<16,6>"}
+    as_run = {"precision.input": "ap_fixed<16,6>", "datapath": "default"}
     job, trace = load_trace(VITIS / "training", origin_of(VITIS / "study.toml", as_run))
     published = {key: it for key, it in PUBLISHED["train"].items() if key in job.loop.as_dict()}
     assert job.changed(**published).loop == job.loop
@@ -222,11 +242,25 @@ def test_the_example_holds_the_published_run():
     assert not verify(job, replace(trace, series=(no_margin,))).passed
 
 
-@pytest.mark.parametrize("float32", [True, False])
-def test_the_published_losses_reveal_the_default_input_type(float32):
-    origin = origin_of(VITIS / "study.toml", {"data.float32": float32})
+def test_the_published_losses_pass_with_no_margin_under_enabols_datapath():
+    origin = origin_of(VITIS / "study.toml", {"precision.input": "ap_fixed<16,6>"})
+    assert check(VITIS / "training", origin).outcome().endswith("compared at 6 digits.")
+    assert check(VITIS / "training", origin).passed
+    assert not check(VITIS / "training", origin, parse_format("ap_fixed<33,16>")).passed
+
+
+@pytest.mark.parametrize(
+    ("changes", "role"),
+    [
+        ({}, "input_t"),
+        pytest.param({"data.float32": False}, "input_t", marks=pytest.mark.nightly),
+        pytest.param({"datapath": "default"}, "input", marks=pytest.mark.nightly),
+    ],
+)
+def test_the_published_losses_reveal_the_default_input_type(changes, role):
+    origin = origin_of(VITIS / "study.toml", changes)
     ((cause,),) = check(VITIS / "training", origin).explained().explanation.causes
-    assert cause.startswith("input: hls4ml's default ap_fixed<16,6>")
+    assert cause.startswith(f"{role}: hls4ml's default ap_fixed<16,6>")
     assert cause.endswith("in place of ap_fixed<16,8,AP_RND,AP_SAT>)")
 
 

@@ -133,6 +133,14 @@ def test_a_change_that_explains_only_a_part_is_no_cause():
     assert "Closest: input: hls4ml's default" in describe(explanation)
 
 
+def test_a_change_that_passes_only_a_few_more_steps_is_not_called_closest():
+    job = make_job(**SMALL)
+    lines = trace_lines(with_roles(job, input="ap_fixed<16,6>"), ["input"])
+    explanation = check(job, nudged(lines, "4 input", 0)).explained().explanation
+    assert describe(explanation).startswith("Nothing explains the trace")
+    assert "Closest" not in describe(explanation)
+
+
 def test_a_search_that_stops_early_says_so(monkeypatch):
     monkeypatch.setattr(explain, "MAX_WORK", 10**7)
     job = make_job(**SMALL)

@@ -27,6 +27,11 @@ class Change(NamedTuple):
     def of(description: str, **settings: Any) -> "Change":
         return Change(description, partial(Job.changed, **settings))
 
+    @staticmethod
+    def of_roles(description: str, **settings: Any) -> "Change":
+        """For settings that may bring or drop a role."""
+        return Change(description, partial(Job.carried, **settings))
+
 
 def standard_roles(loop: Loop) -> dict[str, str]:
     """For each role in use that takes a standard role's format as it is, that standard role."""
@@ -64,9 +69,9 @@ def data_changes() -> Iterator[Change]:
 
 def setting_changes(loop: Loop) -> Iterator[Change]:
     for loss in choices(LearnerSettings, "loss"):
-        yield Change.of(f"the loss is {loss}, not {loop.loss}", loss=loss)
+        yield Change.of_roles(f"the loss is {loss}, not {loop.loss}", loss=loss)
     signals = {"ema": loop.controller.ema, "epsilon": loop.controller.epsilon}
-    yield Change.of("the controller is off", controller={"name": "none", **signals})
+    yield Change.of_roles("the controller is off", controller={"name": "none", **signals})
 
 
 def controller_changes(loop: Loop) -> Iterator[Change]:
@@ -74,4 +79,4 @@ def controller_changes(loop: Loop) -> Iterator[Change]:
     old = loop.controller.name
     for name in CONTROLLERS:
         if name not in (old, "none"):
-            yield Change.of(f"the controller is {name}, not {old}", controller=name)
+            yield Change.of_roles(f"the controller is {name}, not {old}", controller=name)

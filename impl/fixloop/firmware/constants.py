@@ -1,4 +1,4 @@
-"""Other values that firmware may hold for the learning rate and the controller's settings."""
+"""Other values that firmware may hold for the learning rate and the options of other settings."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -24,7 +24,7 @@ _SCALED = ("raw_{}_update", "{}_update", "{}")
 
 def constant_changes(job: Job, trace: Trace, step: int) -> list[Change]:
     """`step` is the first at which the trace differs."""
-    return [*_rate_changes(job, trace, step), *_controller_changes(job)]
+    return [*_rate_changes(job, trace, step), *_option_changes(job)]
 
 
 def other_values(settings: type[Settings], given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -116,11 +116,13 @@ def _updates_and_excesses(
             yield np.stack([updates[place], traced - values[place]])[:, inside]
 
 
-def _controller_changes(job: Job) -> Iterator[Change]:
-    settings = job.loop.controller.model_dump(exclude_none=True)
-    for key, new in other_values(type(job.loop.controller), settings):
-        description = f"the controller's {key} is {new}, not {settings[key]}"
-        yield Change.of(description, controller=settings | {key: new})
+def _option_changes(job: Job) -> Iterator[Change]:
+    """Those of the controller, and of every other setting that has options, as an optimizer has."""
+    for name, setting in {"controller": job.loop.controller, **job.loop.variations}.items():
+        given = setting.model_dump(exclude_none=True) if isinstance(setting, Settings) else {}
+        for key, new in other_values(type(setting), given):
+            description = f"the {name}'s {key} is {new}, not {given[key]}"
+            yield Change.of(description, **{name: given | {key: new}})
 
 
 def _multiples(value: float) -> list[float]:

@@ -21,7 +21,7 @@ def datapath_changes(loop: Loop) -> Iterator[Change]:
     own = loop.datapath.name if loop.datapath.is_built_in else None
     if own:
         for said, spec in _with_one_option(own, loop.datapath.options):
-            yield Change.of(f"the datapath has {said}", datapath=spec)
+            yield Change.of_roles(f"the datapath has {said}", datapath=spec)
     for name, (_, options) in DATAPATHS.items():
         if name != own:
             plain = f"the datapath is {name}, not {loop.datapath.name}"
@@ -52,15 +52,17 @@ def _with_one_option(name: str, given: Mapping[str, Any]) -> Iterator[tuple[str,
 
 def _under(datapath: dict[str, Any], job: Job, every_role: bool = False) -> Job:
     """A datapath that gives a standard role a format of its own keeps it, unless `every_role`."""
+    rows = [row | _standard_formats(job.loop, n) for n, row in enumerate(job.format_rows)]
+    settings: dict[str, Any] = {"datapath": datapath}
     try:
-        other = job.changed(datapath=datapath, precision="float")
+        other = job.carried(rows, **settings)
     except InputError:  # it may have another loss
-        other = job.changed(datapath=datapath, precision="float", loss=None)
-    own = set() if every_role else {role.name for role in other.loop.program.roles.own}
-    left_out = own.intersection(STANDARD_ROLES)
-    layers = range(len(job.loop.precision))
-    rows = (job.loop.precision[n] | _standard_formats(job.loop, n) for n in layers)
-    return other.with_rows([{role: row[role] for role in row.keys() - left_out} for row in rows])
+        settings["loss"] = None
+        other = job.carried(rows, **settings)
+    own = {role.name for role in other.loop.program.roles.own}.intersection(STANDARD_ROLES)
+    if every_role or not own:
+        return other
+    return job.carried([{role: row[role] for role in row.keys() - own} for row in rows], **settings)
 
 
 def _standard_formats(loop: Loop, layer: int) -> dict[str, Format]:

@@ -45,7 +45,7 @@ class FormatChanges:
         self._job, self._reach, loop = job, reach, job.loop
         self._used = cells_of(loop.program, range(len(loop.program.nodes)))
         self._single = list(_role_scopes(loop))
-        self._rows = [loop.precision[layer] for layer in range(len(loop.precision))]
+        self._rows = job.format_rows
 
     def near(self) -> list[Change]:
         modes, widths, seen = list(_mode_edits()), _width_edits(1, NEAR_BITS), set[Any]()

@@ -14,12 +14,12 @@ from fixloop.engine.loop import Loop
 from fixloop.engine.work import size_of
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import FLOAT, Format
-from fixloop.formats.precision import Precision
 from fixloop.formats.quantize import quantize
 from fixloop.formats.roles import STANDARD_ROLES
 from fixloop.program.program import Program
 
 Cell = tuple[int, str]  # a layer and a role, in the table of formats
+_ROOMY = "ap_fixed<48,16>"  # serves to trace a program, and so to learn its roles
 
 
 class Phase(NamedTuple):
@@ -67,20 +67,28 @@ class Job:
     def changed(self, **settings: Any) -> "Job":
         """With other values for these keywords of `Loop.build`."""
         loop = self.loop
-        given = loop.as_dict() | {"datapath": loop.datapath, "precision": "float"} | settings
-        job = replace(self, loop=Loop.build(**{"seed": loop.seed} | given))
-        rows = [loop.precision[layer] for layer in range(len(loop.precision))]
-        return job if "precision" in settings else job.with_rows(rows)
+        kept = {"datapath": loop.datapath, "precision": loop.precision, "seed": loop.seed}
+        given: dict[str, Any] = loop.as_dict() | kept | settings
+        return replace(self, loop=Loop.build(**given))
 
-    def with_rows(self, rows: list[dict[str, Format]]) -> "Job":
-        """With these formats in each layer. A role that they leave out follows as it declares."""
-        roles = self.loop.program.roles
-        known = {*roles.names, *STANDARD_ROLES}
-        given = ({role: it for role, it in row.items() if role in known} for row in rows)
-        whole = [Precision.resolve(row, 1, roles)[0] for row in given]
-        shared = {role: it for role, it in whole[0].items() if role in roles.network}
-        table = tuple(tuple((row | shared).values()) for row in whole)
-        return replace(self, loop=self.loop.with_precision(Precision(table, roles)))
+    def carried(self, rows: list[dict[str, Format]] | None = None, **settings: Any) -> "Job":
+        """The same for settings that may have other roles. `rows` gives each layer's formats.
+
+        Roles that are gone are dropped, and new ones follow as they declare.
+        """
+        loop = self.changed(**settings, precision=_ROOMY).loop
+        known, shared = {*loop.program.roles.names, *STANDARD_ROLES}, loop.program.roles.network
+        first, *later = (
+            {role: it for role, it in row.items() if role in known and not (n and role in shared)}
+            for n, row in enumerate(rows or self.format_rows)
+        )
+        return replace(
+            self, loop=loop.with_precision(first | {"layers": dict(enumerate(later, 1))})
+        )
+
+    @property
+    def format_rows(self) -> list[dict[str, Format]]:
+        return [self.loop.precision[layer] for layer in range(len(self.loop.precision))]
 
     def with_formats(self, formats: dict[Cell, Format]) -> "Job":
         """With these formats in its table. Roles that follow them stay as they are."""

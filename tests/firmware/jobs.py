@@ -22,12 +22,14 @@ def make_job(seed=0, steps=20, gain=4, rows=17, **settings):
     """Random data, whose inputs grow `gain` times for the second half of the run."""
     loop, rng = Loop.build(**SETTINGS | settings), np.random.default_rng(seed)
     x, y = (rng.uniform(-1, 1, (rows, loop.layers[end])) for end in (0, -1))
+    if loop.loss == "cross_entropy":
+        y = np.eye(loop.layers[-1])[y.argmax(axis=1)]
     phases = Phase(x, y, steps // 2), Phase(gain * x, y, steps - steps // 2)
     return Job("small", loop, rng.uniform(-1, 1, loop.parameter_count), phases).resolved()
 
 
 def opened_steps(job):
-    learner, batch = Learner(job.loop, job.theta), job.loop.batch
+    learner, batch = Learner(job.loop, job.theta, log="basic"), job.loop.batch
     for x, y, steps in job.phases:
         for step in range(steps):
             rows = np.arange(step * batch, (step + 1) * batch) % len(x)

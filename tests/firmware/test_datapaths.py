@@ -32,6 +32,12 @@ ROSETTA_RUN = PLAIN | {"bias": False, "datapath": f"{ROSETTA}:step"}
 TOWARD_ZERO = "ap_fixed<10,4,AP_TRN_ZERO,AP_SAT>"  # under which the order of casts shows
 
 
+@pytest.fixture(autouse=True)
+def uncompiled(monkeypatch):
+    """These runs are too short to repay compiling each of their programs."""
+    monkeypatch.setenv("FIXLOOP_EVALUATOR", "numpy")
+
+
 def golden_job(run):
     data = ("name", "expected", "x", "y", "theta", "steps")
     loop = Loop.build(**{key: value for key, value in run.items() if key not in data})
@@ -205,15 +211,25 @@ VARIATIONS = {
 }
 
 
+def varied(name):
+    return make_job(layers=[2, 2, 2], batch=2, steps=4, controller="none", **VARIATIONS[name])
+
+
 @pytest.mark.parametrize("name", VARIATIONS)
-def test_other_learners_verify_and_are_explained(name):
-    job = make_job(layers=[2, 2, 2], batch=2, steps=4, controller="none", **VARIATIONS[name])
-    assert check(job, trace_lines(job)).passed
+def test_other_learners_verify(name):
+    assert check(varied(name), trace_lines(varied(name))).passed
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize("name", VARIATIONS)
+def test_a_fault_in_another_learner_is_explained(name):
+    job = varied(name)
     firmware = job.with_formats({(1, "accumulator"): parse_format("ap_fixed<16,6>")})
     ((cause,), *_) = causes(job, trace_lines(firmware))
     assert cause.startswith("accumulator of layer 1: hls4ml's default")
 
 
+@pytest.mark.nightly
 def test_an_option_of_the_optimizer_is_named():
     job, firmware = (
         make_job(**PLAIN, optimizer={"name": "momentum", "beta": it}) for it in (0.5, 0.25)
@@ -221,6 +237,7 @@ def test_an_option_of_the_optimizer_is_named():
     assert causes(job, trace_lines(firmware)) == [["the optimizer's beta is 0.25, not 0.5"]]
 
 
+@pytest.mark.nightly
 def test_a_controller_with_a_role_of_its_own_can_be_found_to_be_off():
     settings = PLAIN | {"batch": 2, "learning_rate": 0.9}
     job = make_job(**settings | {"controller": {"name": "enabol_table", "sensor": "moved"}})

@@ -12,6 +12,12 @@ from fixloop.firmware.reach import Reach
 NETWORK = {"layers": [2, 3, 2], "batch": 2, "steps": 12, "precision": "tight", "gain": 8}
 
 
+@pytest.fixture(autouse=True)
+def uncompiled(monkeypatch):
+    """These runs are too short to repay compiling each of their programs."""
+    monkeypatch.setenv("FIXLOOP_EVALUATOR", "numpy")
+
+
 class Unsifted:
     def shows(self, cell, old, new):
         return True

@@ -45,6 +45,7 @@ class Learner:
     """One thread may use it at a time.
 
     `eager` compiles code for these very formats at once, and `evaluator` forces one for its steps.
+    Without `figures` it has no log, and starts sooner for a caller who only records tensors.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class Learner:
         *,
         eager: bool = False,
         evaluator: str | None = None,
+        figures: bool = True,
     ) -> None:
         logging = _Logging.parse(
             {"log": log, "log_every": log_every, "hessian_every": hessian_every}
@@ -69,7 +71,11 @@ class Learner:
         self.steps_done = 0
         self.stopped = False
         """Whether a non-finite value has ended the run."""
-        self._program = with_figures(loop.program, logging.log == "full", loop.has_floating_role)
+        self._program = loop.program
+        if figures:
+            self._program = with_figures(
+                loop.program, logging.log == "full", loop.has_floating_role
+            )
         self._log = format_of_log(self._program)
         self._executor = Executor(self._program, loop.formats_for(self._program), eager, evaluator)
         self._states = States(self._executor)

@@ -62,7 +62,7 @@ class Job:
 
     def resolved(self) -> "Job":
         """With the controller's defaults as numbers, as firmware holds them."""
-        return self.changed(controller=Learner(self.loop, self.theta).controller)
+        return self.changed(controller=Learner(self.loop, self.theta, figures=False).controller)
 
     def changed(self, **settings: Any) -> "Job":
         """With other values for these keywords of `Loop.build`."""

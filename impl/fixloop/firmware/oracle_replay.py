@@ -18,7 +18,7 @@ from fixloop.program.program import Place
 
 
 class OracleRecorder:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, places: Sequence[Place] = ()) -> None:
         self._loop = job.loop
         self._oracle = OracleLearner(job.loop, job.theta, log="basic", log_every=MAX_STEPS)
 

@@ -51,9 +51,11 @@ class Difference:
         return self.step, self.series
 
 
-def engine_for(job: Job) -> Learner:
+def engine_for(job: Job, places: Sequence[Place] = ()) -> Learner:
+    """It works out the log only if one of these places is a field of that."""
     loop = job.with_program(with_spare_biases(job.loop.program)).loop
-    return Learner(loop, job.theta, log="basic", log_every=MAX_STEPS)
+    figures = any(place not in loop.program.by_place for place in places)
+    return Learner(loop, job.theta, log="basic", figures=figures)
 
 
 def run_until(job: Job, learner: Recorder, step: int) -> None:
@@ -75,12 +77,12 @@ class Replay:
     """Raises InputError if the trace holds something that the job's program does not."""
 
     def __init__(
-        self, job: Job, trace: Trace, reference: Callable[[Job], Recorder] = engine_for
+        self, job: Job, trace: Trace, reference: Callable[[Job, list[Place]], Recorder] = engine_for
     ) -> None:
         self._job, self._trace = job, trace
         self._sources = [_fitting_source(job, series) for series in trace.series]
         self._places = list(dict.fromkeys(place for it in self._sources for place in it.recorded))
-        self.learner = reference(job)
+        self.learner = reference(job, self._places)
         self.values_compared = 0
 
     def first_difference(

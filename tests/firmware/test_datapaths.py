@@ -124,6 +124,7 @@ def standard(run):
     return {leader: str(loop.precision[0][role]) for role, leader in standard_roles(loop).items()}
 
 
+@pytest.mark.nightly
 def test_real_eclair_firmware_under_the_default_datapath_is_named():
     run = next(it for it in GOLDEN if it["name"].startswith("eclair-0-10-"))
     job = golden_job(run)

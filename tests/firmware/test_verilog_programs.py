@@ -8,12 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from firmware.verilog_tools import check_against_oracle, circuit_of, node
 from fixloop.errors import InputError
 from fixloop.formats.fixed import OVERFLOWS, parse_format
-from fixloop.program.primitives import PRIMITIVES
-from fixloop_conformance.harness.programs import Case, programs
+from fixloop_conformance.harness.programs import OPS, Case, programs
 from fixloop_oracle.formats import ROUNDINGS
 
 FIXED_MOODS = ("roomy", "cramped", "long", "far")
-FIXED_OPS = set(PRIMITIVES) - {"input", "lsb", "function", "singular_value"}
+FIXED_OPS = sorted(set(OPS) - {"lsb", "function", "singular_value"})
 ROOMY = "ap_fixed<24,12>"
 
 
@@ -51,7 +50,7 @@ class Writer:
         return " ".join(wire.expression for wire in circuit_of(self.case)[0].wires)
 
 
-def check_random_programs(folder, examples, most_nodes):
+def check_random_programs(folder, examples, last_ops):
     compared = set()
 
     @settings(
@@ -61,7 +60,7 @@ def check_random_programs(folder, examples, most_nodes):
         database=None,
         suppress_health_check=list(HealthCheck),
     )
-    @given(programs(moods=FIXED_MOODS, most_nodes=most_nodes))
+    @given(programs(last_ops, FIXED_MOODS))
     def check(case):
         try:
             compared.update(check_against_oracle(case, folder))
@@ -74,12 +73,13 @@ def check_random_programs(folder, examples, most_nodes):
 
 
 def test_a_few_random_programs_give_the_oracles_bits(tmp_path):
-    assert len(check_random_programs(tmp_path, 10, 14)) >= 8
+    assert len(check_random_programs(tmp_path, 10, FIXED_OPS)) >= 8
 
 
 @pytest.mark.nightly
-def test_many_random_programs_give_the_oracles_bits(tmp_path):
-    assert check_random_programs(tmp_path, 600, 21) >= FIXED_OPS
+@pytest.mark.parametrize("op", FIXED_OPS)
+def test_many_random_programs_give_the_oracles_bits(op, tmp_path):
+    assert op in check_random_programs(tmp_path, 30, [op])
 
 
 def casts_of(sources, geometries):

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from functools import partial
 
-from fixloop_oracle import datapath, formats
+from fixloop_oracle import activations, datapath, formats, terms
 from fixloop_oracle.arithmetic import ZERO, Matrix, Vector, transpose
 from fixloop_oracle.datapath import Forward
 from fixloop_oracle.formats import Quantizer
@@ -11,7 +11,9 @@ from fixloop_oracle.network import Casts, Layer, Network
 
 
 def loss_factor(network: Network) -> Fraction:
-    """BACKPASS-1: k."""
+    """BACKPASS-1: k. For the cross-entropy it is the k of CLASSIFY-3."""
+    if network.loss == "cross_entropy":
+        return Fraction(1, 2)
     return Fraction(2, network.layers[-1]) if network.loss == "mse" else Fraction(1)
 
 
@@ -23,15 +25,35 @@ def output_delta(k: Fraction, delta: Quantizer, output: Fraction, target: Fracti
     return delta(k * error)
 
 
+def activated_output_delta(
+    k: Fraction, q: Casts, z: Fraction, a: Fraction, y: Fraction
+) -> Fraction:
+    """ACTIVATION-3."""
+    error = terms.of(q.output, a) - terms.of(q.target, y)
+    return terms.divide(q.delta, activations.back(error, z, a, q), terms.fixed(1 / k)).value
+
+
+def squared_error_delta(network: Network, last: Forward, targets: Matrix, q: Casts) -> Matrix:
+    k = loss_factor(network)
+    if not q.function:
+        return datapath.each(partial(output_delta, k, q.delta), last.activation, targets)
+    at_output = partial(activated_output_delta, k, q)
+    return datapath.each(at_output, last.activation, last.output, targets)
+
+
 def is_active(z: Fraction) -> bool:
     """BACKPASS-2: the ReLU's mask."""
     return z.numerator > 0
 
 
+def pulled_sum(column: Vector, delta: Vector, above: Casts) -> Fraction:
+    floating = datapath.any_floating(above.weight, above.delta)
+    return datapath.chosen_mac(above, above.accumulator, floating)(ZERO, column, delta)
+
+
 def pull_back(column: Vector, delta: Vector, above: Casts, below: Casts) -> Fraction:
     """The gradient at one input of a layer, from that input's column of W."""
-    floating = datapath.any_floating(above.weight, above.delta)
-    return below.delta(datapath.chosen_mac(above, above.accumulator, floating)(ZERO, column, delta))
+    return below.delta(pulled_sum(column, delta, above))
 
 
 def hidden_delta(weight: Matrix, delta: Matrix, z: Matrix, above: Casts, below: Casts) -> Matrix:
@@ -46,20 +68,30 @@ def hidden_delta(weight: Matrix, delta: Matrix, z: Matrix, above: Casts, below: 
     ]
 
 
+def delta_below(
+    weight: Matrix, delta: Matrix, passed: Forward, above: Casts, below: Casts
+) -> Matrix:
+    """ACTIVATION-3: δ of the layer below `weight`, whose forward pass is `passed`."""
+    if below.function["name"] == "relu":
+        return hidden_delta(weight, delta, passed.activation, above, below)
+
+    def through(total: Fraction, z: Fraction, a: Fraction) -> Fraction:
+        pulled = terms.of(above.accumulator, total)
+        return terms.cast(below.delta, activations.back(pulled, z, a, below)).value
+
+    sums = [[pulled_sum(column, row, above) for column in transpose(weight)] for row in delta]
+    return datapath.each(through, sums, passed.activation, passed.output)
+
+
 def deltas(
-    network: Network,
-    layers: list[Layer],
-    passes: list[Forward],
-    targets: Matrix,
-    casts: list[Casts],
+    network: Network, layers: list[Layer], passes: list[Forward], last: Matrix, casts: list[Casts]
 ) -> list[Matrix]:
-    """δ of every layer, first layer first."""
-    at_output = partial(output_delta, loss_factor(network), casts[-1].delta)
-    found = [datapath.each(at_output, passes[-1].activation, targets)]
-    for above in range(len(layers) - 1, 0, -1):
-        weight, z = layers[above].weight, passes[above - 1].activation
-        found.insert(0, hidden_delta(weight, found[0], z, casts[above], casts[above - 1]))
-    return found
+    """δ of every layer from that of the `last`. It is empty below the lowest layer that learns."""
+    found, lowest = [last], min(network.learning_layers, default=len(layers))
+    for above in range(len(layers) - 1, lowest, -1):
+        weight, passed = layers[above].weight, passes[above - 1]
+        found.insert(0, delta_below(weight, found[0], passed, casts[above], casts[above - 1]))
+    return [[] for _ in layers[len(found) :]] + found
 
 
 def input_gradient(network: Network, weight: Matrix, delta: Matrix) -> Matrix:

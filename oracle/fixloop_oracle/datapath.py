@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
-from fixloop_oracle import formats
+from fixloop_oracle import activations, formats
 from fixloop_oracle.arithmetic import (
     BINARY64,
     REAL,
@@ -26,7 +26,12 @@ class Forward(NamedTuple):
 
     inputs: Matrix
     sums: Matrix
-    activation: Matrix  # z, before the ReLU
+    activation: Matrix  # z
+    activated: Matrix | None = None  # a, if the layer has an activation
+
+    @property
+    def output(self) -> Matrix:
+        return self.activated or self.activation
 
 
 def each(function: Callable[..., Fraction], *matrices: Matrix) -> Matrix:
@@ -132,9 +137,13 @@ def dense(layer: Layer, inputs: Matrix, q: Casts) -> Forward:
 
 def forward(layers: list[Layer], inputs: Matrix, casts: list[Casts]) -> list[Forward]:
     """DATAPATH-4."""
-    passes = [dense(layers[0], inputs, casts[0])]
-    for layer, q in zip(layers[1:], casts[1:], strict=True):
-        passes.append(dense(layer, each(relu, passes[-1].activation), q))
+    passes = []
+    for layer, q in zip(layers, casts, strict=True):
+        found = dense(layer, inputs, q)
+        if q.function:
+            inputs = each(partial(activations.activate, q=q), found.activation)
+            found = found._replace(activated=inputs)
+        passes.append(found)
     return passes
 
 
@@ -158,7 +167,7 @@ def cast_scales(network: Network, alpha: Scalar | list[Scalar]) -> Vector:
     """DATAPATH-7: Q_rate(α) for each parameter."""
     if isinstance(alpha, list):
         return [formats.cast(scale, network.rate_format) for scale in alpha]
-    return [formats.cast(alpha, network.rate_format)] * network.parameter_count
+    return [formats.cast(alpha, network.rate_format)] * network.learning_count
 
 
 def scaled_update(scale: Fraction, raw: Fraction, update: Quantizer) -> Fraction:

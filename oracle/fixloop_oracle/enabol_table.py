@@ -87,7 +87,7 @@ def in_firmware_order(seen: Observation, values: Vector, part: str) -> list[Vect
 
     `part` names the same thing among the fields of an absent bias.
     """
-    layers = seen.loop.unpack(values)
+    layers = [layer for layer in seen.loop.unpack_learning(values) if layer.weight]
     absent = [getattr(bias, part) for bias in seen.absent_biases]
     biases = absent or [layer.bias for layer in layers]
     weights = [flatten(transpose(layer.weight)) for layer in layers]

@@ -137,6 +137,7 @@ class Quantizer:
     def __init__(self, format: Format) -> None:
         self.format = format
         self.overflows = 0
+        self.underflows = 0  # of OPTIMIZER-4, which the optimiser counts
         lsb = format.lsb if isinstance(format, Fixed) else Fraction(1)
         self.lsb_numerator, self.lsb_denominator = lsb.as_integer_ratio()
 

@@ -174,8 +174,7 @@ def flat_state(age: Scalar, figures: Sequence[Figures]) -> list[Scalar]:
 
 def tensor_sizes(loop: Loop) -> list[int]:
     """GATE-7: W and b are each a tensor."""
-    sizes = [(inputs * outputs, outputs * loop.bias) for inputs, outputs in pairwise(loop.layers)]
-    return [size for layer in sizes for size in layer if size]
+    return [size for _, _, size in loop.learning_tensors]
 
 
 def defaults(given: Settings, loop: Loop, theta: Vector) -> Settings:
@@ -184,12 +183,12 @@ def defaults(given: Settings, loop: Loop, theta: Vector) -> Settings:
 
 
 def start(settings: Settings, loop: Loop) -> list[Scalar]:
-    return flat_state(0.0, [Figures()] * loop.parameter_count)
+    return flat_state(0.0, [Figures()] * loop.learning_count)
 
 
 def decide(settings: Settings, state: Sequence[Scalar], seen: Observation) -> Decision:
     """GATE-7."""
-    arithmetic, count = seen.loop.arithmetic, seen.loop.parameter_count
+    arithmetic, count = seen.loop.arithmetic, seen.loop.learning_count
     age = state[0] + (seen.step > 0)
     before = [Figures(*state[1 + i :: count]) for i in range(count)]
     scales, after = [], []

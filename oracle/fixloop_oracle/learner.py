@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fixloop_oracle import controllers, datapath, logs
+from fixloop_oracle import additions, classification, controllers, datapath, logs, optimizers
 from fixloop_oracle import step as stepping
 from fixloop_oracle.arithmetic import ZERO, Matrix, NonFinite, Refusal, Scalar, Vector, exact
 from fixloop_oracle.datapaths.parts import Rows
@@ -29,11 +29,17 @@ class Learner:
         self.controller = controllers.resolve(loop, start)
         law = controllers.laws()[self.controller["name"]]
         memory = law.start(self.controller, loop) if law.start else []
-        nothing, calm = [ZERO] * len(start), loop.arithmetic.number(0)
-        self._state = State(0, start, nothing, nothing, calm, memory, loop.design.start(loop))
+        nothing, calm = (
+            ([ZERO] * len(start), [ZERO] * loop.learning_count),
+            loop.arithmetic.number(0),
+        )
+        kept = loop.design.start(loop), additions.start(loop)
+        self._state = State(0, start, *nothing, calm, memory, *kept)
         self.stopped = False
         counters = stepping.counters(loop, self.controller)
         self.overflows = {name: [0] * len(loop.precision) for name in counters}
+        states = optimizers.STATES[loop.choices.optimizer["name"]] if loop.learning_layers else ()
+        self.underflows = {role: [0] * len(loop.precision) for role in states}
         self.lost_updates = 0
 
     @property
@@ -46,7 +52,8 @@ class Learner:
 
     @property
     def state(self) -> dict[str, Any]:
-        return self._state._asdict()
+        named = self._state._asdict()
+        return {name: value for name, value in named.items() if name != "kept"} | self._state.kept
 
     @state.setter
     def state(self, given: Mapping[str, Any]) -> None:
@@ -63,22 +70,26 @@ class Learner:
             instability=number(given["instability"]),
             controller=list(map(number, given["controller"])),
             datapath=memory,
+            kept={name: list(map(exact, given[name])) for name in self._state.kept},
         )
         self.stopped = False
 
     def predict(self, x: Rows) -> Matrix:
         """The forward pass, which changes and counts nothing. May raise NonFinite."""
         loop, layers = self.loop, self.loop.unpack(self.theta)
-        return loop.design.forward(loop, layers, self._state.datapath, x, loop.casts())[
-            -1
-        ].activation
+        return loop.design.forward(loop, layers, self._state.datapath, x, loop.casts())[-1].output
 
     def step(self, x: Rows, y: Rows) -> dict[str, Any] | None:
         """One step opened up: its tensors by layer, any `input_gradient`, `log`. None if void."""
-        step = self._take(x, y)
+        step = self._take(x, self._targets(y))
         if step is None:
             return None
-        return stepping.tensors(step) | self._input_gradient(step) | {"log": self._record(step)}
+        return (
+            stepping.tensors(step)
+            | self._input_gradient(step)
+            | self._rate(step)
+            | {"log": self._record(step)}
+        )
 
     def advance(
         self, x: Rows, y: Rows, steps: int, first_row: int | None = None, outputs: Any = None
@@ -87,7 +98,7 @@ class Learner:
 
         `outputs[k]` is set to the ŷ of the kth step taken, before its update.
         """
-        batch = self.loop.batch
+        batch, y = self.loop.batch, self._targets(y)
         first_row = self.steps_done * batch if first_row is None else first_row
         log: dict[str, list[Any]] = {}
         for taken in range(steps):
@@ -96,11 +107,20 @@ class Learner:
             if step is None:
                 break
             if outputs is not None:
-                outputs[taken] = step.proposal.passes[-1].activation
+                outputs[taken] = step.proposal.passes[-1].output
             if logs.is_logged(step.seen.step, self.log_every):
                 for name, value in self._record(step).items():
                     log.setdefault(name, []).append(value)
         return log
+
+    def _targets(self, y: Rows) -> Rows:
+        if self.loop.loss != "cross_entropy":
+            return y
+        return [classification.label_row(row, self.loop.layers[-1]) for row in y]
+
+    def _rate(self, step: Step) -> dict[str, Any]:
+        is_scheduled = "schedule" in self.loop.choices.changed()
+        return {"learning_rate": [[step.seen.loop.rate]]} if is_scheduled else {}
 
     def _take(self, x: Rows, y: Rows) -> Step | None:
         """DATAPATH-9: a void step stops the run and leaves no other trace."""
@@ -124,6 +144,9 @@ class Learner:
             self.overflows[name] = [
                 a + b for a, b in zip(self.overflows[name], counts, strict=True)
             ]
+        for role, totals in self.underflows.items():
+            pairs = zip(totals, step.proposal.casts, strict=True)
+            self.underflows[role] = [total + q.named[role].underflows for total, q in pairs]
 
     def _record(self, step: Step) -> logs.Record:
         return logs.record(step, self.controller, self.log == "full", self.hessian_every)
@@ -131,7 +154,7 @@ class Learner:
     def _input_gradient(self, step: Step) -> dict[str, Any]:
         """None if it leaves binary64: asking for g_x cannot make a step void."""
         formula = self.loop.design.input_gradient
-        if formula is None:
+        if formula is None or not step.proposal.deltas[0]:
             return {}
         weight, delta = step.proposal.layers[0].weight, step.proposal.deltas[0]
         try:
@@ -148,6 +171,7 @@ class Run:
     stopped: bool
     overflows: dict[str, list[int]]
     lost_updates: int
+    underflows: dict[str, list[int]]
 
 
 def train(
@@ -164,5 +188,5 @@ def train(
     """The remaining keywords are those of `Loop.build`."""
     learner = Learner(Loop.build(**loop), theta, log, log_every, hessian_every)
     fields = learner.advance(x, y, steps)
-    totals = learner.overflows, learner.lost_updates
+    totals = learner.overflows, learner.lost_updates, learner.underflows
     return Run(learner.theta, fields, learner.steps_done, learner.stopped, *totals)

@@ -4,7 +4,7 @@ import math
 from fractions import Fraction
 from typing import Any
 
-from fixloop_oracle import cosine, hessian, rails
+from fixloop_oracle import additions, cosine, hessian, rails
 from fixloop_oracle import step as stepping
 from fixloop_oracle.arithmetic import ZERO, Arithmetic, Scalar, Vector, exact_dot, flatten
 from fixloop_oracle.formats import Fixed, Format
@@ -47,14 +47,24 @@ def pressed_tensors(step: Step, layer: int) -> dict[str, Vector]:
     """LOG-3: the values that stand for each counter."""
     pressed: dict[str, Vector] = {name: [] for name in step.counters}
     opened = stepping.tensors(step)
-    for name, counter in step.seen.loop.design.tensors(layer == len(step.layers) - 1).items():
-        if counter and (tensor := opened[name][layer]):
+    loop = step.seen.loop
+    added = {name: tensor.role for name, tensor in additions.tensors(loop).items()}
+    for name, counter in {**loop.design.tensors(layer == len(step.layers) - 1), **added}.items():
+        if counter in pressed and (tensor := opened[name][layer]):
             pressed[counter] += flatten(tensor) if isinstance(tensor[0], list) else tensor
     for counter, by_layer in step.proposal.also_pressed.items():
         pressed[counter] += flatten(by_layer[layer])
     if step.proposal.batch_sums:
         pressed["batch_accumulator"] = step.proposal.batch_sums[layer].flat()
     return pressed
+
+
+def update_pressure(step: Step, layer: int, values: Vector) -> Fraction:
+    """ROUNDING-1: the Δ of W and the Δ of b may each have a format of its own."""
+    q, weights = step.proposal.casts[layer], len(flatten(step.layers[layer].weight))
+    parts = {"weight": values[:weights], "bias": values[weights:]}
+    pressed = (rail_pressure(v, q.update_of(part).format) * len(v) for part, v in parts.items())
+    return sum(pressed, ZERO) / max(len(values), 1)
 
 
 def or_null(figure: Scalar) -> Scalar | None:
@@ -74,13 +84,15 @@ def percentile(ordered: Vector, percent: int) -> Fraction:
 
 
 def layer_output(step: Step, layer: int) -> Vector:
-    """LOG-4: after the ReLU, if the layer has one."""
+    """LOG-4: after the activation, if the layer has one."""
     passes = step.proposal.passes
-    return flatten(passes[layer + 1].inputs if passes[layer + 1 :] else passes[layer].activation)
+    return flatten(passes[layer + 1].inputs if passes[layer + 1 :] else passes[layer].output)
 
 
-def spread(values: Vector, full: bool) -> dict[str, Fraction]:
-    """LOG-4: range and percentiles."""
+def spread(values: Vector, full: bool) -> dict[str, Any]:
+    """LOG-4: range and percentiles. Of no values they are null."""
+    if not values:
+        return dict.fromkeys(spread([ZERO], full))
     if not full:
         return {"min": min(values), "max": max(values)}
     ordered = sorted(values)
@@ -98,15 +110,17 @@ def layer_record(step: Step, layer: int, full: bool) -> Record:
     gradient = step.proposal.gradient[layer].flat()
     record = {
         "layer_weight_norm": norm(after, arithmetic),
-        "layer_gradient_norm": norm(gradient, arithmetic),
+        "layer_gradient_norm": norm(gradient, arithmetic) if gradient else None,
         "layer_update_norm": norm(change(before, after), arithmetic),
     }
     for name, values in (("activation", layer_output(step, layer)), ("gradient", gradient)):
         for figure, value in spread(values, full).items():
-            record[f"{name}_{figure}"] = arithmetic.number(value)
+            record[f"{name}_{figure}"] = None if value is None else arithmetic.number(value)
     if full:
         for name, values in pressed_tensors(step, layer).items():
             pressure = rail_pressure(values, q.named[name].format)
+            if name == "update":
+                pressure = update_pressure(step, layer, values)
             record[f"rail_{name}"] = arithmetic.number(pressure)
     return record
 
@@ -118,18 +132,19 @@ def mean_scale(scales: Vector) -> Fraction:
 def network_record(step: Step, settings: Settings) -> Record:
     seen, loop, arithmetic = step.seen, step.seen.loop, step.seen.loop.arithmetic
     theta = pack(step.layers)
-    moved = change(seen.theta, theta)
+    moved = change(seen.theta, loop.learning_part(step.layers))
+    scales, learns = step.scales or [Fraction(1)], bool(step.scales)
     return {
         "step": seen.step,
         "loss": seen.loss,
         "output_error": arithmetic.sqrt(
             step.proposal.squared_error / (loop.batch * loop.layers[-1])
         ),
-        "curvature": seen.curvature,
-        "instability": seen.instability,
-        "alpha": arithmetic.number(mean_scale(step.scales)),
-        "alpha_least": arithmetic.number(min(step.scales)),
-        "alpha_greatest": arithmetic.number(max(step.scales)),
+        "curvature": seen.curvature if learns else None,
+        "instability": seen.instability if learns else None,
+        "alpha": arithmetic.number(mean_scale(scales)),
+        "alpha_least": arithmetic.number(min(scales)),
+        "alpha_greatest": arithmetic.number(max(scales)),
         "infeasible": int(step.decision.infeasible),
         "cosine": cosine.update_cosine(moved, seen.gradient, arithmetic),
         "budget_cosine": cosine.budget_cosine(seen.raw_update, pack(step.update), arithmetic),
@@ -150,12 +165,13 @@ def count_record(step: Step) -> Record:
 def hessian_record(step: Step, hessian_every: int) -> Record:
     """HESSIAN-2."""
     seen, arithmetic = step.seen, step.seen.loop.arithmetic
-    if seen.step % hessian_every:
+    if seen.step % hessian_every or not additions.has_hessian(seen.loop):
         return dict.fromkeys(hessian.FIELDS)
     matrix = hessian.hessian(seen.loop, seen.theta, seen.passes[0].inputs, step.proposal.targets)
     alpha = arithmetic.number(mean_scale(step.scales))
     figures = hessian.figures(hessian.eigenvalues(matrix, arithmetic), seen.rate, alpha)
-    return {name: or_null(figure) for name, figure in figures.items()}
+    kept = hessian.FIELDS if additions.is_plain_descent(seen.loop) else hessian.FIELDS[:2]
+    return {name: or_null(figure) if name in kept else None for name, figure in figures.items()}
 
 
 def record(step: Step, settings: Settings, full: bool, hessian_every: int) -> Record:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any, Self
 
-from fixloop_oracle import formats
+from fixloop_oracle import additions, choices, formats
 from fixloop_oracle import precision as precisions
 from fixloop_oracle.arithmetic import BINARY64, REAL, Refusal
+from fixloop_oracle.choices import Choices, Setting, chosen, with_name
 from fixloop_oracle.datapaths import table
 from fixloop_oracle.datapaths.parts import Datapath
 from fixloop_oracle.formats import Format
@@ -28,6 +29,13 @@ class Loop(Network):
         precision: str | Mapping[str, Any] = "float",
         controller: str | Mapping[str, Any] = "none",
         datapath: str | Mapping[str, Any] = "default",
+        activation: Setting | Sequence[Setting] = "relu",
+        output_activation: Setting | None = None,
+        optimizer: Setting = "sgd",
+        frozen: Sequence[int] = (),
+        weight_rounding: Setting = "plain",
+        schedule: Setting = "constant",
+        seed: int = 0,
         real: bool = False,
     ) -> Self:
         """With `real`, nothing is cast and all arithmetic keeps 60 digits."""
@@ -35,14 +43,25 @@ class Loop(Network):
             raise Refusal("a run needs a layer, and positive sizes")
         settings, options = with_name(controller), table.resolve(with_name(datapath))
         design = table.datapaths()[options["name"]]
-        own_roles = {**design.roles, **precisions.CONTROLLER_ROLES.get(settings.get("name"), {})}
+        loss = chosen_loss(loss, design)
+        parts = Choices(
+            choices.activations(activation, output_activation, len(layers) - 1),
+            chosen(optimizer, choices.OPTIMIZERS),
+            choices.frozen_layers(frozen, len(layers) - 1),
+            chosen(weight_rounding, choices.WEIGHT_ROUNDINGS),
+            chosen(schedule, choices.SCHEDULES),
+        )
+        if unused := parts.changed() - set(design.uses):
+            raise Refusal(f"the datapath {options['name']} has no setting {min(unused)}")
+        own_roles = additions.roles(parts, design, options, layers, loss, precision)
+        own_roles |= precisions.CONTROLLER_ROLES.get(settings.get("name"), {})
         roles = precisions.resolve(precision, len(layers) - 1, own_roles)
         if real:
             roles = [dict.fromkeys(layer, formats.UNCAST) for layer in roles]
         loop = cls(
             layers=list(layers),
             bias=bias,
-            loss=chosen_loss(loss, design),
+            loss=loss,
             batch=batch,
             rate=cast_learning_rate(learning_rate, roles[0][design.learning_rate_role]),
             precision=roles,
@@ -51,19 +70,18 @@ class Loop(Network):
             learning_rate=learning_rate,
             datapath=options,
             stand_ins=design.stand_ins,
+            choices=parts,
+            seed=seed,
         )
         if formats.cast(1, loop.rate_format) != 1:
             raise Refusal(f"the rate format {loop.rate_format} cannot hold 1")
         design.check(loop)
+        additions.check(loop)
         return loop
 
     @property
     def design(self) -> Datapath:
         return table.datapaths()[self.datapath["name"]]
-
-
-def with_name(setting: str | Mapping[str, Any]) -> dict[str, Any]:
-    return {"name": setting} if isinstance(setting, str) else dict(setting)
 
 
 def chosen_loss(loss: str | None, design: Datapath) -> str:

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
-from itertools import pairwise
 
-from fixloop_oracle.arithmetic import ZERO, Scalar, Vector, exact
-from fixloop_oracle.formats import Fixed, Format
+from fixloop_oracle import terms
+from fixloop_oracle.arithmetic import Scalar, Vector, exact
 from fixloop_oracle.loop import Loop
 from fixloop_oracle.observation import Decision, Observation, Settings
 
@@ -43,24 +41,19 @@ def follow_margin(
     return alpha + velocity, velocity
 
 
-def lsb_or_zero(format: Format) -> Fraction:
-    return format.lsb if isinstance(format, Fixed) else ZERO
-
-
 def quanta(loop: Loop) -> Vector:
-    """MARGIN-2: each parameter's quantum, in θ order."""
-    found = []
-    for q, (inputs, outputs) in zip(loop.casts(), pairwise(loop.layers), strict=True):
-        for word, count in ((q.weight, outputs * inputs), (q.bias, outputs * loop.bias)):
-            found += [max(lsb_or_zero(word.format), lsb_or_zero(q.update.format))] * count
-    return found
+    """MARGIN-2 and ROUNDING-1: the quantum of each parameter that learns."""
+    parameters = loop.parameters(loop.casts())
+    if loop.choices.weight_rounding["name"] != "plain":
+        return [terms.lsb(it.update.format) for it in parameters]
+    return [max(terms.lsb(it.word.format), terms.lsb(it.update.format)) for it in parameters]
 
 
 def useful_alpha(loop: Loop, raw_update: Vector) -> Scalar:
     """MARGIN-2, for a Δ_raw that is not all zero."""
     pairs = zip(quanta(loop), raw_update, strict=True)
     least = min(loop.arithmetic.numbers(quantum / abs(raw) for quantum, raw in pairs if raw))
-    lsb = lsb_or_zero(loop.rate_format)
+    lsb = terms.lsb(loop.rate_format)
     if not lsb or math.isinf(least):
         return least
     return loop.arithmetic.number(math.ceil(exact(least) / lsb) * lsb)

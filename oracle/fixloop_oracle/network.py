@@ -5,11 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from fixloop_oracle.arithmetic import BINARY64, Arithmetic, Matrix, Refusal, Scalar, Vector, flatten
+from fixloop_oracle.choices import Choice, Choices
 from fixloop_oracle.formats import FLOAT32, Floating, Format, Quantizer
 
+# What optimisers, schedules and roundings compute or keep, by name. A vector is of the parameters
+# that learn, in θ order, or else of the whole network.
+Kept: TypeAlias = dict[str, Vector]
+
+PARTS = ("weight", "bias")
 COUNTERS = (
     "input",
     "target",
@@ -34,8 +40,22 @@ class ProgramQuantizer(Quantizer):
         return super().encode(numerator, denominator)
 
 
+class SharingQuantizer(Quantizer):
+    """Counts its overflows under the counter of another."""
+
+    def __init__(self, format: Format, counter: Quantizer) -> None:
+        super().__init__(format)
+        self.counter = counter
+
+    def fit(self, code: Scalar) -> Scalar:
+        fitted = super().fit(code)
+        self.counter.overflows += self.overflows
+        self.overflows = 0
+        return fitted
+
+
 class Layer(NamedTuple):
-    """One layer's part of θ, or of anything laid out like θ. `bias` is empty without biases."""
+    """One layer's part of θ, or of anything laid out like θ. What a layer lacks is empty."""
 
     weight: Matrix
     bias: Vector
@@ -64,6 +84,28 @@ class Casts(NamedTuple):
     floating_inputs: bool  # the kind of this layer's a
     fused: bool  # these two are options of FIRMWARE-2
     reuse: int
+    function: Choice  # the layer's activation, which is empty if it has none
+
+    @property
+    def output(self) -> Quantizer:
+        """That of what the layer hands on."""
+        return self.named.get("activated", self.activation) if self.function else self.activation
+
+    def update_of(self, part: str) -> Quantizer:
+        """That of Δ_raw and Δ, for `weight` or `bias`: by ROUNDING-1 it may be a fine one."""
+        return self.named.get(f"fine_{part}_update", self.update)
+
+
+class Parameter(NamedTuple):
+    """An element of θ that learns."""
+
+    q: Casts
+    part: str
+    word: Quantizer
+    update: Quantizer
+    number: int  # among those that learn
+    stream: int  # its tensor's number among those that learn
+    place: int  # within its tensor
 
 
 @dataclass(frozen=True)
@@ -81,10 +123,37 @@ class Network:
     learning_rate: float  # η before its cast
     datapath: dict[str, Any]  # its name, and every option
     stand_ins: Mapping[str, str]  # the datapath's own role in place of a standard one
+    choices: Choices
+    seed: int
 
     @property
     def parameter_count(self) -> int:
         return sum(outputs * (inputs + self.bias) for inputs, outputs in pairwise(self.layers))
+
+    @property
+    def learning_layers(self) -> list[int]:
+        return [layer for layer in range(len(self.precision)) if layer not in self.choices.frozen]
+
+    @property
+    def learning_tensors(self) -> list[tuple[int, str, int]]:
+        """The layer, part and size of each W and b that learns."""
+        return [
+            (layer, part, self.layers[layer + 1] * (self.layers[layer] if part == "weight" else 1))
+            for layer in self.learning_layers
+            for part in PARTS[: 1 + self.bias]
+        ]
+
+    @property
+    def learning_count(self) -> int:
+        return sum(size for _, _, size in self.learning_tensors)
+
+    def parameters(self, casts: Sequence[Casts]) -> list[Parameter]:
+        found: list[Parameter] = []
+        for stream, (layer, part, size) in enumerate(self.learning_tensors):
+            q, first = casts[layer], len(found)
+            words = getattr(q, part), q.update_of(part)
+            found += [Parameter(q, part, *words, first + n, stream, n) for n in range(size)]
+        return found
 
     @property
     def rate_format(self) -> Format:
@@ -108,29 +177,45 @@ class Network:
         roles = self.precision[layer] | {"delta": self.precision[layer]["gradient"]}
         quantizer = Quantizer if self.datapath["name"] == "default" else ProgramQuantizer
         named = {role: quantizer(format) for role, format in roles.items()}
+        for role in {"fine_weight_update", "fine_bias_update"} & set(roles):
+            named[role] = SharingQuantizer(roles[role], named["update"])
         standard: dict[str, Any] = {
             name: named[self.stand_ins.get(name, name)] for name in COUNTERS
         }
-        source = self.format("activation", layer - 1) if layer else self.format("input", 0)
+        handed_on = "activated" if "activated" in roles else "activation"
+        source = self.format(handed_on, layer - 1) if layer else self.format("input", 0)
         return Casts(
             **standard,
             named=named,
             floating_inputs=isinstance(source, Floating),
             fused=self.datapath.get("sums") == "fused",
             reuse=self.reuse[layer],
+            function=self.choices.activations[layer] or {},
         )
 
     def unpack(self, theta: Sequence[Fraction]) -> list[Layer]:
         if len(theta) != self.parameter_count:
             raise Refusal(f"expected {self.parameter_count} parameters, not {len(theta)}")
-        values = iter(theta)
-        return [
-            Layer(
-                [list(islice(values, inputs)) for _ in range(outputs)],
-                list(islice(values, outputs if self.bias else 0)),
-            )
-            for inputs, outputs in pairwise(self.layers)
-        ]
+        return self._unpack(theta, frozenset())
+
+    def unpack_learning(self, values: Sequence[Fraction]) -> list[Layer]:
+        """For something laid out like G, in which a frozen layer has no part."""
+        return self._unpack(values, self.choices.frozen)
+
+    def learning_part(self, layers: list[Layer]) -> Vector:
+        return pack([layers[layer] for layer in self.learning_layers])
+
+    def with_learning_part(self, layers: list[Layer], values: Vector) -> list[Layer]:
+        pairs = zip(layers, self.unpack_learning(values), strict=True)
+        return [new if new.weight else old for old, new in pairs]
+
+    def _unpack(self, flat: Sequence[Fraction], left_out: frozenset[int]) -> list[Layer]:
+        values, layers = iter(flat), []
+        for layer, (inputs, outputs) in enumerate(pairwise(self.layers)):
+            rows = 0 if layer in left_out else outputs
+            weight = [list(islice(values, inputs)) for _ in range(rows)]
+            layers.append(Layer(weight, list(islice(values, rows * self.bias))))
+        return layers
 
 
 def pack(layers: list[Layer]) -> Vector:

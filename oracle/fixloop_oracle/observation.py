@@ -14,7 +14,10 @@ Settings: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class Observation:
-    """Vectors are exact and in θ order. Scalars are numbers of `loop.arithmetic`."""
+    """Vectors are exact, and hold the parameters that learn in θ order.
+
+    Scalars are numbers of `loop.arithmetic`.
+    """
 
     loop: Loop
     step: int

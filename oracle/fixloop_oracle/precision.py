@@ -30,7 +30,7 @@ FOLLOWS = {
     "target": "activation",
     "batch_accumulator": "accumulator",
 }
-WIDEST_DOUBLED = 48
+WIDEST_FOLLOWING = 48
 
 
 class Follows(NamedTuple):
@@ -40,6 +40,7 @@ class Follows(NamedTuple):
     doubled: bool = False
     more_integer_bits: int = 0
     of_network: bool = False  # even if its source is not
+    more_fraction_bits: int = 0
 
 
 OwnRoles = Mapping[str, Follows]
@@ -82,13 +83,22 @@ def doubled(format: Format, more: int) -> Format:
     """FIRMWARE-1."""
     if not isinstance(format, Fixed):
         return format
-    width = min(2 * format.width + more, WIDEST_DOUBLED)
+    width = min(2 * format.width + more, WIDEST_FOLLOWING)
     return replace(format, width=width, integer=2 * format.integer + more)
+
+
+def widened(format: Format, integer_bits: int, fraction_bits: int) -> Format:
+    if not isinstance(format, Fixed) or integer_bits == fraction_bits == 0:
+        return format
+    width = min(format.width + integer_bits + fraction_bits, WIDEST_FOLLOWING)
+    return replace(format, width=width, integer=format.integer + integer_bits)
 
 
 def followed(rule: Follows, table: dict[str, Format]) -> Format:
     source = table[rule.source] if isinstance(rule.source, str) else rule.source
-    return doubled(source, rule.more_integer_bits) if rule.doubled else source
+    if rule.doubled:
+        return widened(doubled(source, rule.more_integer_bits), 0, rule.more_fraction_bits)
+    return widened(source, rule.more_integer_bits, rule.more_fraction_bits)
 
 
 def network_roles(own: OwnRoles) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import combinations
 from fixloop_oracle import datapath, formats, throttle
 from fixloop_oracle.arithmetic import Arithmetic, Matrix, Refusal, Scalar, Vector, finite, transpose
 from fixloop_oracle.formats import Fixed, Quantizer
-from fixloop_oracle.loop import Casts, Layer, Loop
+from fixloop_oracle.loop import Casts, Layer, Loop, pack
 from fixloop_oracle.observation import Settings
 
 MAX_SWEEPS = 30
@@ -90,7 +90,7 @@ def loose_defaults(given: Settings, loop: Loop, theta: Vector) -> Settings:
 def layer_scale(k_max: Scalar, current_gain: Scalar, loop: Loop) -> Scalar:
     """RAIL-2: s."""
     return loop.arithmetic.power(
-        k_max / current_gain, loop.arithmetic.ratio(1, len(loop.precision))
+        k_max / current_gain, loop.arithmetic.ratio(1, len(loop.learning_layers))
     )
 
 
@@ -106,7 +106,8 @@ def global_scale(
     if not current_gain > settings["k_max"]:
         return layers
     scale = cast_scale(layer_scale(settings["k_max"], current_gain, loop), loop)
-    return [scale_layer(layer, scale, q) for layer, q in zip(layers, casts, strict=True)]
+    scaled = [scale_layer(layers[n], scale, casts[n]) for n in loop.learning_layers]
+    return loop.with_learning_part(layers, pack(scaled))
 
 
 def largest_line_sum(weight: Matrix, arithmetic: Arithmetic) -> Scalar:
@@ -142,7 +143,7 @@ def projection(
     """RAIL-4."""
     kappa = settings["kappa"]
     kappas = kappa if isinstance(kappa, Sequence) else [kappa] * len(layers)
-    return [
-        project_layer(layer, limit, loop, q)
-        for layer, limit, q in zip(layers, kappas, casts, strict=True)
-    ]
+    if len(kappas) != len(layers):
+        raise Refusal(f"{len(layers)} layers cannot take {len(kappas)} values of kappa")
+    projected = [project_layer(layers[n], kappas[n], loop, casts[n]) for n in loop.learning_layers]
+    return loop.with_learning_part(layers, pack(projected))

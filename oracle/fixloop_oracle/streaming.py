@@ -29,12 +29,13 @@ def input_energy(inputs: Matrix, loop: Loop) -> Scalar:
 def curvature_estimate(seen: Observation) -> Scalar:
     """STREAMING-1: L."""
     loop, arithmetic = seen.loop, seen.loop.arithmetic
-    energies = [input_energy(forward.inputs, loop) for forward in seen.passes]
+    energies = [input_energy(seen.passes[layer].inputs, loop) for layer in loop.learning_layers]
     errors = [sum_of_squares(flatten(delta), arithmetic) for delta in seen.deltas]
     if errors[-1] == 0:
         return 0.0
     k = arithmetic.number(backpass.loss_factor(loop))
-    return k * arithmetic.dot(energies, errors) / errors[-1]
+    learning = [errors[layer] for layer in loop.learning_layers]
+    return k * arithmetic.dot(energies, learning) / errors[-1]
 
 
 def limit(settings: Settings, seen: Observation) -> Scalar:

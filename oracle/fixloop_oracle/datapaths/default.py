@@ -1,16 +1,17 @@
 """The datapath of `datapath.md` and `backpass.md`, with the options of FIRMWARE-2."""
 
-from fractions import Fraction
 from functools import partial
+from typing import NamedTuple
 
-from fixloop_oracle import backpass, datapath
-from fixloop_oracle.arithmetic import ZERO, Refusal, Vector
+from fixloop_oracle import backpass, classification, datapath
+from fixloop_oracle.arithmetic import ZERO, Matrix, Refusal, Scalar, Vector
 from fixloop_oracle.datapath import Forward, each_parameter
 from fixloop_oracle.datapaths import parts
 from fixloop_oracle.datapaths.parts import Committed, Datapath, Proposal, Rows, Scaled
 from fixloop_oracle.network import COUNTERS, Casts, Layer, Network, pack
 
 LONGEST_DELAY = 64
+SETTINGS = ("activation", "output_activation", "optimizer", "frozen", "weight_rounding", "schedule")
 TENSORS = {
     "input": "input",
     "target": "target",
@@ -30,7 +31,8 @@ TENSORS = {
 
 def declare() -> Datapath:
     return Datapath(
-        losses=("mse", "half_sse"),
+        losses=("mse", "half_sse", "cross_entropy"),
+        uses=SETTINGS,
         options={"sums": "cast", "reuse": 1, "subtract": False, "delay": 0},
         check=check,
         counters=lambda network: COUNTERS,
@@ -50,13 +52,20 @@ def check(network: Network) -> None:
     whole = all(isinstance(reuse, int) and reuse >= 1 for reuse in network.reuse)
     if not whole or len(network.reuse) != len(network.precision):
         raise Refusal(f"reuse is a whole number from 1, or one a layer, not {options['reuse']!r}")
+    check_delay(network)
+    if network.loss == "cross_entropy":
+        classification.check(network)
+
+
+def check_delay(network: Network) -> None:
+    options = network.datapath
     if not isinstance(options["delay"], int) or not 0 <= options["delay"] <= LONGEST_DELAY:
         raise Refusal(f"delay is a whole number up to {LONGEST_DELAY}, not {options['delay']!r}")
 
 
 def start(network: Network) -> Vector:
     """The waiting updates, oldest first."""
-    return [ZERO] * int(network.datapath["delay"] * network.parameter_count)
+    return [ZERO] * int(network.datapath["delay"] * network.learning_count)
 
 
 def forward(
@@ -65,26 +74,51 @@ def forward(
     return datapath.forward(layers, datapath.cast_batch(x, casts[0].input), casts)
 
 
+class Scored(NamedTuple):
+    squared_error: Scalar
+    loss: Scalar
+    delta: Matrix  # of the last layer; empty if no layer learns
+    probability: Matrix | None = None
+
+
+def score_squared_error(network: Network, last: Forward, targets: Matrix, q: Casts) -> Scored:
+    sse = datapath.squared_error(network, last.output, targets)
+    delta = (
+        backpass.squared_error_delta(network, last, targets, q) if network.learning_layers else []
+    )
+    return Scored(sse, datapath.loss(network, sse), delta)
+
+
+def score_cross_entropy(network: Network, last: Forward, targets: Matrix, q: Casts) -> Scored:
+    rows = [classification.softmax(network, logits, q) for logits in last.activation]
+    at_output, values = (
+        partial(classification.output_delta, q=q),
+        [[p.value for p in r] for r in rows],
+    )
+    delta = [
+        list(map(at_output, *pair))
+        for pair in zip(rows, targets, strict=True)
+        if network.learning_layers
+    ]
+    loss = classification.loss(network, last.activation, targets)
+    return Scored(datapath.squared_error(network, values, targets), loss, delta, values)
+
+
 def propose(network: Network, layers: list[Layer], memory: Vector, x: Rows, y: Rows) -> Proposal:
+    """Up to G. The optimiser takes it from there."""
     casts = network.casts()
     passes = forward(network, layers, memory, x, casts)
     targets = datapath.cast_batch(y, casts[-1].target)
-    sse = datapath.squared_error(network, passes[-1].activation, targets)
-    deltas = backpass.deltas(network, layers, passes, targets, casts)
-    sums, gradient, raw_update = [], [], []
-    for delta, layer_pass, q in zip(deltas, passes, casts, strict=True):
-        mean = partial(backpass.batch_mean, batch=network.batch, gradient=q.gradient)
-        descend = partial(datapath.raw_update, signed_rate(network), update=q.update)
-        sums.append(backpass.batch_sums(delta, layer_pass.inputs, network.bias, q))
-        gradient.append(each_parameter(mean, sums[-1]))
-        raw_update.append(each_parameter(descend, gradient[-1]))
-    loss = datapath.loss(network, sse)
-    return Proposal(casts, layers, targets, passes, sse, loss, deltas, gradient, raw_update, sums)
-
-
-def signed_rate(network: Network) -> Fraction:
-    """With `subtract`, Δ_raw is the cast of +η·G."""
-    return -network.rate if network.datapath["subtract"] else network.rate
+    score = score_cross_entropy if network.loss == "cross_entropy" else score_squared_error
+    sse, loss, last_delta, probability = score(network, passes[-1], targets, casts[-1])
+    deltas = backpass.deltas(network, layers, passes, last_delta, casts)
+    sums, gradient = ([Layer([], []) for _ in layers] for _ in range(2))
+    for n in network.learning_layers:
+        mean = partial(backpass.batch_mean, batch=network.batch, gradient=casts[n].gradient)
+        sums[n] = backpass.batch_sums(deltas[n], passes[n].inputs, network.bias, casts[n])
+        gradient[n] = each_parameter(mean, sums[n])
+    own = {"probability": [*[None] * (len(layers) - 1), probability]}
+    return Proposal(casts, layers, targets, passes, sse, loss, deltas, gradient, [], sums, [], own)
 
 
 def take_turns(waiting: Vector, update: Vector) -> tuple[Vector, Vector]:
@@ -95,7 +129,7 @@ def take_turns(waiting: Vector, update: Vector) -> tuple[Vector, Vector]:
 
 def commit(network: Network, proposal: Proposal, scaled: Scaled, memory: Vector) -> Committed:
     due, waiting = take_turns(memory, pack(scaled.update))
-    change = [-value for value in due] if network.datapath["subtract"] else due
+    change = [-value for value in due] if network.datapath.get("subtract") else due
     return parts.add_updates(
-        network, proposal, scaled._replace(update=network.unpack(change)), waiting
+        network, proposal, scaled._replace(update=network.unpack_learning(change)), waiting
     )

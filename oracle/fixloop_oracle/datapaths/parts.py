@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
-from fixloop_oracle import datapath
+from fixloop_oracle import datapath, rounding, terms
 from fixloop_oracle.arithmetic import Matrix, Scalar, Vector
 from fixloop_oracle.datapath import Forward
-from fixloop_oracle.network import Casts, Layer, Network
+from fixloop_oracle.network import Casts, Kept, Layer, Network, pack
 from fixloop_oracle.precision import Follows
 
 Rows: TypeAlias = Sequence[Sequence[Scalar]]
@@ -43,16 +43,20 @@ class Proposal:
     own_tensors: dict[str, list[Any]] = field(default_factory=dict)
     # By counter and layer: values that press on its rails, besides those that `tensors` lists
     also_pressed: dict[str, list[Matrix]] = field(default_factory=dict)
+    made: Kept = field(default_factory=dict)  # by the optimiser
 
 
 class Scaled(NamedTuple):
     update: list[Layer]  # Δ
     shared_scale: Fraction  # α after its cast, or 1 if each parameter has its own
+    step: int
+    kept: Kept
 
 
 class Committed(NamedTuple):
     layers: list[Layer]  # θ after the step, before any rail
     memory: Vector
+    made: Kept | None = None  # by the rounding
 
 
 def no_memory(network: Network) -> Vector:
@@ -61,8 +65,24 @@ def no_memory(network: Network) -> Vector:
 
 def add_updates(network: Network, proposal: Proposal, scaled: Scaled, memory: Vector) -> Committed:
     """DATAPATH-8."""
-    layers = map(datapath.new_parameters, proposal.layers, scaled.update, proposal.casts)
-    return Committed(list(layers), memory)
+    if network.choices.weight_rounding["name"] != "plain":
+        return round_updates(network, proposal, scaled, memory)
+    layers = [
+        datapath.new_parameters(layer, update, q) if update.weight else layer
+        for layer, update, q in zip(proposal.layers, scaled.update, proposal.casts, strict=True)
+    ]
+    return Committed(layers, memory)
+
+
+def round_updates(
+    network: Network, proposal: Proposal, scaled: Scaled, memory: Vector
+) -> Committed:
+    """ROUNDING-2 and ROUNDING-4."""
+    parameters = network.parameters(proposal.casts)
+    each = zip(parameters, network.learning_part(proposal.layers), pack(scaled.update), strict=True)
+    moved = [terms.of(it.word, theta) + terms.of(it.update, update) for it, theta, update in each]
+    theta, made = rounding.new_parameters(network, parameters, moved, scaled.step, scaled.kept)
+    return Committed(network.with_learning_part(proposal.layers, theta), memory, made)
 
 
 @dataclass(frozen=True)
@@ -81,6 +101,7 @@ class Datapath:
     input_gradient: Callable[[Network, Matrix, Matrix], Matrix] | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # with their defaults
     roles: Mapping[str, Follows] = field(default_factory=dict)
+    uses: tuple[str, ...] = ("schedule",)  # of the settings of ACTIVATION-4
     stand_ins: Mapping[str, str] = field(default_factory=dict)
     learning_rate_role: str = "rate"
 

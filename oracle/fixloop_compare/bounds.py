@@ -54,6 +54,8 @@ def figure_bound(loop: Loop, record: Mapping[str, Any], field: str, layer: int |
     """BOUND-1 for one figure of the oracle's `record`; 0 for a field defined in every bit."""
     value = record[field] if layer is None else record[field][layer]
     size, count = abs(float(value or 0)), loop.parameter_count
+    if value is None and layer is not None:  # of a frozen layer
+        return 0.0
     if field.startswith(tuple(COUNTER_CLAUSES)):
         return 2 * gamma(2) * size if field.startswith("rail_") else 0.0
     tensor, _, ending = field.rpartition("_")
@@ -73,6 +75,14 @@ def figure_bound(loop: Loop, record: Mapping[str, Any], field: str, layer: int |
     if field == "gain":
         return 2 * gamma(gain_roundings(loop)) * size
     return 0.0
+
+
+def cross_entropy_bound(logits: Any, targets: Any) -> float:
+    """CLASSIFY-4: how far a logged loss may lie from the true one."""
+    z, y = np.asarray(logits, float), np.asarray(targets, float)
+    batch, classes = z.shape
+    sizes = np.abs(y) * (1 + math.log(classes) + (z.max(axis=1, keepdims=True) - z))
+    return gamma(batch * classes + classes + 11) * float(sizes.sum()) / batch
 
 
 def is_near_a_kink(loop: Loop, theta: Vector, x: Matrix, error_share: float) -> bool:

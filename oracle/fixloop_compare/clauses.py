@@ -1,6 +1,7 @@
 """The clauses of controllers, and of the log fields that no table lists."""
 
 from fixloop_oracle import hessian
+from fixloop_oracle.loop import Loop
 
 # A counter may have any name, so these beginnings decide before the rest of a field's name does.
 COUNTER_CLAUSES = {"overflow_": "LOG-1", "rail_": "LOG-3"}
@@ -34,6 +35,33 @@ RAIL_CLAUSES = {
     "loose_kappa_plus_throttle": "RAIL-3",
     "legacy_row_col_projection": "RAIL-4",
 }
+OPTIMIZER_CLAUSES = {"sgd": "OPTIMIZER-1", "momentum": "OPTIMIZER-2", "adam": "OPTIMIZER-3"}
+ROUNDING_CLAUSES = {"stochastic": "ROUNDING-2", "residual": "ROUNDING-4"}
+
+
+def chosen_clause(loop: Loop, name: str, layer: int | None) -> str | None:
+    """The clause of a tensor, if the run's choices change its formula."""
+    choices = loop.choices
+    if name == "loss" and loop.loss == "cross_entropy":
+        return "CLASSIFY-3"
+    if name == "delta" and layer is not None:
+        return _delta_clause(loop, layer)
+    if name.startswith("raw_") and "optimizer" in choices.changed():
+        return OPTIMIZER_CLAUSES[choices.optimizer["name"]]
+    if name in ("weight", "bias") and "weight_rounding" in choices.changed():
+        rail = RAIL_CLAUSES.get(loop.controller["name"])
+        return ROUNDING_CLAUSES[choices.weight_rounding["name"]] + (f" or {rail}" if rail else "")
+    is_variant = any(map(loop.datapath.get, ("sign_error", "normalised", "leak")))
+    return "FILTER-1" if is_variant and name.startswith(("scaled_error", "raw_")) else None
+
+
+def _delta_clause(loop: Loop, layer: int) -> str | None:
+    activation = loop.choices.activations[layer]
+    if layer < len(loop.precision) - 1:
+        return None if activation == {"name": "relu"} else "ACTIVATION-3"
+    if loop.loss == "cross_entropy":
+        return "CLASSIFY-2"
+    return "ACTIVATION-3" if activation else None
 
 
 def law_clause(law: str) -> str:

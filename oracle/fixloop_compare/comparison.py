@@ -35,6 +35,13 @@ class Comparison:
 
     def limits(self, expected: Opened, theta: list[Any] | None = None) -> dict[str, float]:
         """Bounds that a record alone cannot give. Where the spec gives none, they are infinite."""
+        limits = self._figure_limits(expected, theta)
+        if self.loop.loss == "cross_entropy":
+            logits, targets = expected["activation"][-1], expected["target"][-1]
+            limits["loss"] = 2 * bounds.cross_entropy_bound(logits, targets)
+        return limits
+
+    def _figure_limits(self, expected: Opened, theta: list[Any] | None) -> dict[str, float]:
         record = expected["log"]
         tensors = (entry.value_in(expected) for entry in self.table if entry.layer is not None)
         if not bounds.squares_safely(tensors):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from fixloop_compare.clauses import DATAPATH_CLAUSES, RAIL_CLAUSES, law_clause
+from fixloop_compare.clauses import DATAPATH_CLAUSES, RAIL_CLAUSES, chosen_clause, law_clause
+from fixloop_oracle import additions
 from fixloop_oracle.loop import Loop
 
 Opened = dict[str, Any]  # what `Learner.step` returns
@@ -33,7 +34,45 @@ def entry_at(table: StepTable, name: str, layer: int | None) -> Entry:
 
 
 def loop_table(loop: Loop) -> StepTable:
-    """The step of any datapath that the oracle has."""
+    """The step of any datapath that the oracle has, with what the run's choices add to it."""
+    table = [_as_chosen(loop, entry) for entry in _datapath_table(loop)]
+    for entry in _added_tensors(loop):
+        table.insert(_place_of(entry, table), entry)
+    return tuple(table)
+
+
+def _added_tensors(loop: Loop) -> Iterator[Entry]:
+    if "schedule" in loop.choices.changed():
+        yield Entry(
+            "learning_rate", None, loop.format(loop.design.learning_rate_role, 0), "OPTIMIZER-6"
+        )
+    for name, added in additions.tensors(loop).items():
+        for layer in range(len(loop.precision)):
+            yield Entry(name, layer, loop.format(added.role, layer), added.clause)
+
+
+def _place_of(added: Entry, table: StepTable) -> int:
+    """Just after its layer's z, or else just before the first tensor that it bears on."""
+    places = [(entry.name, entry.layer) for entry in table]
+    if added.name in ("activated", "probability"):
+        return places.index(("activation", added.layer)) + 1
+    if added.name.endswith("_residual"):
+        return len(table)
+    effect = {"learning_rate": "input", "energy": "scaled_error"}.get(
+        added.name, "raw_weight_update"
+    )
+    return places.index((effect, 0))
+
+
+def _as_chosen(loop: Loop, entry: Entry) -> Entry:
+    """With the clause, and the format, that the run's choices put in place of the datapath's."""
+    part = "bias" if "bias" in entry.name else "weight"
+    if entry.name.endswith("_update") and "weight_rounding" in loop.choices.changed():
+        entry = entry._replace(format=loop.format(f"fine_{part}_update", entry.layer or 0))
+    return entry._replace(clause=chosen_clause(loop, entry.name, entry.layer) or entry.clause)
+
+
+def _datapath_table(loop: Loop) -> StepTable:
     law = loop.controller["name"]
     if loop.datapath["name"] == "default":
         return default_table(loop.precision, law)

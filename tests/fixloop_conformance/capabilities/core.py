@@ -7,7 +7,7 @@ from fixloop_oracle import formats, hessian
 from fixloop_oracle.arithmetic import Refusal, exact
 from fixloop_oracle.loop import Loop
 
-_TOTALS = ("theta", "stopped", "overflows", "lost_updates")
+_TOTALS = ("theta", "stopped", "overflows", "underflows", "lost_updates")
 
 
 class Oracle:

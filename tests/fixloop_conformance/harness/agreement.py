@@ -79,7 +79,12 @@ def check_run(subject, call: Call, *fields: str) -> Expected:
     return expected
 
 
-_TOTALS = {"stopped": "stopped", "overflows": "overflows", "total_lost": "lost_updates"}
+_TOTALS = {
+    "stopped": "stopped",
+    "overflows": "overflows",
+    "total_lost": "lost_updates",
+    "underflows": "underflows",
+}
 
 
 def check_same_run(first: Offered, second: Offered, rows=slice(None)) -> None:

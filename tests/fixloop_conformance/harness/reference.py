@@ -10,6 +10,7 @@ from fixloop_compare.bounds import gamma
 from fixloop_conformance.harness.calls import Call
 from fixloop_oracle import backpass, datapath
 from fixloop_oracle.arithmetic import Refusal
+from fixloop_oracle.datapaths.default import SETTINGS
 from fixloop_oracle.learner import Learner
 from fixloop_oracle.loop import Loop
 
@@ -22,6 +23,8 @@ _LOOP_KEYS = (
     "precision",
     "controller",
     "datapath",
+    *SETTINGS,
+    "seed",
 )
 
 

@@ -44,7 +44,7 @@ class ArrayLearner:
     """
 
     real: ClassVar[bool] = False
-    without_layers: Collection[str] = ("input_gradient",)  # tensors of the whole step
+    without_layers: Collection[str] = ("input_gradient", "learning_rate")  # of the whole step
 
     def __init__(
         self,
@@ -80,6 +80,10 @@ class ArrayLearner:
     @property
     def overflows(self) -> dict[str, list[int]]:
         return {name: list(counts) for name, counts in self.exact.overflows.items()}
+
+    @property
+    def underflows(self) -> dict[str, list[int]]:
+        return dict(self.exact.underflows)
 
     @property
     def lost_updates(self) -> int:

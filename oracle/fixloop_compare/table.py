@@ -48,13 +48,15 @@ def _added_tensors(loop: Loop) -> Iterator[Entry]:
         )
     for name, added in additions.tensors(loop).items():
         for layer in range(len(loop.precision)):
-            yield Entry(name, layer, loop.format(added.role, layer), added.clause)
+            is_uncast = name == "probability" and not additions.has_tabled_softmax(loop)
+            format = "float" if is_uncast else loop.format(added.role, layer)
+            yield Entry(name, layer, format, added.clause)
 
 
 def _place_of(added: Entry, table: StepTable) -> int:
     """Just after its layer's z, or else just before the first tensor that it bears on."""
     places = [(entry.name, entry.layer) for entry in table]
-    if added.name in ("activated", "probability"):
+    if added.name in ("activated", "probability", "softmax_sum"):
         return places.index(("activation", added.layer)) + 1
     if added.name.endswith("_residual"):
         return len(table)
@@ -66,7 +68,7 @@ def _place_of(added: Entry, table: StepTable) -> int:
 
 def _as_chosen(loop: Loop, entry: Entry) -> Entry:
     """With the clause, and the format, that the run's choices put in place of the datapath's."""
-    part = "bias" if "bias" in entry.name else "weight"
+    part = "bias" if "bias" in entry.name and loop.bias else "weight"
     if entry.name.endswith("_update") and "weight_rounding" in loop.choices.changed():
         entry = entry._replace(format=loop.format(f"fine_{part}_update", entry.layer or 0))
     return entry._replace(clause=chosen_clause(loop, entry.name, entry.layer) or entry.clause)

@@ -35,11 +35,12 @@ def roles(
     design: Datapath,
     options: Choice,
     layers: Sequence[int],
+    bias: bool,
     loss: str,
     precision: str | Mapping[str, Any],
 ) -> dict[str, Follows]:
     """With the datapath's own, and each after the one that it follows."""
-    found = rounding.roles(choices.weight_rounding) | dict(design.roles)
+    found = rounding.roles(choices.weight_rounding, bias) | dict(design.roles)
     found |= optimizers.roles(choices.optimizer)
     if "activation" in design.uses:
         found |= activations.roles(choices, precision)
@@ -60,12 +61,18 @@ def parameter_tensors(network: Network) -> list[str]:
     return [*optimizers.tensor_roles(network.choices.optimizer), *residual]
 
 
+def has_tabled_softmax(network: Network) -> bool:
+    return network.loss == "cross_entropy" and isinstance(network.format("activation", -1), Fixed)
+
+
 def tensors(network: Network) -> dict[str, Added]:
-    """The layers' tensors, causes first."""
+    """Those of the layers."""
     of_samples = {"activated": "ACTIVATION-1", "probability": "CLASSIFY-2", "energy": "FILTER-1"}
     found = {n: Added(n, clause) for n, clause in of_samples.items() if n in network.precision[0]}
+    if has_tabled_softmax(network):
+        found["softmax_sum"] = Added("softmax_sum", "CLASSIFY-2")
     for name in parameter_tensors(network):
-        for part in PARTS:
+        for part in PARTS[: 1 + network.bias]:
             role = f"{part}_{name}" if name == "residual" else name
             found[f"{part}_{name}"] = Added(role, PARAMETER_CLAUSES[name])
     return found
@@ -74,7 +81,7 @@ def tensors(network: Network) -> dict[str, Added]:
 def counters(network: Network) -> list[str]:
     """The roles in which some counted cast is made."""
     found = sorted({"activated", "energy"} & set(network.precision[0]))
-    if network.loss == "cross_entropy" and isinstance(network.format("activation", -1), Fixed):
+    if has_tabled_softmax(network):
         found += ["softmax_sum", "probability"]
     if network.learning_layers:
         found += optimizers.tensor_roles(network.choices.optimizer)

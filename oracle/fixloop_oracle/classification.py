@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
+from typing import NamedTuple
 
 from fixloop_oracle import activations, terms
 from fixloop_oracle.arithmetic import (
@@ -23,6 +24,11 @@ from fixloop_oracle.precision import Follows
 from fixloop_oracle.terms import Term
 
 ENTRIES, ENTRIES_A_UNIT = 1024, 64
+
+
+class Softmax(NamedTuple):
+    probabilities: list[Term]
+    total: Fraction  # S
 
 
 def roles(classes: int) -> dict[str, Follows]:
@@ -63,13 +69,13 @@ def table_index(distance: Fraction) -> int:
     return min(math.floor(ENTRIES_A_UNIT * distance + Fraction(1, 2)), ENTRIES - 1)
 
 
-def tabled_softmax(logits: Vector, q: Casts) -> list[Term]:
+def tabled_softmax(logits: Vector, q: Casts) -> Softmax:
     table, sum_word = q.named["softmax_table"], q.named["softmax_sum"]
     powers = [terms.setting(table, table_entry(table_index(d))) for d in distances(logits)]
     total = terms.cast(sum_word, terms.fixed(0))
     for power in powers:
         total = terms.cast(sum_word, total + power)
-    return [terms.divide(q.named["probability"], power, total) for power in powers]
+    return Softmax([terms.divide(q.named["probability"], e, total) for e in powers], total.value)
 
 
 def exponentials(network: Network, logits: Vector) -> list[Scalar]:
@@ -77,18 +83,19 @@ def exponentials(network: Network, logits: Vector) -> list[Scalar]:
     return [activations.exp(-d, arithmetic) for d in arithmetic.numbers(distances(logits))]
 
 
-def softmax(network: Network, logits: Vector, q: Casts) -> list[Term]:
-    """CLASSIFY-2: p."""
+def softmax(network: Network, logits: Vector, q: Casts) -> Softmax:
+    """CLASSIFY-2."""
     if isinstance(q.activation.format, Fixed):
         return tabled_softmax(logits, q)
     powers = exponentials(network, logits)
     total = network.arithmetic.total(powers)
-    return [terms.of(q.activation, exact(power / total)) for power in powers]
+    return Softmax([terms.of(q.activation, exact(e / total)) for e in powers], exact(total))
 
 
-def output_delta(p: Term, target: Fraction, q: Casts) -> Fraction:
+def output_delta(probabilities: list[Term], targets: Vector, q: Casts) -> Vector:
     """CLASSIFY-2."""
-    return q.delta((p - terms.of(q.target, target)).unrounded)
+    pairs = zip(probabilities, targets, strict=True)
+    return [terms.cast(q.delta, p - terms.of(q.target, y)).value for p, y in pairs]
 
 
 def surprises(network: Network, logits: Vector) -> list[Scalar]:

@@ -4,7 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fixloop_oracle import additions, classification, controllers, datapath, logs, optimizers
+from fixloop_oracle import (
+    additions,
+    classification,
+    controllers,
+    datapath,
+    logs,
+    memory,
+    optimizers,
+)
 from fixloop_oracle import step as stepping
 from fixloop_oracle.arithmetic import ZERO, Matrix, NonFinite, Refusal, Scalar, Vector, exact
 from fixloop_oracle.datapaths.parts import Rows
@@ -28,13 +36,13 @@ class Learner:
         start = datapath.starting_theta(loop, theta)
         self.controller = controllers.resolve(loop, start)
         law = controllers.laws()[self.controller["name"]]
-        memory = law.start(self.controller, loop) if law.start else []
+        of_law = law.start(self.controller, loop) if law.start else []
         nothing, calm = (
             ([ZERO] * len(start), [ZERO] * loop.learning_count),
             loop.arithmetic.number(0),
         )
         kept = loop.design.start(loop), additions.start(loop)
-        self._state = State(0, start, *nothing, calm, memory, *kept)
+        self._state = State(0, start, *nothing, calm, of_law, *kept)
         self.stopped = False
         counters = stepping.counters(loop, self.controller)
         self.overflows = {name: [0] * len(loop.precision) for name in counters}
@@ -52,27 +60,30 @@ class Learner:
 
     @property
     def state(self) -> dict[str, Any]:
-        named = self._state._asdict()
-        return {name: value for name, value in named.items() if name != "kept"} | self._state.kept
+        state = self._state._asdict()
+        state["datapath"] = memory.flattened(self.loop, state.pop("kept") | self._own_memory)
+        return state if self.loop.learning_layers else state | {"previous_theta": []}
 
     @state.setter
     def state(self, given: Mapping[str, Any]) -> None:
-        number, memory = self.loop.arithmetic.number, list(map(exact, given.get("datapath", ())))
-        if len(memory) != len(self._state.datapath):
-            raise Refusal(
-                f"the datapath keeps {len(self._state.datapath)} values, not {len(memory)}"
-            )
+        number, values = self.loop.arithmetic.number, list(map(exact, given.get("datapath", ())))
+        kept = memory.restored(self.loop, self._state.kept | self._own_memory, values)
+        earlier = given["previous_theta" if self.loop.learning_layers else "theta"]
         self._state = State(
             step=int(given["step"]),
             theta=list(map(exact, given["theta"])),
-            previous_theta=list(map(exact, given["previous_theta"])),
+            previous_theta=list(map(exact, earlier)),
             previous_gradient=list(map(exact, given["previous_gradient"])),
             instability=number(given["instability"]),
             controller=list(map(number, given["controller"])),
-            datapath=memory,
-            kept={name: list(map(exact, given[name])) for name in self._state.kept},
+            datapath=kept.pop("datapath"),
+            kept=kept,
         )
         self.stopped = False
+
+    @property
+    def _own_memory(self) -> dict[str, Vector]:
+        return {"datapath": self._state.datapath}
 
     def predict(self, x: Rows) -> Matrix:
         """The forward pass, which changes and counts nothing. May raise NonFinite."""
@@ -120,7 +131,7 @@ class Learner:
 
     def _rate(self, step: Step) -> dict[str, Any]:
         is_scheduled = "schedule" in self.loop.choices.changed()
-        return {"learning_rate": [[step.seen.loop.rate]]} if is_scheduled else {}
+        return {"learning_rate": step.seen.loop.rate} if is_scheduled else {}
 
     def _take(self, x: Rows, y: Rows) -> Step | None:
         """DATAPATH-9: a void step stops the run and leaves no other trace."""

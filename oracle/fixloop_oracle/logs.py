@@ -149,7 +149,7 @@ def network_record(step: Step, settings: Settings) -> Record:
         "cosine": cosine.update_cosine(moved, seen.gradient, arithmetic),
         "budget_cosine": cosine.budget_cosine(seen.raw_update, pack(step.update), arithmetic),
         "weight_norm": norm(theta, arithmetic),
-        "gradient_norm": norm(seen.gradient, arithmetic),
+        "gradient_norm": norm(seen.gradient, arithmetic) if learns else None,
         "update_norm": norm(moved, arithmetic),
         "gain": or_null(rails.gain(step.layers, settings.get("gain_norm", "row_l1"), arithmetic)),
         "active_gradients": sum(value != 0 for value in seen.gradient),

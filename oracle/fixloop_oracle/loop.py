@@ -53,7 +53,7 @@ class Loop(Network):
         )
         if unused := parts.changed() - set(design.uses):
             raise Refusal(f"the datapath {options['name']} has no setting {min(unused)}")
-        own_roles = additions.roles(parts, design, options, layers, loss, precision)
+        own_roles = additions.roles(parts, design, options, layers, bias, loss, precision)
         own_roles |= precisions.CONTROLLER_ROLES.get(settings.get("name"), {})
         roles = precisions.resolve(precision, len(layers) - 1, own_roles)
         if real:

@@ -13,9 +13,9 @@ from fixloop_oracle.program import sources
 from fixloop_oracle.terms import Term
 
 
-def roles(rounding: Choice) -> dict[str, Follows]:
+def roles(rounding: Choice, bias: bool) -> dict[str, Follows]:
     found = {}
-    for part in PARTS if rounding["name"] != "plain" else ():
+    for part in PARTS[: 1 + bias] if rounding["name"] != "plain" else ():
         found[f"fine_{part}_update"] = Follows(part, more_fraction_bits=rounding["bits"])
         if rounding["name"] == "residual":
             found[f"{part}_residual"] = Follows(f"fine_{part}_update")
@@ -24,9 +24,8 @@ def roles(rounding: Choice) -> dict[str, Follows]:
 
 def check(network: Network) -> None:
     """ROUNDING-1."""
-    in_use = [r for r in roles(network.choices.weight_rounding) if network.bias or "bias" not in r]
     for layer in network.learning_layers:
-        for role in in_use:
+        for role in roles(network.choices.weight_rounding, network.bias):
             format = network.format(role, layer)
             if isinstance(format, Fixed) and not format.signed:
                 raise Refusal(f"{role} must be signed, and {format} is not")

@@ -16,7 +16,8 @@ def coefficient_word(network: Network) -> Quantizer:
 def start(network: Network) -> Kept:
     if network.choices.schedule["name"] != "step":
         return {}
-    return {"rate_factor": [terms.setting(coefficient_word(network), 1).value]}
+    one = terms.setting(coefficient_word(network), 1).value
+    return {"rate_factor": [one], "steps_at_this_rate": [Fraction(0)]}
 
 
 def factor(schedule: Choice, step: int, kept: Kept, word: Quantizer) -> Term:
@@ -37,11 +38,14 @@ def ends_a_stage(step: int, steps: int) -> bool:
 def advance(network: Network, step: int, kept: Kept) -> Kept:
     """What `step` keeps anew after this step."""
     schedule = network.choices.schedule
-    if schedule["name"] != "step" or not ends_a_stage(step, schedule["steps"]):
+    if schedule["name"] != "step":
         return {}
+    counted = {"steps_at_this_rate": [Fraction((step + 1) % schedule["steps"])]}
+    if not ends_a_stage(step, schedule["steps"]):
+        return counted
     word = coefficient_word(network)
     lowered = factor(schedule, step, kept, word) * terms.setting(word, schedule["factor"])
-    return {"rate_factor": [terms.cast(word, lowered).value]}
+    return counted | {"rate_factor": [terms.cast(word, lowered).value]}
 
 
 def rate(network: Network, step: int, kept: Kept, rate_word: Quantizer) -> Fraction:

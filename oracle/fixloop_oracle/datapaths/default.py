@@ -78,7 +78,7 @@ class Scored(NamedTuple):
     squared_error: Scalar
     loss: Scalar
     delta: Matrix  # of the last layer; empty if no layer learns
-    probability: Matrix | None = None
+    tensors: dict[str, Matrix]  # that the loss adds to the last layer
 
 
 def score_squared_error(network: Network, last: Forward, targets: Matrix, q: Casts) -> Scored:
@@ -86,22 +86,17 @@ def score_squared_error(network: Network, last: Forward, targets: Matrix, q: Cas
     delta = (
         backpass.squared_error_delta(network, last, targets, q) if network.learning_layers else []
     )
-    return Scored(sse, datapath.loss(network, sse), delta)
+    return Scored(sse, datapath.loss(network, sse), delta, {})
 
 
 def score_cross_entropy(network: Network, last: Forward, targets: Matrix, q: Casts) -> Scored:
     rows = [classification.softmax(network, logits, q) for logits in last.activation]
-    at_output, values = (
-        partial(classification.output_delta, q=q),
-        [[p.value for p in r] for r in rows],
-    )
-    delta = [
-        list(map(at_output, *pair))
-        for pair in zip(rows, targets, strict=True)
-        if network.learning_layers
-    ]
+    p = [[term.value for term in row.probabilities] for row in rows]
+    pairs = zip(rows, targets, strict=True) if network.learning_layers else ()
+    delta = [classification.output_delta(row.probabilities, y, q) for row, y in pairs]
     loss = classification.loss(network, last.activation, targets)
-    return Scored(datapath.squared_error(network, values, targets), loss, delta, values)
+    tensors = {"probability": p, "softmax_sum": [[row.total] for row in rows]}
+    return Scored(datapath.squared_error(network, p, targets), loss, delta, tensors)
 
 
 def propose(network: Network, layers: list[Layer], memory: Vector, x: Rows, y: Rows) -> Proposal:
@@ -110,14 +105,14 @@ def propose(network: Network, layers: list[Layer], memory: Vector, x: Rows, y: R
     passes = forward(network, layers, memory, x, casts)
     targets = datapath.cast_batch(y, casts[-1].target)
     score = score_cross_entropy if network.loss == "cross_entropy" else score_squared_error
-    sse, loss, last_delta, probability = score(network, passes[-1], targets, casts[-1])
+    sse, loss, last_delta, of_loss = score(network, passes[-1], targets, casts[-1])
     deltas = backpass.deltas(network, layers, passes, last_delta, casts)
     sums, gradient = ([Layer([], []) for _ in layers] for _ in range(2))
     for n in network.learning_layers:
         mean = partial(backpass.batch_mean, batch=network.batch, gradient=casts[n].gradient)
         sums[n] = backpass.batch_sums(deltas[n], passes[n].inputs, network.bias, casts[n])
         gradient[n] = each_parameter(mean, sums[n])
-    own = {"probability": [*[None] * (len(layers) - 1), probability]}
+    own = {name: [*[None] * (len(layers) - 1), tensor] for name, tensor in of_loss.items()}
     return Proposal(casts, layers, targets, passes, sse, loss, deltas, gradient, [], sums, [], own)
 
 

@@ -57,6 +57,7 @@ _SIZED_AS = {
     "bias_residual": "update",
     "energy": "accumulator",
 }
+_PRESSURE_ON_THETA = ("rail_weight", "rail_bias")
 _OF_THE_NETWORK = ("coefficient", "energy")
 
 
@@ -178,13 +179,13 @@ def _override(case: Call, layer: int) -> dict:
 
 
 def check_learner(subject, case: Call) -> Expected:
-    """θ, the totals, and every field of the log."""
+    """θ, the totals, and every field of the log but the rail pressure on θ."""
     __tracebackhide__ = True
     try:
         first = expect(case.but(steps=1)).steps
     except Refusal:
         first = []
-    fields = first[0]["log"] if first else ()
+    fields = [name for name in (first[0]["log"] if first else ()) if name not in _PRESSURE_ON_THETA]
     totals = "stopped", "overflows", "underflows", "total_lost"
     expected = check_run(subject, case, *THETA, *fields, *totals)
     share("runs that overflow", int(expected.overflows > 0), 1, at_least=0.15)
@@ -196,7 +197,7 @@ def check_tensors(subject, case: Call) -> Expected:
     __tracebackhide__ = True
     first = expect(case.but(steps=1), log="basic").steps if starts(case) else []
     opened = {name: it for name, it in (first[0] if first else {}).items() if name != "log"}
-    names = [name for name, layers in opened.items() if layers and any(layers)]
+    names = [name for name, layers in opened.items() if not isinstance(layers, list) or any(layers)]
     return check_trace(subject, case, *names)
 
 

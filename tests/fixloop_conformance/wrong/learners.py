@@ -70,7 +70,7 @@ def the_softmax_sum_has_no_room_to_grow(right, classes):
 @wrong("classification:surprises", caught_by="CLASSIFY-3")
 def the_loss_is_that_of_the_tables_probabilities(right, network, logits):
     found = classification.softmax(network, logits, network.casts()[-1])
-    return [-math.log(max(p.value, 1e-300)) for p in found]
+    return [-math.log(max(p.value, 1e-300)) for p in found.probabilities]
 
 
 @wrong("backpass:loss_factor", caught_by="CLASSIFY-3")
@@ -136,8 +136,8 @@ def only_adam_is_no_gradient_step(right, network):
 
 
 @wrong("rounding:roles", caught_by="ROUNDING-1")
-def the_update_is_rounded_before_the_weight_is(right, rounding):
-    return {role: Follows("update") for role in right(rounding)}
+def the_update_is_rounded_before_the_weight_is(right, rounding, bias):
+    return {role: Follows("update") for role in right(rounding, bias)}
 
 
 @wrong("rounding:random_bits", caught_by="ROUNDING-2")

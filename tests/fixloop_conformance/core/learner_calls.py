@@ -9,8 +9,7 @@ from fixloop_conformance.harness.agreement import THETA, check_run, check_trace,
 from fixloop_conformance.harness.calls import Call, call, layer_sizes
 from fixloop_conformance.harness.choices import Choices
 from fixloop_conformance.harness.datapath_calls import NO_CONTROLLER, REGIMES, runs
-from fixloop_conformance.harness.reference import Expected, expect, loop_of, starts
-from fixloop_oracle.arithmetic import Refusal
+from fixloop_conformance.harness.reference import Expected, expect, learner_of, loop_of, starts
 from fixloop_oracle.formats import Fixed
 
 # Each option is drawn from these values, or left to its default. The first ones give ties.
@@ -57,6 +56,11 @@ _SIZED_AS = {
     "bias_residual": "update",
     "energy": "accumulator",
 }
+_FIGURES = (
+    *("loss", "output_error", "curvature", "instability", "alpha", "alpha_least", "infeasible"),
+    *("cosine", "budget_cosine", "gain", "gradient_norm", "layer_gradient_norm", "update_norm"),
+    *("activation_min", "activation_max", "gradient_min", "gradient_p50", "layer_lost_updates"),
+)
 _PRESSURE_ON_THETA = ("rail_weight", "rail_bias")
 _OF_THE_NETWORK = ("coefficient", "energy")
 
@@ -98,8 +102,9 @@ def _optimizer(choose, case, names):
 
 
 def _frozen(choose, case, names):
+    """Some layer still learns."""
     depth = len(case["layers"]) - 1
-    return {"frozen": sorted({choose.between(0, depth - 1) for _ in range(max(depth - 1, 1))})}
+    return {"frozen": sorted({choose.between(0, depth - 1) for _ in range(depth - 1)})}
 
 
 def _weight_rounding(choose, case, names):
@@ -139,11 +144,12 @@ def learners(draw, datapath="default", controllers=NO_CONTROLLER, regimes=REGIME
     """A few steps with each `wanted` setting, as one of the names given, and with some others."""
     choose = Choices(draw)
     regime = choose.one_of(regimes)
-    case = draw(runs(datapath, controllers, [regime], named_percent=50))
+    least_layers = 3 if {"activation", "frozen"} & set(wanted) else 2
+    drawn = runs(datapath, controllers, [regime], named_percent=50)
+    case = draw(drawn.filter(lambda case: len(case["layers"]) >= least_layers))
     for setting in _TAKEN_BY[datapath]:
         clashes = {setting, *wanted, *case} >= {"cross_entropy", "output_activation"}
-        is_pointless = setting == "frozen" and len(case["layers"]) == 2
-        if setting in wanted or (not clashes and not is_pointless and choose.sometimes(20)):
+        if setting in wanted or (not clashes and choose.sometimes(20)):
             case = case.but(**_SETTINGS[setting](choose, case, wanted.get(setting, ())))
     _keep_every_bit_defined(choose, case)
     _name_new_roles(choose, case, words.REGIMES[regime])
@@ -179,13 +185,11 @@ def _override(case: Call, layer: int) -> dict:
 
 
 def check_learner(subject, case: Call) -> Expected:
-    """θ, the totals, and every field of the log but the rail pressure on θ."""
+    """θ, what steers it, the figures that a choice can change, and every count."""
     __tracebackhide__ = True
-    try:
-        first = expect(case.but(steps=1)).steps
-    except Refusal:
-        first = []
-    fields = [name for name in (first[0]["log"] if first else ()) if name not in _PRESSURE_ON_THETA]
+    counters = learner_of(case).overflows if starts(case) else ()
+    counted = [f"{kind}_{counter}" for kind in ("overflow", "rail") for counter in counters]
+    fields = [name for name in (*_FIGURES, *counted) if name not in _PRESSURE_ON_THETA]
     totals = "stopped", "overflows", "underflows", "total_lost"
     expected = check_run(subject, case, *THETA, *fields, *totals)
     share("runs that overflow", int(expected.overflows > 0), 1, at_least=0.15)

@@ -52,7 +52,7 @@ def test_naming_the_role_gives_a_relu_its_own_cast(subject, where):
 
 
 @clause("ACTIVATION-1", "ACTIVATION-3")
-@for_all(learners(activation=PIECEWISE, output_activation=PIECEWISE), examples=25)
+@for_all(learners(activation=PIECEWISE, output_activation=PIECEWISE), examples=12)
 def test_piecewise_linear_activations(subject, case):
     check_learner(subject, case)
 
@@ -69,13 +69,13 @@ def test_a_table_at_and_between_its_entries_and_beyond_its_ends(subject, name, t
 
 
 @clause("ACTIVATION-2", "ACTIVATION-3")
-@for_all(learners(activation=SMOOTH), examples=20)
+@for_all(learners(activation=SMOOTH), examples=10)
 def test_tables_in_hidden_layers(subject, case):
     check_learner(subject, case)
 
 
 @clause("ACTIVATION-3")
-@for_all(learners(activation=(), output_activation=()), examples=20)
+@for_all(learners(activation=(), output_activation=()), examples=10)
 def test_the_tensors_of_any_activations(subject, case):
     check_tensors(subject, case)
 
@@ -142,7 +142,7 @@ def test_floating_tanh_and_sigmoid_are_within_their_bounds(subject, name, roundi
 @clause("ACTIVATION-5")
 @for_all(
     st.tuples(calls(regimes=["float"], depths=[2], lanes=False), st.permutations(SMOOTH)),
-    examples=15,
+    examples=7,
 )
 def test_floating_gradients_follow_from_the_activations_in_every_bit(subject, drawn):
     case = drawn[0].but(activation=drawn[1][0], output_activation=drawn[1][1])

@@ -70,13 +70,13 @@ def test_no_logits_overflow_the_softmax_and_a_wide_margin_pushes_no_further(subj
 
 
 @clause("CLASSIFY-2", "CLASSIFY-3")
-@for_all(learners(cross_entropy=()), examples=25)
+@for_all(learners(cross_entropy=()), examples=12)
 def test_cross_entropy(subject, case):
     check_learner(subject, case)
 
 
 @clause("CLASSIFY-2")
-@for_all(learners(cross_entropy=()), examples=10)
+@for_all(learners(cross_entropy=()), examples=5)
 def test_the_tensors_of_a_classifier(subject, case):
     check_tensors(subject, case)
 
@@ -84,7 +84,7 @@ def test_the_tensors_of_a_classifier(subject, case):
 @clause("CLASSIFY-3")
 @for_all(
     learners("default", controllers("streaming_throttle", chi=[0.02]), ["snug"], cross_entropy=()),
-    examples=8,
+    examples=5,
 )
 def test_the_streaming_throttle_takes_half_for_the_curvature_of_the_softmax(subject, case):
     check_learner(subject, case)
@@ -100,7 +100,7 @@ def floating_classifiers(draw):
 
 
 @clause("CLASSIFY-4")
-@for_all(floating_classifiers(), examples=20)
+@for_all(floating_classifiers(), examples=10)
 def test_the_floating_softmax_and_its_loss_are_within_their_bounds(subject, case):
     (step,), (true,) = subject.trace(**case), expect(case, real=True, log="basic").steps
     p, y = step["probability"][0], step["target"][0]

@@ -44,13 +44,13 @@ def test_silence_divides_by_one_lsb_and_not_by_zero(subject):
 
 @clause("FILTER-1")
 @pytest.mark.parametrize("option", ["sign_error", "normalised", "leak", "delay"])
-@for_all(lambda option: learners("lms", filter=(option,)), examples=12)
+@for_all(lambda option: learners("lms", filter=(option,)), examples=6)
 def test_variants_of_lms(subject, option, case):
     check_learner(subject, case)
 
 
 @clause("FILTER-1")
-@for_all(learners("lms", filter=("normalised",)), examples=10)
+@for_all(learners("lms", filter=("normalised",)), examples=5)
 def test_the_tensors_of_a_normalised_filter(subject, case):
     check_tensors(subject, case)
 

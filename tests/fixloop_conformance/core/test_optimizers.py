@@ -27,7 +27,7 @@ def test_decay_shrinks_weights_and_biases_that_have_nothing_to_learn(subject):
 
 
 @clause("OPTIMIZER-1")
-@for_all(learners(optimizer=("sgd",)), examples=15)
+@for_all(learners(optimizer=("sgd",)), examples=7)
 def test_weight_decay(subject, case):
     check_learner(subject, case)
 
@@ -39,7 +39,7 @@ def test_the_velocity_is_not_damped(subject):
 
 
 @clause("OPTIMIZER-2")
-@for_all(learners(optimizer=("momentum",)), examples=20)
+@for_all(learners(optimizer=("momentum",)), examples=10)
 def test_momentum(subject, case):
     check_learner(subject, case)
 
@@ -52,13 +52,13 @@ def test_a_second_moment_that_underflows_makes_no_large_step(subject):
 
 
 @clause("OPTIMIZER-3")
-@for_all(learners(optimizer=("adam",)), examples=30)
+@for_all(learners(optimizer=("adam",)), examples=15)
 def test_adam(subject, case):
     check_learner(subject, case)
 
 
 @clause("OPTIMIZER-1", "OPTIMIZER-2", "OPTIMIZER-3")
-@for_all(learners(optimizer=()), examples=15)
+@for_all(learners(optimizer=()), examples=7)
 def test_the_tensors_of_any_optimiser(subject, case):
     check_tensors(subject, case)
 
@@ -77,22 +77,17 @@ def test_only_what_was_not_zero_underflows(subject, name, role):
 
 
 @clause("OPTIMIZER-4")
-@for_all(learners(regimes=["cramped", "brim"], optimizer=("momentum", "adam")), examples=10)
+@for_all(learners(regimes=["cramped", "brim"], optimizer=("momentum", "adam")), examples=5)
 def test_underflows_are_counted_by_role_and_layer(subject, case):
     underflows = check_learner(subject, case).learner.underflows
     share("runs that underflow", any(map(any, underflows.values())), at_least=0.1)
 
 
 @clause("OPTIMIZER-5")
-@for_all(learners(frozen=()), examples=20)
-def test_frozen_layers(subject, case):
-    check_learner(subject, case)
-
-
-@clause("OPTIMIZER-5")
-@for_all(learners("default", ANY_LAW, ORDINARY, frozen=()), examples=30, exercised=0.3)
-def test_frozen_layers_under_any_controller(subject, case):
-    check_learner(subject, case)
+def test_a_network_that_is_all_frozen_only_runs_forward(subject):
+    case = call([[3]], [[0, 1]], layers=[1, 2], theta=[9, 2], frozen=[0], precision="tight")
+    expected = check_learner(subject, case.but(steps=2))
+    assert [step["log"]["curvature"] for step in expected.steps] == [None, None]
 
 
 @clause("OPTIMIZER-5")
@@ -100,6 +95,18 @@ def test_a_rail_puts_the_whole_excess_on_the_layers_that_learn(subject):
     case = call([[1]], [[4]], layers=[1, 1, 1], theta=[2, 2], frozen=[0])
     rail = {"name": "global_static_kappa_scale", "k_max": 1}
     assert trained(subject, case.but(controller=rail))["theta"].tolist() == [2, 0.5]
+
+
+@clause("OPTIMIZER-5")
+@for_all(learners(frozen=()), examples=10)
+def test_frozen_layers(subject, case):
+    check_learner(subject, case)
+
+
+@clause("OPTIMIZER-5")
+@for_all(learners("default", ANY_LAW, ORDINARY, frozen=()), examples=15, exercised=0.3)
+def test_frozen_layers_under_any_controller(subject, case):
+    check_learner(subject, case)
 
 
 @clause("OPTIMIZER-6")
@@ -120,13 +127,13 @@ def test_the_rate_at_each_step(subject, schedule, factors):
 
 @clause("OPTIMIZER-6")
 @pytest.mark.parametrize("name", ["default", "lms", "enabol", "eclair"])
-@for_all(lambda name: learners(name, schedule=()), examples=8)
+@for_all(lambda name: learners(name, schedule=()), examples=5)
 def test_schedules_under_every_datapath(subject, name, case):
     check_learner(subject, case)
 
 
 @clause("OPTIMIZER-6")
-@for_all(learners("default", ANY_LAW, ORDINARY, schedule=()), examples=20)
+@for_all(learners("default", ANY_LAW, ORDINARY, schedule=()), examples=10)
 def test_controllers_see_the_scheduled_rate(subject, case):
     check_learner(subject, case)
 

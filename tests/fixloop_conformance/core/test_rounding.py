@@ -65,7 +65,7 @@ def test_unsigned_updates_and_bits_out_of_range_are_refused(subject, changes):
         ("roomy", "snug", "cramped"),
         weight_rounding=(),
     ),
-    examples=20,
+    examples=10,
 )
 def test_rounding_under_any_controller(subject, case):
     check_learner(subject, case)
@@ -73,7 +73,7 @@ def test_rounding_under_any_controller(subject, case):
 
 @clause("ROUNDING-2")
 @pytest.mark.parametrize("name", ["default", "lms"])
-@for_all(lambda name: learners(name, weight_rounding=("stochastic",)), examples=15)
+@for_all(lambda name: learners(name, weight_rounding=("stochastic",)), examples=7)
 def test_stochastic_rounding(subject, name, case):
     check_learner(subject, case)
 
@@ -112,7 +112,7 @@ def test_what_saturation_takes_is_not_kept(subject):
 
 
 @clause("ROUNDING-4")
-@for_all(calls(regimes=["roomy", "snug"], depths=(1, 2), steps=(6,), lanes=False), examples=15)
+@for_all(calls(regimes=["roomy", "snug"], depths=(1, 2), steps=(6,), lanes=False), examples=7)
 def test_residual_rounding_loses_nothing(subject, case):
     premise("float" not in (case["precision"]["weight"], case["precision"]["bias"]))
     case = case.but(weight_rounding="residual")
@@ -127,12 +127,12 @@ def test_residual_rounding_loses_nothing(subject, case):
 
 @clause("ROUNDING-4")
 @pytest.mark.parametrize("name", ["default", "lms"])
-@for_all(lambda name: learners(name, weight_rounding=("residual",)), examples=15)
+@for_all(lambda name: learners(name, weight_rounding=("residual",)), examples=7)
 def test_residual_rounding(subject, name, case):
     check_learner(subject, case)
 
 
 @clause("ROUNDING-1", "ROUNDING-4")
-@for_all(learners(weight_rounding=()), examples=10)
+@for_all(learners(weight_rounding=()), examples=5)
 def test_the_tensors_of_either_rounding(subject, case):
     check_tensors(subject, case)

@@ -82,7 +82,7 @@ def cross_entropy_bound(logits: Any, targets: Any) -> float:
     z, y = np.asarray(logits, float), np.asarray(targets, float)
     batch, classes = z.shape
     sizes = np.abs(y) * (1 + math.log(classes) + (z.max(axis=1, keepdims=True) - z))
-    return gamma(batch * classes + classes + 11) * float(sizes.sum()) / batch
+    return float(gamma(batch * classes + classes + 11) * sizes.sum() / batch)
 
 
 def is_near_a_kink(loop: Loop, theta: Vector, x: Matrix, error_share: float) -> bool:

@@ -51,6 +51,10 @@ def f32(value: Scalar) -> Fraction:
     return formats.cast(value, formats.FLOAT32)
 
 
+def relu(z: Fraction) -> Fraction:
+    return z if z.numerator > 0 else ZERO
+
+
 def slope(q: Casts) -> Term:
     """ACTIVATION-1: s."""
     if isinstance(q.activation.format, Fixed):
@@ -96,7 +100,7 @@ def uncast(z: Fraction, q: Casts) -> Fraction:
     """ACTIVATION-1: f(z)."""
     match q.function["name"]:
         case "relu":
-            return z if z.numerator > 0 else ZERO
+            return relu(z)
         case "linear":
             return z
         case "leaky_relu":

@@ -121,10 +121,6 @@ def in_reuse_order(values: Vector, reuse: int) -> Vector:
     return [value for first in range(min(reuse, len(values))) for value in values[first::reuse]]
 
 
-def relu(z: Fraction) -> Fraction:
-    return z if z.numerator > 0 else ZERO
-
-
 def dense(layer: Layer, inputs: Matrix, q: Casts) -> Forward:
     """DATAPATH-4, for one layer."""
     summed = chosen_mac(q, q.accumulator, q.floating_inputs or any_floating(q.weight))

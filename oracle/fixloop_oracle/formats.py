@@ -117,6 +117,17 @@ def round_ratio(numerator: int, denominator: int, rounding: str) -> int:
     return floor + (2 * remainder > denominator)
 
 
+def root_stand_in(square: Fraction, lsb: Fraction) -> Fraction:
+    """A rational that every rounding mode treats as it does the root.
+
+    Modes differ only at multiples of half an LSB. So this is the root itself if it is such a
+    multiple, and otherwise the middle between the two around it.
+    """
+    in_halves = 4 * square / lsb**2
+    halves = math.isqrt(math.floor(in_halves))
+    return (2 * halves + (halves**2 != in_halves)) * lsb / 4
+
+
 def overflowed_code(code: int, format: Fixed) -> int:
     """FORMAT-3: what becomes of a code outside the range."""
     least, greatest = format.codes

@@ -11,7 +11,7 @@ from itertools import accumulate, product
 from operator import mul
 from typing import NamedTuple
 
-from fixloop_oracle import backpass, datapath
+from fixloop_oracle import activations, backpass, datapath
 from fixloop_oracle.arithmetic import (
     ZERO,
     Arithmetic,
@@ -38,7 +38,7 @@ class Path(NamedTuple):
 def real_forward(layers: list[Layer], sample: Vector) -> Path:
     inputs, z = [], sample
     for number, layer in enumerate(layers):
-        inputs.append(list(map(datapath.relu, z)) if number else z)
+        inputs.append(list(map(activations.relu, z)) if number else z)
         biases = layer.bias or [ZERO] * len(layer.weight)
         z = [exact_dot(row, inputs[-1]) + b for row, b in zip(layer.weight, biases, strict=True)]
     return Path(inputs, z)

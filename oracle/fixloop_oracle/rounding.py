@@ -3,13 +3,12 @@
 from dataclasses import replace
 from fractions import Fraction
 
-from fixloop_oracle import terms
+from fixloop_oracle import randomness, terms
 from fixloop_oracle.arithmetic import ZERO, Refusal, Vector
 from fixloop_oracle.choices import Choice
 from fixloop_oracle.formats import Fixed, Quantizer
 from fixloop_oracle.network import PARTS, Kept, Network, Parameter, SharingQuantizer
 from fixloop_oracle.precision import Follows
-from fixloop_oracle.program import sources
 from fixloop_oracle.terms import Term
 
 
@@ -50,8 +49,7 @@ def truncating(word: Quantizer) -> Quantizer:
 
 def random_bits(seed: int, step: int, parameter: Parameter, bits: int) -> int:
     """ROUNDING-2: r."""
-    key = sources.mix(sources.mix(seed + sources.GOLDEN * parameter.stream) + step)
-    return sources.mix(key + sources.GOLDEN * parameter.place) >> (32 - bits)
+    return randomness.random_bits(seed, parameter.stream, step, parameter.place, bits)
 
 
 def stochastic(moved: Term, drawn: int, bits: int, word: Quantizer) -> Fraction:

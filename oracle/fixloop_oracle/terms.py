@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from fixloop_oracle.arithmetic import BINARY64, REAL, NonFinite, Scalar, exact
-from fixloop_oracle.formats import UNCAST, Fixed, Format, Quantizer
-from fixloop_oracle.program.casts import root_stand_in
+from fixloop_oracle.formats import UNCAST, Fixed, Format, Quantizer, root_stand_in
 
 
 @dataclass(frozen=True)

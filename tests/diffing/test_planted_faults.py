@@ -8,7 +8,17 @@ import pytest
 from fixloop.diffing import sampling
 from fixloop.diffing.study import diff_study
 from fixloop.engine.learner import Learner
-from fixloop_oracle import backpass, controllers, cosine, curvature, datapath, hessian, logs, rails
+from fixloop_oracle import (
+    activations,
+    backpass,
+    controllers,
+    cosine,
+    curvature,
+    datapath,
+    hessian,
+    logs,
+    rails,
+)
 from fixloop_oracle import throttle as throttling
 
 
@@ -56,7 +66,7 @@ def test_one_wrong_bit_in_one_step_is_located(small_study, tensor, layer, index,
 @pytest.mark.parametrize(
     ("module", "function", "twist", "clause", "tensor"),
     [
-        (datapath, "relu", lambda a: a * 2, "DATAPATH-3", "accumulator"),
+        (activations, "relu", lambda a: a * 2, "DATAPATH-3", "accumulator"),
         (backpass, "loss_factor", lambda k: k * 2, "BACKPASS-1", "delta"),
         (backpass, "is_active", lambda active: True, "BACKPASS-2", "delta"),
         (backpass, "input_gradient", lambda rows: rows[::-1], "BACKPASS-3", "input_gradient"),

@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import islice
 
-from fixloop_oracle import backpass, datapath, formats, precision
+from fixloop_oracle import activations, backpass, datapath, formats, precision
 from fixloop_oracle.arithmetic import ZERO, Matrix, Refusal, Vector, exact, flatten, transpose
 from fixloop_oracle.datapath import Forward, each, each_parameter
 from fixloop_oracle.datapaths import parts
@@ -117,7 +117,7 @@ def through_binary32(network: Network, rows: Rows, word: Quantizer) -> Matrix:
 def next_inputs(network: Network, z: Matrix, q: Casts) -> Matrix:
     if network.datapath["hidden"] == "linear":
         return z
-    return each(q.named["relu_t"], each(datapath.relu, z))
+    return each(q.named["relu_t"], each(activations.relu, z))
 
 
 def forward(

@@ -5,10 +5,9 @@ raises NonFinite on its way into a fixed-point format, which makes the step void
 """
 
 import math
-from fractions import Fraction
 
 from fixloop_oracle.arithmetic import NonFinite, exact
-from fixloop_oracle.formats import Fixed, Quantizer
+from fixloop_oracle.formats import Fixed, Quantizer, root_stand_in
 from fixloop_oracle.program import elements
 from fixloop_oracle.program.elements import Element, Number
 
@@ -40,17 +39,6 @@ def divide(a: Element, b: Element, *, word: Quantizer) -> Element:
     if b.value == 0:
         raise NonFinite("a division by zero")
     return elements.fixed(word(exact(a.unrounded) / exact(b.value)))
-
-
-def root_stand_in(square: Fraction, lsb: Fraction) -> Fraction:
-    """A rational that every rounding mode treats as it does the root.
-
-    Modes differ only at multiples of half an LSB. So this is the root itself if it is such a
-    multiple, and otherwise the middle between the two around it.
-    """
-    in_halves = 4 * square / lsb**2
-    halves = math.isqrt(math.floor(in_halves))
-    return (2 * halves + (halves**2 != in_halves)) * lsb / 4
 
 
 def square_root(v: Element, *, word: Quantizer) -> Element:

@@ -8,11 +8,9 @@ from fixloop_oracle.formats import Fixed, Quantizer
 from fixloop_oracle.program import casts, elements
 from fixloop_oracle.program.elements import Elements
 from fixloop_oracle.program.views import Shape
+from fixloop_oracle.randomness import random_bits
 
 Rows: TypeAlias = Sequence[Sequence[Scalar]]
-
-GOLDEN = 0x9E3779B9
-MODULUS = 2**32
 
 
 class Given(NamedTuple):
@@ -58,23 +56,10 @@ def state(given: Given, *, word: Quantizer, next: int) -> Elements:
     return [[elements.of_kind(v, casts.is_floating(word)) for v in row] for row in given.stored]
 
 
-def mix(v: int) -> int:
-    """PROGRAM-11."""
-    v %= MODULUS
-    for _ in range(2):
-        v = (v + (v << 10)) % MODULUS
-        v ^= v >> 6
-        v = (v + (v << 3)) % MODULUS
-        v ^= v >> 11
-        v = (v + (v << 15)) % MODULUS
-    return v
-
-
 def random(given: Given, *, stream: int, bits: int) -> Elements:
     """PROGRAM-11."""
     if not 1 <= bits <= 32:
         raise Refusal(f"a random number has 1 to 32 bits, not {bits}")
-    key = mix(mix(given.seed + GOLDEN * stream) + given.step)
     places = range(given.shape[0] * given.shape[1])
-    drawn = [mix(key + GOLDEN * place) >> (32 - bits) for place in places]
+    drawn = [random_bits(given.seed, stream, given.step, place, bits) for place in places]
     return in_rows(drawn, given.shape, floating=False)

@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 from fixloop_conformance.wrong import wrong
-from fixloop_oracle import datapath, formats
+from fixloop_oracle import activations, datapath, formats
 from fixloop_oracle.arithmetic import ZERO, exact, exact_dot
 from fixloop_oracle.formats import Fixed, Quantizer
 
@@ -157,7 +157,7 @@ def pulling_back_in_the_lower_layers_accumulator(right, column, delta, above, be
 
 @wrong("backpass:input_gradient", caught_by="BACKPASS-3")
 def the_input_gradient_is_masked(right, loop, weight, delta):
-    return datapath.each(datapath.relu, right(loop, weight, delta))
+    return datapath.each(activations.relu, right(loop, weight, delta))
 
 
 @wrong("backpass:batch_sums", caught_by="BACKPASS-4")

@@ -61,7 +61,7 @@ def the_leading_one_counts_from_one(right, size):
     return right(size) + 1
 
 
-@wrong("program.casts:root_stand_in", caught_by="PROGRAM-10")
+@wrong("formats:root_stand_in", caught_by="PROGRAM-10")
 def a_root_is_truncated_before_its_cast(right, square, lsb):
     return right(square, lsb) // lsb * lsb
 

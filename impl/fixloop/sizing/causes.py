@@ -15,6 +15,7 @@ from fixloop.sizing.search import Search
 from fixloop.studies.verdicts import Evidence
 
 _MOVED_RATE = f"the cast would move η by over {NOTABLE_RATE_CHANGE:.0%}"
+_MOVED_CONSTANT = f"the cast would move a constant such as β by over {NOTABLE_RATE_CHANGE:.0%}"
 _LOST_DATA = {
     "integer": "some values would be out of range",
     "fraction": f"a column's standard deviation would span under {STEPS_A_DEVIATION} LSBs",
@@ -69,7 +70,7 @@ def lost_bit(
 
 def _floor_detail(end: End, purpose: Purpose) -> str:
     if purpose.jobs == {"scale"}:
-        return f"the cast would move a constant such as β by over {NOTABLE_RATE_CHANGE:.0%}"
+        return "the word would not hold 1" if end.side == "integer" else _MOVED_CONSTANT
     reasons = [_LOST_DATA[end.side]] * bool(purpose.jobs & {"input", "target"})
     return ", or ".join(
         reasons + [_MOVED_RATE] * ("rate" in purpose.jobs and end.side == "fraction")

@@ -40,13 +40,14 @@ def rate_floors(roles: Mapping[str, Purpose], rates: set[float], modes: Format) 
 
 
 def coefficient_floors(roles: Mapping[str, Purpose], loop: Loop, modes: Format) -> dict[End, int]:
-    """Likewise for constants such as β, where 1 − β matters as much."""
+    """Likewise for constants such as β, where 1 − β matters as much. Their words hold 1."""
     program, shares = loop.program, defaultdict[str, set[float]](set)
     for at, node in enumerate(program.nodes):
         role = program.words[node.options["word"]].role if node.op == "cast" else ""
         if role in roles and roles[role].jobs == {"scale"}:
             shares[role].update(it for it in _constants_behind(loop, at) if 0 < it < 1)
-    return {
+    floors = {End(role, "integer"): 2 for role, it in roles.items() if it.jobs == {"scale"}}
+    return floors | {
         End(role, "fraction"): _fraction_bits({*found, *(1 - it for it in found)}, modes)
         for role, found in shares.items()
         if found

@@ -7,8 +7,9 @@ from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import Format
 from fixloop.formats.precision import Precision
 from fixloop.program.primitives import Node
+from fixloop.program.program import Program
 
-Job = Literal["input", "target", "rate", "scale", "forward", "parameter", "update"]
+Job = Literal["input", "target", "rate", "scale", "forward", "parameter", "state", "update"]
 _DATA: dict[str, Job] = {"x": "input", "y": "target"}
 _KEEPING_VALUES = ("cast", "transpose", "take", "spread")
 
@@ -17,7 +18,8 @@ class Purpose(NamedTuple):
     jobs: frozenset[Job]
     """"forward" leads from an input to an output, and "update" from there to a parameter.
 
-    "rate" holds η, and "scale" α. Firmware with few types gives one role many jobs.
+    "rate" holds η, "scale" α or a constant, and "state" a running sum such as a velocity.
+    Firmware with few types gives one role many jobs.
     """
     counters: tuple[str, ...]
     """The overflow counters of LOG-1 whose casts use the role's format."""
@@ -60,7 +62,7 @@ def purposes(loop: Loop) -> dict[str, Purpose]:
         counters[roles.get(counted.node)].append(counted.counter)
     for role in set(roles.values()):
         if program.roles.standard_role(role) == "rate":
-            jobs[role] = jobs[role] - {"update"} | {"scale"}
+            jobs[role] = jobs[role] - {"update", "state"} | {"scale"}
     return {
         role: Purpose(frozenset(jobs[role]), tuple(dict.fromkeys(counters[role])))
         for role in wide_words(loop)
@@ -72,11 +74,17 @@ def _jobs(loop: Loop) -> list[Job]:
     program = loop.program
     forward = program.needed_by(program.marks["output"], through_states=False)
     known: dict[int, Job] = dict.fromkeys(forward, "forward")
+    known |= {at: "state" for at in program.states if _accumulates(program, at)}
     known |= dict.fromkeys(program.marks["theta"], "parameter")
     known |= dict.fromkeys(program.marks.get("rate", ()), "rate")
     return [
         _data_in(program.nodes, at) or known.get(at, "update") for at in range(len(program.nodes))
     ]
+
+
+def _accumulates(program: Program, state: int) -> bool:
+    """Whether its next value comes from its own, unlike that of a delay line."""
+    return state in program.needed_by([program.nodes[state].options["next"]], through_states=False)
 
 
 def _data_in(nodes: tuple[Node, ...], at: int) -> Job | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -53,9 +53,7 @@ def blow_up_level(seen: Evidence) -> float:
     return 0.5 if seen.get("classifies") else float(10 * seen["variance"])
 
 
-def file_variance(
-    probe: Rows, taken: Rows, variance: Callable[[Rows], Fraction] = variance
-) -> Fraction:
+def file_variance(probe: Rows, taken: Rows) -> Fraction:
     """VERDICT-1, from the targets of the probe and of all the rows that the steps take."""
     size, over = divmod(len(taken), 4)
     edges = [part * size + min(part, over) for part in range(5)]

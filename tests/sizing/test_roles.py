@@ -38,6 +38,13 @@ def test_an_optimisers_state_gets_guard_bits_and_its_constants_keep_their_values
     assert floors == {("coefficient", "integer"): 2, ("coefficient", "fraction"): 9}
 
 
+def test_a_classifiers_goal_is_told_as_an_accuracy():
+    study = {"layers": [2, 2], "data": {"classes": True}, "steps": 4, "pretraining": {"steps": 0}}
+    sizing = fixloop.size(study | {"accuracy_target": 0.99}, workers=1)
+    assert (sizing.status, sizing.accuracy_target) == ("float_fails", pytest.approx(0.99))
+
+
+@pytest.mark.nightly
 def test_a_classifier_is_sized_for_its_accuracy():
     study = {"layers": [2, 2], "data": {"classes": True}, "batch": 8, "steps": 100}
     sizing = fixloop.size(study | {"accuracy_target": 0.8}, seeds=2, fresh=4, workers=1)

@@ -42,6 +42,14 @@ def test_text_labels_are_learnt_reported_and_repeated(recording, tmp_path):
     assert from_numpy.rows[0]["evidence"] == run.evidence
 
 
+def test_a_file_sorted_by_class_is_not_called_recovered(recording):
+    header, *lines = recording.read_text().splitlines(keepends=True)
+    recording.write_text(header + "".join(sorted(lines, key=lambda line: line.split(",")[2])))
+    (row,) = fixloop.sweep(study_of(recording)).rows
+    assert row["verdict"] is None
+    assert "sorted by class" in row["error"]
+
+
 def test_a_gap_drops_its_row_and_a_numeric_mark_is_no_label(recording):
     recording.write_text(recording.read_text() + "1,1,\n1,1,N/A\n1,1,2\n")
     assert load_study(study_of(recording, missing=["n/a", 2])).cell().file.dropped == 3

@@ -9,6 +9,7 @@ import pytest
 
 import fixloop
 from fixloop.errors import InputError
+from fixloop.reports.study.families import panels
 from fixloop.studies.runner import run_cell
 from fixloop.studies.study import load_study
 
@@ -118,6 +119,7 @@ def test_without_a_gradient_only_standing_still_is_frozen(gain, verdict, tmp_pat
     (run,) = fixloop.sweep(keys, out=tmp_path)
     assert (run.verdict, run.summary["lost_updates"]) == (verdict, None)
     assert "gradient" not in run.evidence
+    assert not [it.title for it in panels(run.log) if it.title.startswith(("Gradient", "Lost"))]
 
 
 def test_an_option_is_an_axis_and_a_given_batch_is_kept():

@@ -7,7 +7,7 @@ import numpy as np
 
 from fixloop.formats.arrays import Floats
 from fixloop.studies.drift import Drift
-from fixloop.studies.recipe import MAX_STEPS
+from fixloop.studies.sections import MAX_STEPS
 
 STRONGEST = 1.2
 LONGEST = 4

@@ -16,7 +16,8 @@ from fixloop.errors import InputError, unknown
 from fixloop.learners.controllers.custom import Controller
 from fixloop.settings import Settings
 from fixloop.storage.paths import without_folders
-from fixloop.studies.recipe import SECTIONS, Recipe, at_most
+from fixloop.studies.recipe import SECTIONS, Recipe
+from fixloop.studies.sections import at_most
 
 MAX_RUNS = 100_000
 _WORD_LENGTH = 48

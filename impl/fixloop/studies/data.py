@@ -18,8 +18,9 @@ from fixloop.storage.digests import digest
 from fixloop.studies.data_files import FileRows
 from fixloop.studies.drift import Samples
 from fixloop.studies.labels import Label, labelled, shifted
-from fixloop.studies.recipe import DataSettings, Recipe
+from fixloop.studies.recipe import Recipe
 from fixloop.studies.scaling import Scaling
+from fixloop.studies.sections import DataSettings
 from fixloop.studies.teacher import Teacher
 
 _LEAST_ONLINE_ROWS = 2  # one row has no variance

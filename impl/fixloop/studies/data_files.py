@@ -18,7 +18,7 @@ from fixloop.readers.columns import Name, check_size
 from fixloop.readers.tables import Table, read_table
 from fixloop.storage.digests import digest
 from fixloop.studies.drift import Samples
-from fixloop.studies.recipe import DataSettings
+from fixloop.studies.sections import DataSettings
 
 _HLS4ML_FILES = ("tb_input_features.dat", "tb_output_predictions.dat")
 

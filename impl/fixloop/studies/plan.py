@@ -95,12 +95,17 @@ class Plan:
         """What errors are shares of (VERDICT-1)."""
         baseline = self.metric.baseline
         variance = baseline(self.probe.y)
-        if not self.data.held_out:  # a file may end in an idle stretch
+        if self.recipe.data.classes and not variance:
+            raise InputError(
+                "the rows that the run is judged on all have one class, so their accuracy shows "
+                "nothing; shuffle a file that is sorted by class, or change data.rows"
+            )
+        if not (
+            self.data.held_out or self.recipe.data.classes
+        ):  # a file may end in an idle stretch
             targets = self._rows_of(0, self.steps).y
             quarters = sorted(map(baseline, np.array_split(targets, 4)))
             variance = max(variance, quarters[1]) or baseline(targets)
-        if not variance and self.recipe.data.classes:
-            raise InputError("the rows that are judged all have one class, which needs no learning")
         if not 0 < variance < math.inf:
             raise InputError("the targets have no finite variance to judge an error against")
         return variance

@@ -69,8 +69,8 @@ class _Generated:
     def before(self):
         return self._data.held_out.x, self._data.held_out.y
 
-    def variance(self, of_rows):
-        return of_rows(self.probe()[1].tolist())
+    def variance(self):
+        return verdicts.variance(self.probe()[1].tolist())
 
     def _row(self, samples, row, noisy=True):
         if self._classifies:
@@ -115,9 +115,9 @@ class _FromFile:
         count = self._skipped or math.ceil(self.length / 4)
         return _arrays(self._row([], 0, row) for row in range(count))
 
-    def variance(self, of_rows):
+    def variance(self):
         taken = [self.seen(0, row).y for row in self._taken(range(self.steps))]
-        return verdicts.file_variance(self.probe()[1].tolist(), taken, of_rows)
+        return verdicts.file_variance(self.probe()[1].tolist(), taken)
 
     def _take_as_labels(self, classes, outputs):
         labels = drift.labels_of([label for (label,) in self._y], classes, outputs)
@@ -213,9 +213,8 @@ def _moments(run, study):
 
 def _totals(run, study):
     classifies, accuracy = drift.classifies(study), study.get("accuracy_target")
-    variance = float(
-        run.source.variance(verdicts.class_variance if classifies else verdicts.variance)
-    )
+    targets = run.source.probe()[1].tolist()
+    variance = float(verdicts.class_variance(targets) if classifies else run.source.variance())
     return {
         "classifies": classifies,
         "variance": variance,

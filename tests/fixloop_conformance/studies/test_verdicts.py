@@ -318,6 +318,15 @@ def test_a_classifier_that_learning_makes_mostly_wrong_is_unstable(subject):
 
 
 @clause("VERDICT-13")
+def test_a_classifier_on_a_file_is_measured_against_guessing_at_its_end(subject):
+    x = np.random.default_rng(3).uniform(-1, 1, (120, 2))
+    x[90:, 0] += 0.8
+    with data_file(np.column_stack([x, (x > 0).sum(axis=1)])) as data:
+        study = {"layers": [2, 3], "batch": 4, "precision": "tight", "theta": [0.25] * 9}
+        check_evidence(subject, study | {"data": data | {"classes": True}})
+
+
+@clause("VERDICT-13")
 def test_a_classifiers_thresholds(subject):
     fair = {"classifies": True, "variance": 0.5, "target": 0.2, "held_out_error": 0.0}
     fair |= {"error_at_drift": 0.125, "frozen_end_error": 0.0}

@@ -21,6 +21,10 @@ class Family:
     sparse: bool = False
     """The fields are null between the steps at which they are computed."""
 
+    @property
+    def needs_gradient(self) -> bool:
+        return self.fields[0].startswith(("curvature", "gradient_", "cosine", "lost_updates"))
+
     def fields_in(self, log: Mapping[str, Array]) -> list[str]:
         """NAME stands for any of the datapath's counters."""
         return [name for it in self.fields for name in fnmatch.filter(log, it.replace("NAME", "*"))]
@@ -58,7 +62,9 @@ class Panel:
 
 
 def panels(log: Mapping[str, Array]) -> Iterator[Panel]:
-    for family in FAMILIES:
+    norms = log.get("gradient_norm")
+    has_gradient = norms is None or not np.isnan(norms).all()
+    for family in (it for it in FAMILIES if has_gradient or not it.needs_gradient):
         logged = {name: drawable(log[name]) for name in family.fields_in(log)}
         if family.form == "lines by layer":
             yield from _by_layer(family, logged)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Self
 
 from numpy.typing import ArrayLike
 
-from fixloop.engine.predicting import predict
 from fixloop.formats.arrays import Floats
 from fixloop.models.scaling import InputScaling
 from fixloop.studies.run import RunRecord
@@ -28,6 +27,8 @@ class Run(RunRecord):
         Both are in the network's units. A study of a file says in `scaling` how it got to those.
         Only an `input_scaling`, which is part of the model, is applied to x here.
         """
+        from fixloop.engine.predicting import predict  # loading results needs no compiler
+
         if scaling := self.settings.get("input_scaling"):
             x = InputScaling.parse(scaling)(x)
         return predict(self.settings, self.theta, x)

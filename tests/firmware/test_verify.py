@@ -13,6 +13,11 @@ from fixloop.firmware.verify import describe
 SMALL = {"layers": [3, 2], "steps": 30}
 
 
+def nightly(value):
+    """A search on a sparse trace compiles several kernels."""
+    return pytest.param(value, marks=pytest.mark.nightly)
+
+
 def with_roles(job, **roles):
     return job.changed(precision=job.loop.precision.as_dict() | roles)
 
@@ -79,7 +84,7 @@ def test_a_run_that_stops_cannot_pass():
     assert check(job, lines).explained().mismatch.clause == "DATAPATH-9"
 
 
-@pytest.mark.parametrize("notation", ["codes", "hex", "real"])
+@pytest.mark.parametrize("notation", ["codes", nightly("hex"), nightly("real")])
 def test_a_narrower_word_is_named(notation):
     job = make_job(**SMALL)
     firmware = with_roles(job, update="ap_fixed<13,6,AP_RND,AP_SAT>")
@@ -88,6 +93,7 @@ def test_a_narrower_word_is_named(notation):
     assert found[0][0] in text
 
 
+@pytest.mark.nightly
 def test_several_changes_that_explain_a_trace_are_all_named():
     job = make_job(**SMALL, batch=1, loss="half_sse")
     firmware = with_roles(job, input="ap_fixed<16,8,AP_TRN,AP_SAT>")
@@ -99,6 +105,7 @@ def test_several_changes_that_explain_a_trace_are_all_named():
     assert text.startswith("Each of 2 single changes explains the whole trace")
 
 
+@pytest.mark.nightly
 def test_inputs_read_as_float32_are_named():
     job = make_job(**SMALL, precision="ap_fixed<40,6>")
     phases = [Phase(x.astype(np.float32).astype(float), y, steps) for x, y, steps in job.phases]
@@ -106,6 +113,7 @@ def test_inputs_read_as_float32_are_named():
     assert found == [["inputs read as float32"]]
 
 
+@pytest.mark.nightly
 def test_exported_codes_loaded_into_another_type_are_named():
     job = make_job(**SMALL)
     firmware = with_roles(job.cast(), weight="ap_fixed<20,6,AP_RND,AP_SAT>")
@@ -114,6 +122,7 @@ def test_exported_codes_loaded_into_another_type_are_named():
     assert cause.endswith("loaded from exported codes")
 
 
+@pytest.mark.nightly
 def test_two_faults_are_named_together():
     job = make_job(**SMALL)
     firmware = with_roles(job, target="ap_fixed<16,6>", weight="ap_fixed<14,6,AP_RND,AP_SAT>")
@@ -149,20 +158,24 @@ def test_a_search_that_stops_early_says_so(monkeypatch):
     assert "reached its limit" in describe(explanation)
 
 
-@pytest.mark.parametrize("precision", ["wide", "float"])
-@pytest.mark.parametrize("tensor", ["raw_weight_update.0", "weight_update.0", "weight.0"])
+@pytest.mark.parametrize("precision", ["wide", nightly("float")])
+@pytest.mark.parametrize(
+    "tensor", ["raw_weight_update.0", nightly("weight_update.0"), nightly("weight.0")]
+)
 def test_the_learning_rate_that_updates_imply_is_named(precision, tensor):
     job = make_job(**SMALL, precision=precision)
     found, _ = causes(job, job.changed(learning_rate=0.0371), [tensor], "hex")
     assert found[0] == ["the learning rate is 0.0371, not 0.05"]
 
 
+@pytest.mark.nightly
 def test_a_rate_times_the_batch_size_is_named_from_the_losses_alone():
     job = make_job(**SMALL)
     found, _ = causes(job, job.changed(learning_rate=0.15), ["loss"])
     assert found == [["the learning rate is 0.15, not 0.05"]]
 
 
+@pytest.mark.nightly
 def test_a_doubled_constant_of_the_controller_is_named():
     job = make_job(**SMALL)
     firmware = job.changed(controller={"name": "dynamic_global_throttle", "beta": 0.1})

@@ -116,7 +116,8 @@ def test_a_folder_and_its_study_give_one_answer(study, traced, against):
     options = "--against", against, "--json"
     answer = json.loads(fixloop("verify", traced, *options).stdout)
     assert answer == json.loads(fixloop("verify", study, "--trace", traced, *options).stdout)
-    assert (answer["passed"], answer["reference"], answer["values"]) == (True, against, 30 * 223)
+    count = 30 * {"engine": 289, "oracle": 223}[against]  # the oracle keeps no inner sums
+    assert (answer["passed"], answer["reference"], answer["values"]) == (True, against, count)
 
 
 def test_a_mismatch_exits_with_1_and_json_stays_json():

@@ -92,10 +92,25 @@ def softmax(network: Network, logits: Vector, q: Casts) -> Softmax:
     return Softmax([terms.of(q.activation, exact(e / total)) for e in powers], exact(total))
 
 
-def output_delta(probabilities: list[Term], targets: Vector, q: Casts) -> Vector:
-    """CLASSIFY-2."""
-    pairs = zip(probabilities, targets, strict=True)
-    return [terms.cast(q.delta, p - terms.of(q.target, y)).value for p, y in pairs]
+def pushes_beyond_a_rail(z: Fraction, error: Term, q: Casts) -> bool:
+    """CLASSIFY-5."""
+    word = q.activation
+    if not isinstance(word.format, Fixed):
+        return False
+    lsb = terms.setting(word, word.format.lsb).value
+    if error.value < 0:
+        return terms.setting(word, z + lsb).value <= z
+    return terms.setting(word, z - lsb).value >= z
+
+
+def output_delta(logits: Vector, probabilities: list[Term], targets: Vector, q: Casts) -> Vector:
+    """CLASSIFY-2 and CLASSIFY-5."""
+    deltas = []
+    for z, p, y in zip(logits, probabilities, targets, strict=True):
+        error = p - terms.of(q.target, y)
+        kept = terms.select(pushes_beyond_a_rail(z, error, q), terms.fixed(0), error)
+        deltas.append(terms.cast(q.delta, kept).value)
+    return deltas
 
 
 def surprises(network: Network, logits: Vector) -> list[Scalar]:

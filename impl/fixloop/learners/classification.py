@@ -30,6 +30,19 @@ def softmax(layer: Layer, logits: Tensor) -> Tensor:
     return layer.divide("probability", powers, _row_sums(layer, "softmax_sum", powers))
 
 
+def within_rails(layer: Layer, logits: Tensor, error: Tensor) -> Tensor:
+    """p − y, but 0 where it would push a saturated logit further out.
+
+    Logits that tie on a rail cannot be parted by that push, so it would go on without end.
+    """
+    if layer.is_floating(logits):
+        return error
+    lsb = layer.recast(logits, layer.lsb(logits))
+    highest = layer.recast(logits, logits + lsb) <= logits
+    lowest = layer.recast(logits, logits - lsb) >= logits
+    return layer.select((highest & (error < 0)) | (lowest & (error > 0)), 0, error)
+
+
 def cross_entropy(t: Tracer, logits: Tensor, target: Tensor) -> Tensor:
     """The batch's mean, in binary64."""
     gaps = t.real(_gaps(t, logits))

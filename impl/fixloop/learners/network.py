@@ -121,17 +121,23 @@ class Layer(Tracer):
 
     def is_floating(self, tensor: Tensor) -> bool:
         """Whether the format that `tensor` was cast to is floating."""
-        graph = self.draft.graph
-        number = word_of(graph.nodes, self.constant(tensor).node)
-        if number is None:
-            raise InputError(f"this {tensor!r} has no format yet: cast it to a role first")
-        role, layer, _ = list(graph.words)[number]
+        role, layer, _ = list(self.draft.graph.words)[self._word_of(tensor)]
         if is_format(role):
             return parse_format(role).is_float
         answer = (role, layer) in self.premises.floating
         if [role, layer, answer] not in (asked := self.draft.about.setdefault("floating", [])):
             asked.append([role, layer, answer])
         return answer
+
+    def recast(self, model: Tensor, value: Tensor) -> Tensor:
+        """`value` in the format of `model`, neither counted nor named."""
+        return self.draft.graph.add("cast", value, word=self._word_of(model))
+
+    def _word_of(self, tensor: Tensor) -> int:
+        word = word_of(self.draft.graph.nodes, self.constant(tensor).node)
+        if word is None:
+            raise InputError(f"this {tensor!r} has no format yet: cast it to a role first")
+        return word
 
     def _declared(self, name: str, role: str, follows: str | None, in_theta: bool) -> Parameter:
         if name not in self._parameters:

@@ -62,7 +62,7 @@ class Residual(_Fine):
 def _lsb(parameter: Parameter) -> Tensor:
     """In the parameter's format, so that sums with it stay in fixed point."""
     layer = parameter.layer
-    return layer.cast(parameter.role, layer.lsb(parameter), counter=False, traced=False)
+    return layer.recast(parameter, layer.lsb(parameter))
 
 
 ROUNDINGS: dict[str, type[WeightRounding]] = {

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from fixloop.errors import InputError
 from fixloop.learners.activations import Activation
-from fixloop.learners.classification import CROSS_ENTROPY, softmax
+from fixloop.learners.classification import CROSS_ENTROPY, softmax, within_rails
 from fixloop.learners.controllers.law import TracedSettings
 from fixloop.learners.network import Layer, LayerPlan, Parameter, Premises
 from fixloop.learners.observation import Seen
@@ -87,10 +87,11 @@ class Step(Layer):
             return value
         return activation.back(layer, value, layer.tensor("activation"), layer.tensor("activated"))
 
-    def softmax(self, logits: Tensor) -> Tensor:
-        """The last layer's tensor `probability`."""
+    def softmax_error(self, logits: Tensor, target: Tensor) -> Tensor:
+        """The gradient of cross-entropy at the logits, not yet cast. It names `probability`."""
+        last = self.layers[-1]
         with self._citing("CLASSIFY-2"):
-            return softmax(self.layers[-1], logits)
+            return within_rails(last, logits, softmax(last, logits) - target)
 
     def rate(self, role: str = "rate", follows: str | None = None) -> Tensor:
         """This step's η by the `schedule`, cast to `role`."""
@@ -151,6 +152,8 @@ class Step(Layer):
             self.draft.mark("full_scale", [one])
             self._scale_role = role
             self._decide(role)
+        if self.outline.controller.name != "none" and not parameter.has_gradient:
+            raise InputError(f"the controller needs a tensor called {parameter.name}_gradient")
         return self._scales.get(parameter.node, self.constant(1))
 
     def finish(self) -> None:
@@ -172,7 +175,7 @@ class Step(Layer):
         if self._output is None:
             raise InputError("it must call t.output(prediction), and before any t.scale")
         if self.loss == CROSS_ENTROPY and self.layers[-1].named("probability") is None:
-            raise InputError("it never calls t.softmax, so its loss cannot be cross_entropy")
+            raise InputError("it never calls t.softmax_error, so its loss cannot be cross_entropy")
         t, origin = self.network, self.draft.origin
         seen = Seen(t, self.layers, self.x, *self._output, self.loss, self._rate)
         self.cite("CLASSIFY-3" if self.loss == CROSS_ENTROPY else "DATAPATH-5")
@@ -222,3 +225,6 @@ class Step(Layer):
                 raise InputError(f"it declares no weight for layer {index}; check `layers`")
             if layer.has_bias and "bias" not in names:
                 raise InputError(f"it declares no bias for layer {index}; set bias to false")
+        still = all(self.assigned(it).node == it.node for it in self._seen.parameters)
+        if still and len(self.outline.frozen) < len(self.layers):
+            raise InputError("it never assigns a parameter; use t.assign(w, w + update)")

@@ -92,8 +92,8 @@ def score_squared_error(network: Network, last: Forward, targets: Matrix, q: Cas
 def score_cross_entropy(network: Network, last: Forward, targets: Matrix, q: Casts) -> Scored:
     rows = [classification.softmax(network, logits, q) for logits in last.activation]
     p = [[term.value for term in row.probabilities] for row in rows]
-    pairs = zip(rows, targets, strict=True) if network.learning_layers else ()
-    delta = [classification.output_delta(row.probabilities, y, q) for row, y in pairs]
+    samples = zip(last.activation, rows, targets, strict=True) if network.learning_layers else ()
+    delta = [classification.output_delta(z, row.probabilities, y, q) for z, row, y in samples]
     loss = classification.loss(network, last.activation, targets)
     tensors = {"probability": p, "softmax_sum": [[row.total] for row in rows]}
     return Scored(datapath.squared_error(network, p, targets), loss, delta, tensors)

@@ -110,3 +110,15 @@ def test_the_floating_softmax_and_its_loss_are_within_their_bounds(subject, case
     error = abs(exact(float(step["log"]["loss"])) - exact(true["log"]["loss"]))
     within(error, cross_entropy_bound(case["x"], y), "loss")
     np.testing.assert_array_equal(step["delta"][0], p - y)
+
+
+@clause("CLASSIFY-5")
+@pytest.mark.parametrize("overflow", ["AP_SAT", "AP_SAT_SYM", "AP_SAT_ZERO", "AP_WRAP"])
+def test_a_logit_on_a_rail_is_only_pulled_back(subject, overflow):
+    top, bottom = 7.9375, -7.9375 if overflow == "AP_SAT_SYM" else -8
+    logits = [[top, top], [bottom, bottom], [top - 0.0625, top - 0.0625]]
+    precision = {"activation": f"ap_fixed<8,4,AP_RND,{overflow}>", "input": "float"}
+    case = classifying(logits, [[0]] * 3, precision=precision)
+    check_trace(subject, case, "delta")
+    deltas = np.asarray(subject.trace(**case)[0]["delta"][0])
+    assert deltas.tolist() == [[0, 0.5], [-0.5, 0], [-0.5, 0.5]]

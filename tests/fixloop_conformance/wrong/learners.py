@@ -83,6 +83,16 @@ def probabilities_are_clipped_before_the_logarithm(right, network, logits):
     return [min(surprise, -math.log(1e-7)) for surprise in right(network, logits)]
 
 
+@wrong("classification:pushes_beyond_a_rail", caught_by="CLASSIFY-5")
+def a_saturated_logit_is_still_pushed(right, z, error, q):
+    return False
+
+
+@wrong("classification:pushes_beyond_a_rail", caught_by="CLASSIFY-5")
+def a_saturated_logit_is_not_pulled_back_either(right, z, error, q):
+    return right(z, error, q) or right(z, -error, q)
+
+
 @wrong("optimizers:descend", caught_by="OPTIMIZER-1")
 def biases_do_not_decay(right, network, parameter, theta, gradient, kept):
     return right(network, parameter, theta * (parameter.part == "weight"), gradient, kept)

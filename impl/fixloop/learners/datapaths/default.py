@@ -108,7 +108,7 @@ def _output_delta(t: Step, output: Tensor, target: Tensor) -> Tensor:
     last = t.layers[-1]
     if t.loss == CROSS_ENTROPY:
         t.cite("CLASSIFY-2")
-        return last.cast("gradient", t.softmax(output) - target, "delta", counter="delta")
+        return last.cast("gradient", t.softmax_error(output, target), "delta", counter="delta")
     t.cite("ACTIVATION-3" if t.activation_of(last) else "BACKPASS-1")
     divisor = last.outputs / 2 if t.loss == "mse" else 1
     return last.divide("gradient", t.back(last, output - target), divisor, "delta", counter="delta")

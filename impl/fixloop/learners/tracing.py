@@ -61,17 +61,16 @@ def trace(outline: Outline, premises: Premises) -> Program:
     datapath = outline.datapath
     if datapath.stored:
         _check_stored(outline, {"variations": {}, **datapath.stored.about})
-        return _remembered(_identity(datapath.stored), datapath.stored)
+        return _shared(datapath.stored)
     if not datapath.is_built_in:  # a function may give another program each time that it is called
-        program = _traced(outline, premises)
-        return _remembered(_identity(program), program)
+        return _shared(_traced(outline, premises))
     key = datapath.key, repr(outline.structure), outline.law, premises
-    return _programs.get(key) or _remembered(key, _traced(outline, premises))
+    return _programs.get(key) or _remembered(key, _shared(_traced(outline, premises)))
 
 
-def _identity(program: Program) -> Hashable:
+def _shared(program: Program) -> Program:
     parts = program.words, program.roles, program.tensors, program.counters
-    return program.digest, *parts, repr(program.about)
+    return _remembered((program.digest, *parts, repr(program.about)), program)
 
 
 def _remembered(key: Hashable, program: Program) -> Program:

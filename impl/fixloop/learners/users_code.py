@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 
-from fixloop.errors import InputError
+from fixloop.errors import InputError, unknown
+from fixloop.program.tensor import UNREADABLE, Tensor
+from fixloop.program.tracing import Tracer
 
 _LIBRARIES = (
     str(Path(__file__).parent.parent),
@@ -40,5 +42,14 @@ def pointing_at_users_line(what: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         place = _innermost(reversed(list(traceback.walk_tb(error.__traceback__))))
         where = f"{place[0]}, line {place[1]}: " if place else ""
-        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        raise InputError(f"{what}: {where}{kind}{' '.join(str(error).split())}") from None
+        raise InputError(f"{what}: {where}{' '.join(_cause(error).split())}") from None
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, AttributeError) and isinstance(error.obj, Tracer | Tensor):
+        return unknown("operation", error.name, (it for it in dir(error.obj) if it[0] != "_"))
+    if isinstance(error, TypeError) and "does not support ufuncs" in str(error):
+        return UNREADABLE
+    return f"{type(error).__name__}: {error}"

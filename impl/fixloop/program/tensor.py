@@ -13,6 +13,10 @@ from fixloop.program.program import BINARY64, Word
 Operand: TypeAlias = "Tensor | float | Sequence[float] | Sequence[Sequence[float]] | np.ndarray"
 MAX_NODES = 100_000
 MAX_VALUES = 50_000_000  # in one tensor
+UNREADABLE = (
+    "a tensor has no value while the step is traced, so math and NumPy cannot read it: "
+    "use the operations of t"
+)
 _FIXED_CONSTANT_BITS = 32
 
 
@@ -57,6 +61,8 @@ class Graph:
             if value.graph is not self:
                 raise InputError("this tensor is from another tracing of the step")
             return value
+        if callable(value):
+            raise InputError(f"{getattr(value, '__name__', value)}() is a function; call it")
         values = np.atleast_2d(value)
         if values.dtype.kind not in "biuf" or values.ndim != 2 or not values.size:
             raise InputError(
@@ -168,6 +174,17 @@ class Tensor:
     def __matmul__(self, other: Operand) -> NoReturn:
         raise InputError("a matrix product needs a format for its sums: use mac(role, left, right)")
 
+    def __rshift__(self, other: Operand) -> NoReturn:
+        raise InputError(
+            "multiply by a power of two or use t.shift, which are exact, and then cast: "
+            "with rounding='AP_TRN' where the shift drops bits"
+        )
+
+    __lshift__ = __rshift__
+
+    def __setitem__(self, key: Any, value: Operand) -> NoReturn:
+        raise InputError("a tensor never changes: give t.assign a whole one, built with t.select")
+
     def __bool__(self) -> NoReturn:
         raise InputError(
             "a tensor has no value while the step is traced, so `if`, `and`, `min` and `max` "
@@ -175,10 +192,7 @@ class Tensor:
         )
 
     def __float__(self) -> NoReturn:
-        raise InputError(
-            "a tensor has no value while the step is traced, so math and NumPy cannot read it: "
-            "use the operations of t"
-        )
+        raise InputError(UNREADABLE)
 
     def __array__(self, *arguments: Any, **keywords: Any) -> NoReturn:
         self.__float__()

@@ -13,6 +13,8 @@ from fixloop.program.primitives import SCALAR, Shape, broadcast
 from fixloop.program.program import BINARY64, Counted, NamedTensor, Place, Program, Word, word_of
 from fixloop.program.tensor import Graph, Operand, Tensor
 
+_KEYWORDS = ("name", "follows", "counter", "rounding", "traced", "pressed")
+
 
 class Draft:
     """A program while it is written. `origin` says what defines the tensor being named."""
@@ -321,7 +323,10 @@ class Tracer:
         rounding: str | None = None,
         traced: bool = True,
         pressed: bool = True,
+        **strays: Any,
     ) -> Tensor:
+        for stray in strays:
+            raise InputError(unknown("keyword", stray, _KEYWORDS))
         word = self._word(role, follows, rounding)
         result = self._graph.add(op, *operands, distinct=True, word=word, **options)
         label = "literal" if is_format(role) else role

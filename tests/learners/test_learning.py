@@ -21,6 +21,7 @@ def accuracy(x, **settings):
     return np.mean(run.predict(x).argmax(axis=1) == LABELS), run
 
 
+@pytest.mark.nightly
 def test_adam_in_wide_learns_as_in_float():
     call = {"optimizer": "adam", "learning_rate": 0.01, "steps": 2000, "log_every": 100}
     (real, _), (fixed, run) = (accuracy(X, precision=it, **call) for it in ("float", "wide"))
@@ -36,6 +37,7 @@ def test_a_second_moment_that_underflows_is_counted_and_makes_no_large_step():
     assert run.theta[0] == 2**-7 * 2**-7 / 2**-12  # η·m over the gradient's LSB, not over ε
 
 
+@pytest.mark.nightly
 def test_logits_that_reach_the_rail_cost_little():
     (real, _), (fixed, run) = (accuracy(10 * X, precision=it, **LONG) for it in ("float", "wide"))
     assert run.overflows["activation"][0] > 1000

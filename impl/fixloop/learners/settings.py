@@ -96,4 +96,5 @@ class LearnerSettings(Settings):
 
 
 _DEFAULTS = {key: field.default for key, field in LearnerSettings.model_fields.items()}
-_OPTIONAL = tuple(_DEFAULTS)[tuple(_DEFAULTS).index("activation") :]
+# Every datapath has the keys up to `datapath`. Any later one it must use, or else refuse.
+_OPTIONAL = tuple(_DEFAULTS)[tuple(_DEFAULTS).index("datapath") + 1 :]

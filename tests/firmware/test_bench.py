@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -204,7 +205,9 @@ def test_every_datapath(tmp_path, name):
     ids=str,
 )
 def test_tables_optimizers_roundings_and_floating_roles(tmp_path, settings):
-    assert_bench_agrees(make_job(controller="none", steps=50, **settings), tmp_path)
+    job = make_job(controller="none", steps=50, **settings)
+    one_hot = (it._replace(y=np.eye(2)[it.y.argmax(axis=1)]) for it in job.phases)
+    assert_bench_agrees(replace(job, phases=tuple(one_hot)), tmp_path)
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("", pytest.skip), ("1", pytest.fail)])

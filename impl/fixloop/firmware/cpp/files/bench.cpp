@@ -116,15 +116,14 @@ static void trace_step(long long step) {
 
 // ---- Training ----
 
+// The run goes on past a void step, so that the trace is whole and `verify` can say what went wrong.
 static void take_step(long long step) {
     before = learner_state;
     const bool learnt = learner(false, weights, x, y, prediction);
     monitors.compute(before, learner_step, x, y);
-    if (!learnt || !monitors.valid) {
-        std::fprintf(stderr, "Step %lld is void: a value is not finite, so the run stops\n", step);
-        std::exit(1);
-    }
-    monitors.commit();
+    static bool told = false;
+    if (learnt && monitors.valid) monitors.commit();
+    else if (!told) told = std::fprintf(stderr, "Step %lld is void: a value is not finite\n", step);
 }
 
 int main() {

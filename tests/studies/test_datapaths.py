@@ -96,7 +96,9 @@ def test_another_network_is_pre_trained_by_its_own_step_wherever_it_runs():
     cell = load_study(SMALL | {"datapath": negating(), "controller": "none"}).cell()
     run = run_cell(cell)
     assert run.summary["error_before"] < 1e-3
-    assert np.array_equal(run_cell(pickle.loads(pickle.dumps(cell))).theta, run.theta)
+    sent = run_cell(pickle.loads(pickle.dumps(cell)))
+    assert np.array_equal(sent.theta, run.theta)
+    assert run_cell(load_study(cell.settings).cell()).settings == sent.settings
 
 
 def test_under_a_controller_such_a_run_is_repeated_from_its_settings():

@@ -86,6 +86,8 @@ def _traced(outline: Outline, premises: Premises) -> Program:
     with pointing_at_users_line(f"datapath {outline.datapath.name}"):
         t = Step(draft, outline, premises)
         outline.datapath.step(t, t.x, t.y)
+        if draft.origin is current_line:  # the user's line would now be that of their call of us
+            draft.origin = lambda: "the datapath"
         t.finish()
     draft.about |= outline.structure | {"loss": t.loss}
     return draft.finish()

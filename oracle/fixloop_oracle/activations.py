@@ -90,7 +90,7 @@ def smooth(name: str, z: Fraction, arithmetic: Arithmetic) -> Fraction:
 def squash(z: Fraction, q: Casts) -> Term:
     """ACTIVATION-2."""
     name, size = q.function["name"], q.function["table_size"]
-    if not isinstance(q.activation.format, Fixed):
+    if not (isinstance(q.activation.format, Fixed) or q.function["always_table"]):
         return terms.of(q.activation, smooth(name, z, arithmetic_of(q)))
     entry = table_entry(name, size, table_index(z, size, TABLE_REACH[name]))
     return terms.setting(q.named["activation_table"], entry)

@@ -16,8 +16,8 @@ ACTIVATIONS: Menu = {
     "relu": {},
     "linear": {},
     "leaky_relu": {"slope": 0.01},
-    "tanh": {"table_size": 1024},
-    "sigmoid": {"table_size": 1024},
+    "tanh": {"table_size": 1024, "always_table": False},
+    "sigmoid": {"table_size": 1024, "always_table": False},
 }
 OPTIMIZERS: Menu = {
     "sgd": {"weight_decay": 0},

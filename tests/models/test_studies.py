@@ -133,5 +133,6 @@ def test_an_hls4ml_project_goes_through_every_command(tmp_path, draws):
     command("size", study)
     command("export", study, "--out", tmp_path / "bench")
     exported = json.loads((tmp_path / "bench/export.json").read_text())["settings"]
-    assert exported["precision"]["accumulator"].startswith("ap_fixed<34,14")
+    inferred = exported["precision"]["accumulator"].replace(",AP_TRN,AP_WRAP", "")
+    assert f"{inferred} dense0_accum_t" in (tmp_path / "project/firmware/defines.h").read_text()
     command("verify", tmp_path / "bench", simulate(tmp_path / "bench"))

@@ -68,6 +68,8 @@ class _Tabulated(Activation):
     reach: ClassVar[int]
     entry: ClassVar[Callable[[float], float]]
     table_size: int = Field(1024, ge=16, le=65536)
+    always_table: bool = False
+    """hls4ml keeps its table even where its types are floating."""
 
     @field_validator("table_size")
     @classmethod
@@ -78,7 +80,7 @@ class _Tabulated(Activation):
 
     def forward(self, layer: Layer, z: Tensor) -> Tensor:
         layer.role("activation_table", "ap_fixed<18,8>")
-        if layer.is_floating(z):
+        if not self.always_table and layer.is_floating(z):
             return self.true_function(layer, z)
         entries = _entries(type(self).entry, self.reach, self.table_size)
         table = layer.cast("activation_table", entries, counter=False, traced=False)

@@ -87,6 +87,7 @@ class _Network:
         elif call.function != "relu":
             formats["activation_table"] = format(call.config["table_t"])
             activation = {"name": call.function, "table_size": int(call.config["table_size"])}
+            activation |= {"always_table": True} if format(call.types[0]).is_float else {}
         if self.layers and self.layers[-1].activation == "linear":
             raise InputError("is not supported after a linear layer that rounds a second time")
         self.layers = list(activated(self.layers, activation))

@@ -68,6 +68,18 @@ def test_a_table_at_and_between_its_entries_and_beyond_its_ends(subject, name, t
     count(len(z))
 
 
+@clause("ACTIVATION-2")
+@pytest.mark.parametrize("name", SMOOTH)
+def test_always_table_gives_floats_the_entries_of_fixed_point(subject, name):
+    z, activation = np.arange(-72, 73) / 8, {"name": name, "table_size": 32, "always_table": True}
+    floating, fixed = (
+        passed_through(z, activation, activation=format, activated="float")
+        for format in ("float32", "ap_fixed<16,6>")
+    )
+    check_trace(subject, floating, "activated")
+    assert np.array_equal(*(subject.trace(**it)[0]["activated"] for it in (floating, fixed)))
+
+
 @clause("ACTIVATION-2", "ACTIVATION-3")
 @for_all(learners(activation=SMOOTH), examples=10)
 def test_tables_in_hidden_layers(subject, case):

@@ -135,4 +135,5 @@ def test_an_hls4ml_project_goes_through_every_command(tmp_path, draws):
     exported = json.loads((tmp_path / "bench/export.json").read_text())["settings"]
     inferred = exported["precision"]["accumulator"].replace(",AP_TRN,AP_WRAP", "")
     assert f"{inferred} dense0_accum_t" in (tmp_path / "project/firmware/defines.h").read_text()
-    command("verify", tmp_path / "bench", simulate(tmp_path / "bench"))
+    simulate(tmp_path / "bench")
+    command("verify", tmp_path / "bench")

@@ -119,6 +119,11 @@ class Layer(Tracer):
         """For firmware that keeps a bias in a layer that has none. It starts at zero."""
         return self._declared("bias", role, None, False)
 
+    def role_of(self, tensor: Tensor) -> str | None:
+        """The role or format that `tensor` was cast to, if any."""
+        number = word_of(self.draft.graph.nodes, tensor.node)
+        return None if number is None else list(self.draft.graph.words)[number].role
+
     def is_floating(self, tensor: Tensor) -> bool:
         """Whether the format that `tensor` was cast to is floating."""
         role, layer, _ = list(self.draft.graph.words)[self._word_of(tensor)]

@@ -48,8 +48,12 @@ class Seen:
     @property
     def rate(self) -> Tensor:
         """η after its cast."""
-        uncast = self.t.setting("learning_rate")
-        return uncast if self.cast_rate is None else self.t.real(self.cast_rate)
+        return self.exact_rate if self.cast_rate is None else self.t.real(self.cast_rate)
+
+    @property
+    def exact_rate(self) -> Tensor:
+        """The same in its own format."""
+        return self.t.setting("learning_rate") if self.cast_rate is None else self.cast_rate
 
     @property
     def loss_factor(self) -> float:

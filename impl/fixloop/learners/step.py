@@ -7,7 +7,7 @@ from functools import cached_property
 from fixloop.errors import InputError
 from fixloop.learners.activations import Activation
 from fixloop.learners.classification import CROSS_ENTROPY, softmax, within_rails
-from fixloop.learners.controllers.law import TracedSettings
+from fixloop.learners.controllers.law import PowerOfTwo, TracedSettings
 from fixloop.learners.network import Layer, LayerPlan, Parameter, Premises
 from fixloop.learners.observation import Seen
 from fixloop.learners.outline import Outline
@@ -198,7 +198,11 @@ class Step(Layer):
                 name = f"{parameter.name}_scale"
                 self._scales[parameter.node] = parameter.layer.cast(role, own, name, counter=False)
         else:
-            cast = self.network.cast(role, alpha, "alpha", counter=False)
+            cast = (
+                alpha.cast(role, "alpha")
+                if isinstance(alpha, PowerOfTwo)
+                else self.network.cast(role, alpha, "alpha", counter=False)
+            )
             every = (it.node for layer in self.layers for it in layer.parameters)
             self._scales = dict.fromkeys(every, cast) if law.scale else {}
         self.draft.origin = origin

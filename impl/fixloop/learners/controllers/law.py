@@ -9,7 +9,7 @@ from pydantic import Field
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.learners.observation import Seen
-from fixloop.program.tensor import Tensor
+from fixloop.program.tensor import Operand, Tensor
 from fixloop.program.tracing import Tracer
 from fixloop.settings import Settings
 
@@ -47,6 +47,30 @@ class TracedSettings:
 
     def __getattr__(self, key: str) -> Any:
         return self._choices[key] if key in self._choices else self._t.setting(f"controller.{key}")
+
+
+class PowerOfTwo(Tensor):
+    """An α of 2^−halvings, or of 0. Multiplying by it is a shift."""
+
+    def __init__(self, t: Tracer, value: Tensor, halvings: Tensor, most: int) -> None:
+        super().__init__(value.graph, value.node)
+        self._t, self._halvings, self._most = t, halvings, most
+
+    @staticmethod
+    def halved(t: Tracer, halvings: Tensor, most: int) -> "PowerOfTwo":
+        """It is 0 after more than `most` halvings."""
+        value = t.select(halvings > most, 0, t.shift(1, -halvings, -most, 0))
+        return PowerOfTwo(t, value, halvings, most)
+
+    def cast(self, role: str, name: str) -> "PowerOfTwo":
+        """Truncation either keeps a power of two or makes it 0."""
+        value = self._t.cast(role, self, name, counter=False, rounding="AP_TRN")
+        return PowerOfTwo(self._t, value, self._halvings, self._most)
+
+    def __mul__(self, other: Operand) -> Tensor:
+        return self._t.select(self, self._t.shift(other, -self._halvings, -self._most, 0), 0)
+
+    __rmul__ = __mul__
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from fixloop.learners.controllers import (
     margin,
     observer,
     rails,
+    shift,
     streaming,
     throttle,
 )
@@ -24,6 +25,7 @@ CONTROLLERS = {
     "legacy_row_col_projection": rails.LEGACY_ROW_COL_PROJECTION,
     "margin_throttle": margin.MARGIN_THROTTLE,
     "streaming_throttle": streaming.STREAMING_THROTTLE,
+    "shift_throttle": shift.SHIFT_THROTTLE,
     "clip_norm": clipping.CLIP_NORM,
     "clip_value": clipping.CLIP_VALUE,
     "observer_gate": observer.OBSERVER_GATE,

@@ -61,7 +61,6 @@ _FIGURES = (
     *("cosine", "budget_cosine", "gain", "gradient_norm", "layer_gradient_norm", "update_norm"),
     *("activation_min", "activation_max", "gradient_min", "gradient_p50", "layer_lost_updates"),
 )
-_PRESSURE_ON_THETA = ("rail_weight", "rail_bias")
 _OF_THE_NETWORK = ("coefficient", "energy")
 
 
@@ -189,9 +188,8 @@ def check_learner(subject, case: Call) -> Expected:
     __tracebackhide__ = True
     counters = learner_of(case).overflows if starts(case) else ()
     counted = [f"{kind}_{counter}" for kind in ("overflow", "rail") for counter in counters]
-    fields = [name for name in (*_FIGURES, *counted) if name not in _PRESSURE_ON_THETA]
     totals = "stopped", "overflows", "underflows", "total_lost"
-    expected = check_run(subject, case, *THETA, *fields, *totals)
+    expected = check_run(subject, case, *THETA, *_FIGURES, *counted, *totals)
     share("runs that overflow", int(expected.overflows > 0), 1, at_least=0.15)
     return expected
 

@@ -84,9 +84,12 @@ def test_underflows_are_counted_by_role_and_layer(subject, case):
 
 
 @clause("OPTIMIZER-5")
-def test_a_network_that_is_all_frozen_only_runs_forward(subject):
+@pytest.mark.parametrize(
+    "changes", [{}, {"loss": "cross_entropy"}, {"weight_rounding": "residual"}], ids=str
+)
+def test_a_network_that_is_all_frozen_only_runs_forward(subject, changes):
     case = call([[3]], [[0, 1]], layers=[1, 2], theta=[9, 2], frozen=[0], precision="tight")
-    expected = check_learner(subject, case.but(steps=2))
+    expected = check_learner(subject, case.but(steps=2, **changes))
     assert [step["log"]["curvature"] for step in expected.steps] == [None, None]
 
 

@@ -16,4 +16,9 @@ def mix(v: int) -> int:
 
 
 def random_bits(seed: int, stream: int, step: int, place: int, bits: int) -> int:
-    return mix(mix(mix(seed + GOLDEN * stream) + step) + GOLDEN * place) >> (32 - bits)
+    key = f"{mix(mix(seed) + step):032b}"
+    word = (mix(stream) + GOLDEN * place) % MODULUS
+    digits = f"{word:032b}"
+    for turn in (int(digits[start : start + 5], 2) for start in (0, 5, 10)):
+        word ^= int(key[turn:] + key[:turn], 2)
+    return word >> (32 - bits)

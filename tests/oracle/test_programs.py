@@ -9,6 +9,7 @@ import pytest
 
 from fixloop_oracle.arithmetic import Refusal
 from fixloop_oracle.program.evaluation import take_step
+from fixloop_oracle.randomness import random_bits
 
 INF, NAN = math.inf, math.nan
 TINY = 2.0**-60
@@ -221,11 +222,27 @@ def test_random_bits_match_32_bit_words(p):
     once = (once ^ (once // 64)) * np.uint32(9)
     assert (once ^ (once // 2048)) * np.uint32(32769) == 0xCA2E9442
     golden = np.array([0x9E3779B9], np.uint32)
-    key = mix_in_uint32(mix_in_uint32(golden * 3 + 11) + 5)
-    words = mix_in_uint32(key + golden * np.arange(6, dtype=np.uint32)).reshape(2, 3)
+    key = mix_in_uint32(mix_in_uint32(np.array([11], np.uint32)) + 5).astype(np.uint64)
+    patterns = mix_in_uint32(np.array([3], np.uint32)) + golden * np.arange(6, dtype=np.uint32)
+    twice = key * (2**32 + 1)  # a rotation is a window on two copies
+    a, b, c = (twice >> 32 - patterns // 2**low % 32 for low in (27, 22, 17))
+    words = ((patterns ^ a ^ b ^ c) % 2**32).reshape(2, 3)
     for bits in (32, 5):
         p.node("random", shape=(2, 3), stream=3, bits=bits)
     assert p.run(step=5, seed=11).values == [words.tolist(), (words >> 27).tolist()]
+
+
+def test_random_bits_of_different_elements_streams_and_steps_are_unrelated():
+    steps = 1500
+    drawn = np.array(
+        [
+            [random_bits(1, stream, step, place, 8) for stream in (0, 1) for place in range(16)]
+            for step in range(steps + 1)
+        ]
+    )
+    correlations = np.corrcoef(np.hstack([drawn[1:], drawn[:-1]]).T)[np.triu_indices(64, 1)]
+    assert np.mean(abs(correlations) > 4 / steps**0.5) < 0.01
+    assert abs(drawn.mean(axis=0) - 127.5).max() < 4 * 74 / steps**0.5
 
 
 def test_views(p):

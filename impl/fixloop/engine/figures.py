@@ -206,6 +206,10 @@ class _Figures:
                 t.draft.mark(f"{SORTED}{family}.{layer}", tensors)
         pressed = defaultdict(list)
         counters = {it.node: (it.counter, it.layer) for it in program.counted}
+        for it in self._moved:  # no counted cast need have made a parameter's new value
+            counters.setdefault(
+                it.new.node, (program.words[program.word_of(it.old.node) or 0].role, it.layer)
+            )
         for tensor in program.tensors:
             source = _cast_behind(program, tensor.node) if tensor.name == "delta" else tensor.node
             if tensor.pressed and source in counters:

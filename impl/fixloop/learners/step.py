@@ -215,6 +215,8 @@ class Step(Layer):
         self.draft.origin = origin
 
     def _check_settings_used(self) -> None:
+        if len(self.outline.frozen) == len(self.layers):
+            self._ignored.pop("weight_rounding", None)
         if self._ignored:
             key = next(iter(self._ignored))
             raise InputError(f"it has no `{key}`; leave that out, or use the default datapath")

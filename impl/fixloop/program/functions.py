@@ -25,12 +25,28 @@ def mix(words: Any) -> Any:
     return words
 
 
-def random_bits(seed: int, stream: int, step: int, count: int, bits: int) -> Floats:
-    def words(values: Any) -> np.ndarray:
-        return np.array(np.atleast_1d(values) % 2**32, np.uint32)
+def rotations(pattern: Any) -> list[Any]:
+    return [pattern >> place & 31 for place in (27, 22, 17)]
 
-    key = mix(mix(words((seed + GOLDEN_RATIO * stream) % 2**32)) + words(step))
-    found: Floats = (mix(key + words(GOLDEN_RATIO * np.arange(count))) >> 32 - bits).astype(float)
+
+def random_words(key: Any, pattern: Any) -> Any:
+    words = pattern
+    for left in rotations(pattern):
+        words = words ^ (key << left | key >> ((left ^ 31) + 1 & 31))
+    return words
+
+
+def mixed(number: int) -> int:
+    return int(mix(np.array([number % 2**32], np.uint32))[0])
+
+
+def patterns(stream: int, count: int) -> np.ndarray:
+    return ((mixed(stream) + GOLDEN_RATIO * np.arange(count)) % 2**32).astype(np.uint32)
+
+
+def random_bits(seed: int, stream: int, step: int, count: int, bits: int) -> Floats:
+    key = np.uint32(mixed(mixed(seed) + step))
+    found: Floats = (random_words(key, patterns(stream, count)) >> 32 - bits).astype(float)
     return found
 
 

@@ -7,7 +7,7 @@ from fixloop.engine.codegen.casts import Cast, Unrounded, two_product, two_sum
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.instructions import Operand
 from fixloop.engine.codegen.llvm_text import Lanes
-from fixloop.program.functions import GOLDEN_RATIO, mix
+from fixloop.program.functions import GOLDEN_RATIO, mix, mixed, random_words
 
 _EXPONENT_BIAS = 1023
 _C_NAMES = {"exp": "exp", "log": "log", "tanh": "tanh", "power": "pow"}
@@ -148,9 +148,9 @@ class Element:
         columns = self._it.shape[1]
         lanes = code.numbers([lane * (1 if axis else columns) for lane in range(count)], "i64")
         place = (lanes + (row * columns + column)) * GOLDEN_RATIO
-        seed = frame.seed + GOLDEN_RATIO * self._options["stream"] % 2**32
-        key = mix(mix(seed.to("trunc", "i32")) + frame.step.to("trunc", "i32"))
-        word: Lanes = mix(key + place.to("trunc", "i32")) >> 32 - self._options["bits"]
+        pattern = (place + mixed(self._options["stream"])).to("trunc", "i32")
+        key = mix(mix(frame.seed.to("trunc", "i32")) + frame.step.to("trunc", "i32"))
+        word: Lanes = random_words(key, pattern) >> 32 - self._options["bits"]
         return word.to("uitofp", "double")
 
     def _function(self, *operands: Lanes) -> Lanes:

@@ -11,7 +11,7 @@ from fixloop.firmware.verilog.arithmetic import absolute, add, floor, multiply, 
 from fixloop.firmware.verilog.choices import equal, larger, less, select
 from fixloop.firmware.verilog.netlist import Netlist
 from fixloop.firmware.verilog.signals import ONE, ZERO, Signal, constant, literal
-from fixloop.program.functions import GOLDEN_RATIO
+from fixloop.program.functions import mixed, rotations
 
 WORD = 2**32
 
@@ -72,9 +72,11 @@ def leading_one(net: Netlist, a: Signal, zero: int) -> Signal:
     return net.wire(f"{function}({size.text()})", result.low, result.high)
 
 
-def random_bits(net: Netlist, step: Signal, start: int, element: int, bits: int) -> Signal:
-    """`start` is seed + g·stream. Tools fold its mixing, as it is constant."""
-    mix = net.function("mix")
-    key = net.wire(f"{mix}({mix}({literal(start % WORD)}) + {step.wire})", 0, WORD - 1)
-    word = net.wire(f"{mix}({key.wire} + {literal(GOLDEN_RATIO * element % WORD)})", 0, WORD - 1)
+def random_bits(net: Netlist, step: Signal, seed: int, pattern: int, bits: int) -> Signal:
+    """All elements of all streams share the wire of the key."""
+    key = net.wire(f"{net.function('mix')}({literal(mixed(seed))} + {step.wire})", 0, WORD - 1).wire
+    turned = (
+        f"{{{key}[{31 - n}:0], {key}[31:{32 - n}]}}" if n else key for n in rotations(pattern)
+    )
+    word = net.wire(" ^ ".join([literal(pattern), *turned]), 0, WORD - 1)
     return floor(net, word.scaled(bits - 32))

@@ -15,7 +15,7 @@ from fixloop.firmware.verilog.signals import ZERO, Signal, any_of, constant
 from fixloop.firmware.verilog.tables import Table
 from fixloop.formats.fixed import Format
 from fixloop.program.exact import each
-from fixloop.program.functions import GOLDEN_RATIO
+from fixloop.program.functions import patterns
 from fixloop.program.primitives import SCALAR, Node, Shape
 
 Matrix = NDArray[Any]  # of signals
@@ -100,9 +100,9 @@ class Primitives:
         return self._cast_stand_in(node, algorithms.root, value)
 
     def _random(self, node: Node) -> Matrix:
-        start, count = self._seed + GOLDEN_RATIO * node.options["stream"], math.prod(node.shape)
-        bits = partial(algorithms.random_bits, self._net, self._random_step, start)
-        return matrix((bits(element, node.options["bits"]) for element in range(count)), node.shape)
+        every = patterns(node.options["stream"], math.prod(node.shape)).tolist()
+        bits = partial(algorithms.random_bits, self._net, self._random_step, self._seed)
+        return matrix((bits(pattern, node.options["bits"]) for pattern in every), node.shape)
 
     def _transpose(self, node: Node, value: Matrix) -> Matrix:
         return value.T

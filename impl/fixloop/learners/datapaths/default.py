@@ -52,6 +52,8 @@ def step(t: Step, x: Tensor, y: Tensor, options: DefaultOptions) -> None:
     t.draft.counters = dict.fromkeys(COUNTERS)
     inputs, output, target = forward(t, x, y, options)
     deltas = backward(t, output, target, options) if t.learning else {}
+    if t.loss == CROSS_ENTROPY and not t.learning:
+        t.softmax_error(output, target)  # the log needs the probabilities
     t.cite("BACKPASS-4")
     for layer, a in zip(t.layers, inputs, strict=True):
         if layer in t.learning:

@@ -193,6 +193,12 @@ inline uint32_t mix(uint32_t v) {
 template <int BITS, class Count>
 ap_ufixed<BITS, BITS> random_bits(uint32_t seed, uint32_t stream, const Count& step, uint32_t element) {
     constexpr uint32_t GOLDEN_RATIO = 0x9E3779B9;
-    const uint32_t key = mix(mix(seed + GOLDEN_RATIO * stream) + ap_uint<32>(code_of(step)).to_uint());
-    return mix(key + GOLDEN_RATIO * element) >> (32 - BITS);
+    const uint32_t key = mix(mix(seed) + ap_uint<32>(code_of(step)).to_uint());
+    const uint32_t pattern = mix(stream) + GOLDEN_RATIO * element;
+    uint32_t word = pattern;
+    for (int place = 27; place >= 17; place -= 5) {
+        const uint32_t left = pattern >> place & 31;
+        word ^= key << left | key >> (-left & 31);
+    }
+    return word >> (32 - BITS);
 }

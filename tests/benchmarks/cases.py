@@ -72,7 +72,7 @@ class Case:
     def steps(self):
         """About a twentieth of a second's worth."""
         weights = sum(inputs * outputs for inputs, outputs in pairwise(self.layers))
-        return int(np.clip(1.5e8 / (weights + 50) / (self.batch + 3), 50, 400_000))
+        return int(np.clip(6e8 / (weights + 50) / (self.batch + 3), 50, 1_000_000))
 
     @property
     def settings(self):

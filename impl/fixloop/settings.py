@@ -13,10 +13,11 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _suggest_for_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            for key in given:
-                if key not in cls.model_fields:
-                    raise InputError(unknown("key", key, cls.model_fields))
+        if (
+            isinstance(given, dict)
+            and not given.keys() <= (known := cls.__pydantic_fields__).keys()
+        ):
+            raise InputError(unknown("key", next(key for key in given if key not in known), known))
         return given
 
     @classmethod

@@ -95,10 +95,7 @@ class Executor:
         """The steps taken, and whether NumPy must judge the next. None leaves all to NumPy."""
         while kernel := self._kernels.choose(work.steps, self._hopeful, self._eager, self._forced):
             workspace = workspace_of(self.program, kernel.layout, threading.get_ident())
-            part, started = (
-                work._replace(steps=min(work.steps, self._steps_a_call)),
-                time.perf_counter(),
-            )
+            part, started = work.first(self._steps_a_call), time.perf_counter()
             attempt = workspace.attempt(kernel, self._distrusted, self.stored, part)
             if part.steps == self._steps_a_call:
                 elapsed = time.perf_counter() - started + 1e-6
@@ -133,6 +130,5 @@ class Executor:
         return True
 
     def _failed(self, kernel: Kernel, attempt: Attempt) -> set[int]:
-        slices = places_of(self.program, kernel.layout).slices
-        starting = [float(abs(self.stored[slices[state]]).max()) for state in kernel.proof.states]
+        starting = places_of(self.program, kernel.layout).peaks(self.stored, kernel.proof.states)
         return kernel.proof.failed(attempt.peaks, starting)

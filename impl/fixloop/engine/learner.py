@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -19,7 +19,7 @@ from fixloop.engine.logs import Log, format_of_log, pressure_limits, room_for_ro
 from fixloop.engine.loop import Loop
 from fixloop.engine.python_controller import PythonController
 from fixloop.engine.states import States
-from fixloop.engine.work import Recording, Work, multiples_among, record_width, size_of
+from fixloop.engine.work import Recording, Work, multiples_among, record_width, size_of, storage_of
 from fixloop.formats.arrays import Floats
 from fixloop.learners.controllers.custom import CustomSettings
 from fixloop.learners.controllers.law import Start
@@ -82,19 +82,20 @@ class Learner:
         self._states["theta"] = inputs.as_theta(loop, theta)
         weights = [weight for weight, _ in loop.unpack(self.theta)]
         self._settings = settings = loop.controller.resolved(Start(loop.rate, weights))
-        self._give_settings(self._executor)
+        self._give_settings()
+        self._forward: Executor | None = None
         places, limits = pressure_limits(self._program, self._executor.formats)
         self._executor.stored[places] = limits
         self._python = None
         if isinstance(settings, CustomSettings):
             self._python = PythonController(settings.controller, loop, self._executor, self._states)
 
-    def _give_settings(self, executor: Executor) -> None:
+    def _give_settings(self) -> None:
         given = {f"controller.{key}": value for key, value in vars(self._settings).items()}
-        settings = executor.program.settings
+        settings, slices = self._program.settings, storage_of(self._program).slices
         for name, value in (given | self.loop.numbers).items():
             if name in settings:
-                executor.view(settings[name])[:] = value
+                self._executor.stored[slices[settings[name]]] = value
 
     @property
     def theta(self) -> Floats:
@@ -165,10 +166,7 @@ class Learner:
 
         `outputs`, of shape steps × batch × outputs, receives each step's ŷ from before its update.
         """
-        work = self._work(x, y, steps, first_row)
-        if outputs is not None:
-            work = work._replace(outputs=inputs.as_outputs(self.loop, outputs, work.steps))
-        return self._logged(work, self.log_every)[0]
+        return self._logged(self._work(x, y, steps, first_row, outputs), self.log_every)[0]
 
     def step(self, x: ArrayLike, y: ArrayLike) -> dict[str, Any] | None:
         """Take one step on this batch and return its log and all its tensors, or None if void.
@@ -224,22 +222,31 @@ class Learner:
     def predict(self, x: ArrayLike) -> Floats:
         """The network's output for each row of x, with all its casts. NaN where there is none."""
         rows, loop = inputs.as_rows("x", x, self.loop.layers[0]), self.loop
-        forward, sources = forward_pass(loop.program)
-        executor = Executor(forward, loop.formats_for(forward), self._eager)
-        self._give_settings(executor)
-        for node, source in zip(forward.states, sources, strict=True):
-            executor.view(node)[:] = self._executor.view(self._program.states[source])
+        if self._forward is None:
+            forward = forward_pass(loop.program)[0]
+            self._forward = Executor(forward, loop.formats_for(forward), self._eager)
+        executor = self._forward
+        executor.stored[:] = self._executor.stored[_forward_places(loop.program, self._program)]
         outputs = np.full((-(-len(rows) // loop.batch), loop.batch * loop.layers[-1]), np.nan)
         work = Work(rows, rows, 0, self.steps_done, len(outputs), loop.seed, None, outputs)
         while (taken := executor.run(work)) < work.steps:
             work = work.after(taken + 1, loop.batch)
         return outputs.reshape(-1, loop.layers[-1])[: len(rows)]
 
-    def _work(self, x: ArrayLike, y: ArrayLike, steps: int, first_row: int | None) -> Work:
-        request = _Advance.parse({"steps": steps, "first_row": first_row})
-        x, y = inputs.as_data(self.loop, x, y)
-        row = self.steps_done * self.loop.batch if request.first_row is None else request.first_row
-        return Work(x, y, row % len(x), self.steps_done, request.steps, self.loop.seed)
+    def _work(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        steps: int,
+        first_row: int | None,
+        outputs: Floats | None = None,
+    ) -> Work:
+        loop, request = self.loop, _Advance.parse({"steps": steps, "first_row": first_row})
+        x, y = inputs.as_data(loop, x, y)
+        row = self.steps_done * loop.batch if request.first_row is None else request.first_row
+        if outputs is not None:
+            outputs = inputs.as_outputs(loop, outputs, request.steps)
+        return Work(x, y, row % len(x), self.steps_done, request.steps, loop.seed, None, outputs)
 
     def _recorded(self, work: Work, recording: Recording) -> Floats:
         """Take the steps, and return the rows of those that were recorded."""
@@ -249,7 +256,7 @@ class Learner:
         return rows[: multiples_among(work.first_step, taken, every)]
 
     def _split(self, nodes: tuple[int, ...], rows: Floats) -> list[Floats]:
-        ends = np.cumsum([0, *(size_of(self._program, node) for node in nodes)]).tolist()
+        ends = accumulate((size_of(self._program, node) for node in nodes), initial=0)
         return [rows[:, start:end] for start, end in pairwise(ends)]
 
     def _logged(
@@ -257,7 +264,9 @@ class Learner:
     ) -> tuple[Log, list[Floats]]:
         """The log, and the `extra` nodes of the last steps."""
         table = self._log.new_table(multiples_among(work.first_step, work.steps, every))
-        figures = np.full((len(table) if self.hessian_every else 0, len(HESSIAN_FIELDS)), np.nan)
+        figures = (
+            np.full((len(table), len(HESSIAN_FIELDS)), np.nan) if self.hessian_every else table
+        )
         period, written, extras = math.lcm(self.hessian_every, every), 0, list[Floats]()
         while work.steps and not self.stopped:
             until_hessian = -work.first_step % period if period else work.steps
@@ -270,7 +279,7 @@ class Learner:
             )
             room = room_for_rows(count, record_width(self._program, every_node))
             recording = Recording(every_node, every, room, self._log.shuffled)
-            rows = self._recorded(work._replace(steps=steps), recording)
+            rows = self._recorded(work.first(steps), recording)
             self._log.finish(
                 rows[:, rows.shape[1] - self._log.recorded_width :],
                 table[written : written + len(rows)],
@@ -278,7 +287,10 @@ class Learner:
             extras = self._split(nodes, rows.copy()) if nodes else []
             if before is not None and len(rows):
                 figures[written] = self._hessian_figures(before, *extras[len(extra) :])
-            written, work = written + len(rows), work.after(steps, self.loop.batch)
+            written += len(rows)
+            if steps == work.steps:
+                break
+            work = work.after(steps, self.loop.batch)
         log = self._log.columns(table[:written])
         if self.hessian_every:
             log |= dict(zip(HESSIAN_FIELDS, figures[:written].T, strict=True))
@@ -316,3 +328,13 @@ def forward_pass(program: Program) -> tuple[Program, list[int]]:
     forward = replace(program.keeping(needed), tensors=(), counted=())
     forward = replace(forward, marks={"output": forward.marks["output"]})
     return forward, [program.states.index(node) for node in needed if node in program.states]
+
+
+@functools.lru_cache(maxsize=256)
+def _forward_places(plain: Program, logged: Program) -> np.ndarray:
+    """Where the program with figures stores each value that the forward pass stores."""
+    forward, sources = forward_pass(plain)
+    nodes = [logged.states[it] for it in sources] + [logged.settings[it] for it in forward.settings]
+    slices = storage_of(logged).slices
+    places: np.ndarray = np.r_[(slice(0, 0), *(slices[node] for node in nodes))].astype(np.intp)
+    return places

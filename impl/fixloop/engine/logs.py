@@ -55,6 +55,7 @@ class LogFormat:
         ]
         self.width = self._counts + len(program.counters) * layers
         self.recorded_width += len(self._slots)
+        self._lay_out_whole_numbers()
         self.block = max(_BLOCK_VALUES // self.recorded_width, 1)
 
     def _lay_out_percentiles(self, program: Program, layers: int) -> None:
@@ -77,6 +78,18 @@ class LogFormat:
         self._below = [start + math.floor(at) for start, at in positions]
         self._above = [start + math.ceil(at) - (at < 0) for start, at in positions]
         self._shares = np.array([at % 1 if at >= 0 else np.nan for _, at in positions])
+
+    def _lay_out_whole_numbers(self) -> None:
+        """`columns` converts them all at once, into a table of their own."""
+        self._sources: list[tuple[str, bool, tuple[slice, int | slice]]] = []
+        whole: list[int] = []
+        for name, columns in self._columns.items():
+            if is_whole := name in _WHOLE_NUMBERS or name.startswith("overflow_"):
+                start = len(whole)
+                whole += np.atleast_1d(np.arange(self.width)[columns]).tolist()
+                place = slice(start, len(whole)) if isinstance(columns, slice) else start
+            self._sources.append((name, is_whole, (slice(None), place if is_whole else columns)))
+        self._whole = np.array(whole, np.intp)
 
     def new_table(self, entries: int) -> Floats:
         limit = MAX_LOG_BYTES // (8 * self.width)
@@ -112,14 +125,8 @@ class LogFormat:
         return below, above
 
     def columns(self, table: Floats) -> Log:
-        log: Log = {name: table[:, columns] for name, columns in self._columns.items()}
-        counts = table[:, self._counts :].astype(np.int64)
-        for name, columns in self._columns.items():
-            if name in _WHOLE_NUMBERS:
-                log[name] = log[name].astype(np.int64)
-            elif name.startswith("overflow_") and isinstance(columns, slice):
-                log[name] = counts[:, columns.start - self._counts : columns.stop - self._counts]
-        return log
+        tables = table, table[:, self._whole].astype(np.int64)
+        return {name: tables[is_whole][place] for name, is_whole, place in self._sources}
 
 
 format_of_log = functools.lru_cache(maxsize=256)(LogFormat)

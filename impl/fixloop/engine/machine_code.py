@@ -1,5 +1,6 @@
 """A program in its formats as compiled code: the two kernels, and calling them."""
 
+import ctypes
 import functools
 from collections.abc import Hashable, Set
 from typing import NamedTuple
@@ -81,12 +82,19 @@ class Places:
         at_of = {it.options["node"]: at for at, it in enumerate(instructions) if it.op == "stored"}
         slices = storage_of(program).slices
         self.slices = {at: slices[node] for node, at in at_of.items()}
+        self._starts = np.array([it.start for it in slices.values()], np.intp)
+        self._order = {at_of[node]: number for number, node in enumerate(slices) if node in at_of}
         held = self._joined([np.arange(it.start, it.stop) for it in self.slices.values()])
         whole = np.array_equal(np.sort(held), np.arange(storage_of(program).size))
         in_order = sorted(self.slices, key=lambda at: self.slices[at].start)
         self.stored = self._joined([layout.indices(Operand(at)) for at in in_order])
         self.held: slice | Indices = slice(None) if whole else np.sort(held)
         """Which of the stored values the code reads at all."""
+
+    def peaks(self, stored: Floats, states: list[int]) -> list[float]:
+        """The greatest magnitude in each of these stored instructions."""
+        peaks = np.maximum.reduceat(abs(stored), self._starts).tolist() if states else []
+        return [peaks[self._order[at]] for at in states]
 
     def of_record(self, nodes: tuple[int, ...], shuffled: int | None) -> Indices:
         """As a kernel's `Call` takes them. Without `shuffled`, no counts follow the nodes."""
@@ -118,6 +126,12 @@ class Workspace:
         self.places = places_of(program, layout)
         self._memory = layout.new_memory()
         self._address = _address(self._memory)
+        self._call = (ctypes.c_int64 * len(Call._fields))()
+        self._sources = functools.cache(self._locate)
+
+    def _locate(self, nodes: tuple[int, ...], shuffled: int | None) -> tuple[int, int]:
+        sources = self.places.of_record(nodes, shuffled)
+        return _address(sources), len(sources)
 
     def attempt(self, kernel: Kernel, distrusted: Set[int], stored: Floats, work: Work) -> Attempt:
         """Take steps from `stored`, which is left as it is until `accept`."""
@@ -127,21 +141,18 @@ class Workspace:
         record, outputs = (work.steps, 1, 0, 0, 0), (0, 0, 0)
         if work.recording:
             nodes, every, rows, shuffled = work.recording
-            sources = places.of_record(nodes, shuffled)
             record = (
                 -work.first_step % every,
                 every,
                 _address(rows),
-                _address(sources),
-                len(sources),
+                *self._sources(nodes, shuffled),
             )
         if work.outputs is not None:
-            sources = places.of_record(self._output, None)
-            outputs = _address(work.outputs), _address(sources), len(sources)
+            outputs = _address(work.outputs), *self._sources(self._output, None)
         data = _address(work.x), _address(work.y), len(work.x), work.first_row
-        call = np.array(Call(*data, work.first_step, work.steps, work.seed, *record, *outputs))
-        numbers = kernel.numbers(distrusted)
-        steps = compiling.call(kernel.name, self._address, _address(numbers), _address(call))
+        self._call[:] = [*Call(*data, work.first_step, work.steps, work.seed, *record, *outputs)]
+        numbers, call = kernel.numbers(distrusted), ctypes.addressof(self._call)
+        steps = compiling.call(kernel.name, self._address, _address(numbers), call)
         peaks, totals = memory[layout.peaks : layout.totals], memory[layout.totals :]
         return Attempt(steps, peaks.tolist(), totals[: layout.lowered.slot_count].copy())
 
@@ -155,5 +166,4 @@ def workspace_of(program: Program, layout: Layout, thread: int) -> Workspace:
 
 
 def _address(array: np.ndarray) -> int:
-    address: int = array.__array_interface__["data"][0]
-    return address
+    return array.ctypes.data

@@ -30,17 +30,18 @@ class Work(NamedTuple):
 
     def after(self, steps: int, batch: int) -> "Work":
         """What is left."""
-        recording = self.recording
+        x, y, row, step, left, seed, recording, outputs = self
         if recording:
-            done = multiples_among(self.first_step, steps, recording.every)
-            recording = recording._replace(rows=recording.rows[done:])
-        return self._replace(
-            first_row=(self.first_row + steps * batch) % len(self.x),
-            first_step=self.first_step + steps,
-            steps=self.steps - steps,
-            recording=recording,
-            outputs=None if self.outputs is None else self.outputs[steps:],
-        )
+            nodes, every, rows, shuffled = recording
+            recording = Recording(
+                nodes, every, rows[multiples_among(step, steps, every) :], shuffled
+            )
+        row, outputs = (row + steps * batch) % len(x), None if outputs is None else outputs[steps:]
+        return Work(x, y, row, step + steps, left - steps, seed, recording, outputs)
+
+    def first(self, steps: int) -> "Work":
+        """No more than this many steps."""
+        return self if steps >= self.steps else self._replace(steps=steps)
 
 
 def multiples_among(first: int, count: int, every: int) -> int:

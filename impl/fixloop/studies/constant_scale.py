@@ -38,21 +38,37 @@ class ScaleCounter:
     run, and only for a value that was rare for a long stretch before it took over.
     """
 
-    def __init__(self) -> None:
-        self._total = 0
+    def __init__(self, most: int | None = None) -> None:
+        """`most` is how many scales may come in all."""
+        self._most, self._total = most, 0
+        self._misses = 0  # at least this many differ from any one value below 1
         self._values = np.empty(0)
         self._counts: NDArray[Any] = np.empty(0)
 
+    @property
+    def is_ruled_out(self) -> bool:
+        """Whether no scales that are still to come could make a constant one."""
+        return self._most is not None and 100 * self._misses >= self._most
+
     def add(self, scales: ArrayLike) -> None:
-        given = np.ravel(np.asarray(scales, dtype=np.float64))
+        given = np.asarray(scales, dtype=np.float64).ravel()
+        below = given[given < 1]
         self._total += given.size
-        new, new_counts = np.unique(given[given < 1], return_counts=True)
+        # Each value that differs from the commonest makes two changes at most.
+        self._misses += (
+            given.size - below.size + int(np.count_nonzero(below[1:] != below[:-1])) // 2
+        )
+        if below.size and not self.is_ruled_out:
+            self._count(below)
+
+    def _count(self, scales: NDArray[np.float64]) -> None:
+        new, new_counts = np.unique(scales, return_counts=True)
         values, places = np.unique(np.concatenate([self._values, new]), return_inverse=True)
         counts = np.bincount(places, weights=np.concatenate([self._counts, new_counts]))
         commonest = np.argsort(-counts, kind="stable")[:_CANDIDATES]
         self._values, self._counts = values[commonest], counts[commonest]
 
     def constant(self) -> ConstantScale | None:
-        if self._counts.size and 100 * self._counts[0] > 99 * self._total:
+        if not self.is_ruled_out and self._counts.size and 100 * self._counts[0] > 99 * self._total:
             return ConstantScale(float(self._values[0]), float(self._counts[0] / self._total))
         return None

@@ -24,7 +24,7 @@ from fixloop.studies.sections import DataSettings
 from fixloop.studies.teacher import Teacher
 
 _LEAST_ONLINE_ROWS = 2  # one row has no variance
-_SHARED_RESULTS = 512
+_SHARED_RESULTS = 1024
 _SMALL_VALUES = 200_000
 
 Result = TypeVar("Result")

@@ -89,7 +89,8 @@ class Drift(Settings):
             progress = (steps - self.step + 1) / self.length
             gain = np.where(progress < 1, 1 + progress * (gain - 1), gain)
             offset = np.where(progress < 1, progress * offset, offset)
-        moved: Floats = gain * x + offset
+        moved: Floats = gain * x
+        moved += offset
         return moved.clip(*self.clip) if self.clip else moved
 
 
@@ -140,9 +141,9 @@ class Drifting:
                 if drift.targets == "follow":
                     source = drift.apply(source, steps)
             if self.scaling:
-                return replace(samples, x=self.scaling(x), readings=x)
+                return Samples(self.scaling(x), samples.y, samples.noise, x)
             if teacher is None or not any(drift.changes_targets for drift in acting):
-                return replace(samples, x=x)
+                return Samples(x, samples.y, samples.noise, samples.readings)
             y = teacher(source)
         if samples.noise is None or not teacher.classifies:
             return replace(samples, x=x, y=y if samples.noise is None else y + samples.noise)
@@ -150,7 +151,8 @@ class Drifting:
         return replace(samples, x=x, y=noisy, noise=noisy - y)
 
     def lasting(self) -> "Drifting":
-        return replace(self, drifts=[drift for drift in self.drifts if drift.kind != "spike"])
+        drifts = [drift for drift in self.drifts if drift.kind != "spike"]
+        return Drifting(drifts, self.teacher, self.scaling)
 
     def is_moving(self, step: int) -> bool:
         """Whether a ramp is under way."""

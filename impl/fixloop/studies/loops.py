@@ -14,12 +14,11 @@ _BY_TEXT = (str, dict, tuple, int, float, type(None))
 
 
 class _ByText:
-    """Lets a table of settings be the key of a cache. Other objects count by identity."""
+    """Lets a table of settings be the key of a cache. Other objects in it count by identity."""
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
-        plain = vars(value) if isinstance(value, Choice) else value
-        self._key = repr(plain) if isinstance(plain, _BY_TEXT) else id(value)
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.settings = settings
+        self._key = repr([(key, _plain(value)) for key, value in settings.items()])
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -28,17 +27,22 @@ class _ByText:
         return isinstance(other, _ByText) and self._key == other._key
 
 
+def _plain(value: Any) -> Any:
+    if isinstance(value, _BY_TEXT):
+        return value
+    return vars(value) if isinstance(value, Choice) else [id(value)]
+
+
 def loop_of(settings: dict[str, Any], *, or_batch_of_1: bool = False) -> Loop:
     """A user's datapath must come as a `Datapath`, which each study reads anew."""
-    return _loop(or_batch_of_1, **{key: _ByText(value) for key, value in settings.items()})
+    return _loop(_ByText(dict(settings)), or_batch_of_1)
 
 
 @lru_cache(maxsize=1024)
-def _loop(or_batch_of_1: bool, **settings: _ByText) -> Loop:
-    given = {key: it.value for key, it in settings.items()}
+def _loop(given: _ByText, or_batch_of_1: bool) -> Loop:
     try:
-        return Loop.build(**given)
+        return Loop.build(**given.settings)
     except InputError:
         if not or_batch_of_1:
             raise
-    return Loop.build(**given | {"batch": 1})
+    return Loop.build(**given.settings | {"batch": 1})

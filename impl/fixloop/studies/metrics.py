@@ -20,7 +20,7 @@ class Metric(Protocol):
 
 class SquaredError:
     def row_errors(self, outputs: Floats, targets: Floats) -> Floats:
-        errors: Floats = np.square(outputs - targets).mean(axis=1)
+        errors: Floats = np.square(outputs - targets).sum(axis=1) / outputs.shape[1]
         return errors
 
     def step_errors(self, outputs: Floats, targets: Floats) -> Floats:
@@ -28,7 +28,8 @@ class SquaredError:
         whole = len(flat) - len(flat) % len(truth)
         rounds, misses = flat[:whole].reshape(-1, len(truth)), flat.reshape(len(outputs), -1)
         rounds -= truth
-        flat[whole:] -= truth[: len(flat) - whole]
+        if whole < len(flat):
+            flat[whole:] -= truth[: len(flat) - whole]
         errors: Floats = np.einsum("ij,ij->i", misses, misses) / misses.shape[1]
         return errors
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -60,25 +60,25 @@ class Plan:
     def pretrain(self, tick: Tick) -> Floats:
         return pretrained_theta(self.recipe, self.loop, self.data, self.seed, tick)
 
-    @property
+    @cached_property
     def drift_steps(self) -> tuple[int, ...]:
         return tuple(sorted({drift.step for drift in self.recipe.drift}))
 
-    @property
+    @cached_property
     def onset(self) -> int:
         return min(self.drift_steps, default=0)
 
-    @property
+    @cached_property
     def log_every(self) -> int:
         return self.recipe.log.every or default_log_every(self.steps)
 
-    @property
+    @cached_property
     def end_step(self) -> int:
         """Where the end begins: the last quarter of the steps since the last drift (VERDICT-9)."""
         last = max((it.step + (it.kind == "spike") for it in self.recipe.drift), default=0)
         return self.steps - max(math.ceil((self.steps - last) / 4), 1)
 
-    @property
+    @cached_property
     def window_edges(self) -> NDArray[np.int64]:
         shock_ends = (min(drift.shock.stop, self.steps) for drift in self.recipe.drift)
         marks = (*self.drift_steps, *shock_ends, self.end_step)
@@ -93,6 +93,11 @@ class Plan:
     @cached_property
     def variance(self) -> float:
         """What errors are shares of (VERDICT-1)."""
+        drifts = tuple(self.drifting.drifts)
+        moved = drifts if any(drift.changes_targets for drift in drifts) else self.end_step
+        return self.data.shared(("variance", moved, self.steps, self.loop.batch), self._variance)
+
+    def _variance(self) -> float:
         baseline = self.metric.baseline
         variance = baseline(self.probe.y)
         if self.recipe.data.classes and not variance:
@@ -110,7 +115,7 @@ class Plan:
             raise InputError("the targets have no finite variance to judge an error against")
         return variance
 
-    @property
+    @cached_property
     def metric(self) -> Metric:
         return self.recipe.data.metric
 
@@ -246,8 +251,12 @@ def _check_against_loop(recipe: Recipe, loop: Loop) -> None:
         as_theta(loop, recipe.theta)
     if recipe.log.hessian_every:
         check_hessian(loop, "log.hessian_every")
-    # This refuses too large a pre-training batch.
-    loop_of({"layers": recipe.layers, "bias": recipe.bias, "batch": recipe.pretraining.batch})
+    _check_pretraining_size(recipe.layers, recipe.bias, recipe.pretraining.batch)
+
+
+@lru_cache(maxsize=64)
+def _check_pretraining_size(layers: tuple[int, ...], bias: bool, batch: int) -> None:
+    loop_of({"layers": layers, "bias": bias, "batch": batch})
 
 
 def _check_columns(recipe: Recipe, file: FileRows) -> None:

@@ -111,4 +111,4 @@ def _guesses(loop: Loop, rows: Samples) -> list[float]:
 def mean_error(learner: Learner, rows: Samples, metric: Metric) -> float:
     """The error of VERDICT-1."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return float(metric.row_errors(learner.predict(rows.x), rows.y).mean())
+        return float(metric.row_errors(learner.predict(rows.x), rows.y).sum()) / len(rows)

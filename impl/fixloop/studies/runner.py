@@ -100,7 +100,8 @@ class Trial:
         self._scores = Scores(plan.window_edges, plan.metric)
         self._tick: Progress | None = None
         law = CONTROLLERS.get(plan.loop.controller.name)
-        self._scales = ScaleCounter() if law is None or law.adaptive else None
+        logged = math.ceil(plan.steps / plan.log_every)
+        self._scales = ScaleCounter(logged) if law is None or law.adaptive else None
 
     def learn(self, tick: Progress | None) -> None:
         plan, learner, self._tick = self._plan, self.learner, tick
@@ -116,7 +117,8 @@ class Trial:
         self._evidence = self._gathered(frozen)
         if not self._evidence.is_diverged:
             step = first_blow_up(plan, self._scores, frozen, self._start_again, self._chunks)
-            self._evidence = replace(self._evidence, blow_up_step=step)
+            if step is not None:
+                self._evidence = replace(self._evidence, blow_up_step=step)
 
     def evidence(self) -> Evidence:
         """Ask after `learn`."""
@@ -175,17 +177,19 @@ class Trial:
     def _advance(self, chunk: Chunk) -> None:
         step, every = chunk.first_step, self._plan.log_every
         watched = step in self._tail or step in self._after
-        self.learner.log_every = 1 if watched else every
+        scales = None if self._scales is None or self._scales.is_ruled_out else self._scales
+        is_read = bool(scales or self._sink)
+        self.learner.log_every = 1 if watched else every if is_read else MAX_STEPS
         log = self._learn_and_score(chunk)
         if step in self._tail:
             self._tail_logs.append(log)
         if step in self._after:
             self._after_logs.append(log)
-        if watched and every > 1:
+        if watched and is_read and every > 1:
             due = log["step"] % every == 0
             log = {name: column[due] for name, column in log.items()}
-        if self._scales:
-            self._scales.add(log["alpha"])
+        if scales:
+            scales.add(log["alpha"])
         if self._sink:
             self._sink(log)
 
@@ -199,7 +203,8 @@ class Trial:
 
 def _batch_accumulator_overflows(loop: Loop, overflows: dict[str, list[int]]) -> int:
     leader = loop.program.roles.standard_role
-    return sum(sum(it) for name, it in overflows.items() if leader(name) == "batch_accumulator")
+    totals = ((name, sum(counts)) for name, counts in overflows.items() if any(counts))
+    return sum(total for name, total in totals if leader(name) == "batch_accumulator")
 
 
 def _tail_figures(log: Log, names_gradients: bool) -> dict[str, Any]:
@@ -207,17 +212,16 @@ def _tail_figures(log: Log, names_gradients: bool) -> dict[str, Any]:
     if log and not names_gradients:
         moves = log["update_norm"]
         log = {**log, "lost_updates": moves == 0, "active_gradients": np.ones(len(moves))}
-    overflows = {
-        name.removeprefix("overflow_"): counts
-        for name, counts in log.items()
-        if name.startswith("overflow_")
-    }
+    names = [name for name in log if name.startswith("overflow_")]
+    counts = np.array([log[name] for name in names] or np.zeros((0, 0, 0)), np.int64)
+    totals = counts.sum(axis=(1, 2)).tolist()
+    counters = (name.removeprefix("overflow_") for name in names)
     return {
-        "overflows": {name: int(counts.sum()) for name, counts in overflows.items()},
-        "overflow_steps": int(np.atleast_2d(sum(overflows.values())).any(axis=1).sum()),
-        "throttled_steps": int(np.sum(log.get("alpha", 1) <= THROTTLED_ALPHA)),
-        "lost_updates": int(np.sum(log.get("lost_updates", 0))),
-        "active_gradients": int(np.sum(log.get("active_gradients", 0))),
+        "overflows": dict(zip(counters, totals, strict=True)),
+        "overflow_steps": int(counts.sum(axis=0).any(axis=1).sum()) if any(totals) else 0,
+        "throttled_steps": int(np.count_nonzero(log.get("alpha", 1) <= THROTTLED_ALPHA)),
+        "lost_updates": int(np.add.reduce(log.get("lost_updates", ()))),
+        "active_gradients": int(np.add.reduce(log.get("active_gradients", ()))),
         "path": sum(np.asarray(log.get("update_norm", ())).tolist()),
     }
 

@@ -52,7 +52,7 @@ class Scores:
 
     @property
     def windows(self) -> Floats:
-        return self._sums / np.diff(self.edges)
+        return self._sums / (self.edges[1:] - self.edges[:-1])
 
     def mean_from(self, step: int) -> float:
         """The error of all steps from this one on, which begins a window."""
@@ -83,10 +83,13 @@ class Scores:
     def _add(self, step: int, errors: Floats) -> None:
         first, last = self._window_of(step), self._window_of(step + len(errors) - 1)
         starts = np.maximum(self.edges[first : last + 1] - step, 0)
-        sums = np.add.reduceat(errors, starts)
-        self._sums[first : last + 1] += np.where(np.isnan(sums), np.inf, sums)
+        # fmin turns NaN into infinity.
+        self._sums[first : last + 1] += np.fmin(np.add.reduceat(errors, starts), np.inf)
 
 
 def stretches(chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
     """A row for each unbroken stretch of chosen windows: its first, and the one after its last."""
-    return np.flatnonzero(np.diff(np.concatenate([[False], chosen, [False]]))).reshape(-1, 2)
+    padded = np.zeros(len(chosen) + 2, bool)
+    padded[1:-1] = chosen
+    changes: NDArray[np.int64] = (padded[1:] != padded[:-1]).nonzero()[0]
+    return changes.reshape(-1, 2)

@@ -43,9 +43,9 @@ def stream_figures(plan: Plan, own: Scores, frozen: Scores) -> dict[str, Any]:
         "frozen_worst_error": float(frozen.windows.max()),
         "frozen_end_error": frozen.mean_from(plan.end_step),
         "end_windows": len(at_end),
-        "missed_end_windows": int(at_end.sum()),
+        "missed_end_windows": int(np.count_nonzero(at_end)),
         "missed_last_window": bool(missed[-1]),
-        "longest_miss": int(np.diff(misses).max(initial=0)),
+        "longest_miss": max((end - first for first, end in misses.tolist()), default=0),
     }
 
 
@@ -58,10 +58,10 @@ def first_blow_up(
     better. Few runs need those weights, so a second learner retraces the run to find them.
     """
     edges, errors, earlier = own.edges, own.windows, Scores(own.edges, plan.metric)
-    limits = np.maximum(
-        blow_up_level(plan.variance, bool(plan.recipe.data.classes)),
-        BLOW_UP_FACTOR * frozen.windows,
-    )
+    level = blow_up_level(plan.variance, bool(plan.recipe.data.classes))
+    if errors.max() <= level:
+        return None
+    limits = np.maximum(level, BLOW_UP_FACTOR * frozen.windows)
     shocks = [step for drift in plan.recipe.drift for step in drift.shock]
     learner = None
     for first, end in stretches(errors > limits).tolist():

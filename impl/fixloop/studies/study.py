@@ -36,6 +36,7 @@ from fixloop.studies.study_file import VERSION, Heading, StudyFile, read_study_f
 
 DEFAULT_RUN = "exp002-wide-dynamic_global_throttle-streaming-seed1"
 _NAME_BYTES = 160
+_HEADING_KEYS = frozenset(Heading.model_fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +189,7 @@ class Study:
         return f"{stem}-seed{seed}"
 
     def _cell(self, choices: Sequence[Choice], seed: int) -> Cell:
-        settings = {key: it for key, it in self.given.items() if key not in Heading.model_fields}
+        settings = {key: it for key, it in self.given.items() if key not in _HEADING_KEYS}
         settings = changed(settings, *(choice.changes for choice in choices), self.changes)
         if isinstance(data := settings.get("data"), dict):
             settings["data"] = located(data, self.folder, self.changes)

@@ -65,6 +65,7 @@ COLUMNS = (
     "error",
 )
 """The columns that follow the name, the axes and the seed. docs/studies.md describes them."""
+_REWRITTEN = (str, bool)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -167,7 +168,10 @@ def summary_csv(rows: Sequence[Row]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell_text, rows[0]))
-    writer.writerows(map(_cell_text, row.values()) for row in rows)
+    writer.writerows(
+        [_cell_text(it) if isinstance(it, _REWRITTEN) else it for it in row.values()]
+        for row in rows
+    )
     return text.getvalue()
 
 

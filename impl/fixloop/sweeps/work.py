@@ -7,9 +7,6 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from fixloop.engine.learner import Learner
-from fixloop.engine.loop import Loop
-from fixloop.engine.starting import starting_theta
 from fixloop.progress import Progress, silent
 from fixloop.storage.files import scratch_folder
 from fixloop.studies.results import Row
@@ -70,7 +67,6 @@ class Work:
     def _pool(self, pending: int, total: int) -> AbstractContextManager[pools.Workers]:
         if self.scheduler:
             return cluster(self.scheduler)
-        _load_engine()
         count = min(self.workers, pending)
         if count == 1:
             return pools.inline(self.progress if total == 1 else None)
@@ -94,9 +90,3 @@ class Work:
             save_run(run, self.folder / name)
         else:
             self.runs[name] = run
-
-
-def _load_engine() -> None:
-    """Compile or load the engine once, rather than in every worker."""
-    loop = Loop.build(layers=[1, 1])
-    Learner(loop, starting_theta(loop, 0)).advance([[0.0]], [[0.0]], 1)

@@ -44,8 +44,9 @@ def page(folder):
     return (folder / "report.html").read_text("utf-8")
 
 
-def test_findings_come_first_then_the_matrix_the_map_and_the_overlays(folder, page):
+def test_the_answer_comes_first_then_the_findings_the_matrix_the_map_and_the_overlays(folder, page):
     assert re.findall("<h2.*?>(.*)</h2>", page) == [
+        "Which configuration should I use?",
         "Findings",
         "Matrix",
         "The whole stream",
@@ -54,7 +55,7 @@ def test_findings_come_first_then_the_matrix_the_map_and_the_overlays(folder, pa
         "Details",
     ]
     for finding in fixloop.load(folder).findings:
-        assert escape(finding.answer) in page
+        assert all(escape(line) in page for line in finding.answer.split("\n"))
 
 
 def test_shares_over_seeds_come_with_their_interval(page):
@@ -95,12 +96,12 @@ def test_in_a_browser_it_stands_alone_fits_any_width_and_keeps_names_as_text(bro
     assert (requests, complaints) == ([(folder / "report.html").as_uri()], [])
     assert tab.title() == tab.inner_text("h1") == TITLE
     assert tab.locator("script, b").count() == 0
-    assert VARIANT in tab.locator(".legend").first.inner_text()
+    assert VARIANT in tab.locator(".legend").last.inner_text()
     for width in (1280, 360):
         tab.set_viewport_size({"width": width, "height": 800})
         assert tab.evaluate("document.documentElement.scrollWidth") == width
         images = tab.evaluate("[...document.images].map(i => [i.naturalWidth, i.width, i.alt])")
-        assert len(images) == 2 + 2 * 3
+        assert len(images) == 1 + 2 + 2 * 3
         assert all(decoded > 0 and shown >= 300 and alt for decoded, shown, alt in images)
 
 

@@ -55,8 +55,8 @@ def run(*arguments, status=0):
 
 def test_a_study_ends_with_its_answer_and_leaves_valid_results():
     output = run("study.toml").stdout
-    assert "Yes. Without a controller 1 of 1 fixed-point runs fail" in output
-    assert "1 of 1 fixed-point runs fail" in Path("results/study/report.html").read_text()
+    assert output.rpartition("?\n")[2].startswith("Use ")
+    assert "It beats the frozen model" in Path("results/study/report.html").read_text()
     assert validate(Path("results/study")).passed
     assert fixloop.load("results/study")["none-seed1"].verdict == "diverged"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import fixloop
-from fixloop.studies.findings import MORE_LAYERS, ONE_LAYER
+from fixloop.studies.enabol_questions import MORE_LAYERS, ONE_LAYER, enabol_findings
 from fixloop.studies.study import load_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -54,7 +54,8 @@ def test_enabols_proposed_sensor_misses_a_fast_divergence_and_moved_locks_at_zer
 
 def answers(study, **changes):
     results = fixloop.sweep(study, changes={"keep": "summaries", **changes}, workers=1)
-    return {finding.question: finding.answer for finding in results.findings}, results.rows
+    found = results.findings if study == "builtin" else enabol_findings(results)
+    return {finding.question: finding.answer for finding in found}, results.rows
 
 
 def test_the_built_in_study_answers_both_questions_from_its_runs():

@@ -144,7 +144,7 @@ def test_a_failing_run_does_not_stop_the_rest(tmp_path, count):
     results = sweep(study, out=tmp_path, workers=count)
     assert [bool(row["verdict"]) for row in results.rows] == [True] * 3 + [False] * 3 + [True] * 3
     assert "pre-training diverged" in results.rows[3]["error"]
-    assert "3 of 9 runs" in results.findings[-1].answer
+    assert "3 of 9" in str(results.findings[-1].rows)
     assert (validate(tmp_path).passed, len(results)) == (True, 6)
 
 

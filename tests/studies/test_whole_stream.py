@@ -43,7 +43,7 @@ def test_a_run_that_blows_up_and_comes_back_is_unstable(tmp_path):
     assert plain["final_error"] < 0.001
     assert plain["worst_error"] > 100 > 1 > plain["frozen_worst_error"]
     assert 120 <= plain["blow_up_step"] <= 140  # the loud stretch begins at step 125
-    assert "blew up" in results.findings[-1].answer
+    assert "blew up" in str(results.findings[-1].rows)
     assert "The whole stream" in (tmp_path / "report.html").read_text("utf-8")
 
 
@@ -83,7 +83,7 @@ def test_a_run_that_ends_worse_than_never_learning_says_so(study_of):
     results = fixloop.sweep(study, workers=1)
     assert (results[0].verdict, results.rows[0]["frozen_end_error"] < 0.1) == ("worse", True)
     assert "worse than never learning" in results[0].evidence
-    assert "worse than never learning" in results.findings[-1].answer
+    assert "worse than never learning" in str(results.findings[-1].rows)
 
 
 def test_an_overshoot_in_the_first_shock_is_no_blow_up_but_is_told():
@@ -91,7 +91,7 @@ def test_an_overshoot_in_the_first_shock_is_no_blow_up_but_is_told():
     results = fixloop.sweep(study, workers=1)
     assert results[0].verdict == "recovered"
     assert "the worst window, from step 0" in results[0].evidence
-    assert "only after a shock" in results.findings[-1].answer
+    assert "only after a shock" in str(results.findings[-1].rows)
 
 
 def test_drift_acts_on_the_readings():
@@ -165,7 +165,7 @@ def test_a_rate_that_its_cast_moves_is_reported():
         (False, 8 * lsb),
     ]
     assert f"becomes {lsb:.4g}" in results[0].evidence
-    assert "by over 5%" in results.findings[-1].answer
+    assert "by over 5%" in str(results.findings[-1].rows)
 
 
 def test_runs_share_the_frozen_model_only_if_they_predict_alike():

@@ -26,6 +26,7 @@ from fixloop.cli.options import (
 
 if TYPE_CHECKING:
     from fixloop.results.study import Results
+    from fixloop.studies.results import Finding
     from fixloop.studies.runner import Engine
 
 
@@ -118,16 +119,23 @@ def _show_json(results: "Results", out: Path) -> None:
 
 def _show(results: "Results", out: Path) -> None:
     from fixloop.reports.pages import REPORT
+    from fixloop.studies.results import ANSWER
 
-    for finding in results.findings:
-        click.secho(f"\n{finding.question}", bold=True)
-        click.echo(
-            textwrap.fill(finding.answer, 100, break_on_hyphens=False, break_long_words=False)
-        )
-        if finding.rows:
-            print_table("", finding.header, finding.rows)
     if not results.runs:
         click.echo("\nOnly summaries were kept; --run NAME repeats one run with its full log.")
+    # The answer goes last, where it stays on the screen.
+    for finding in sorted(results.findings, key=lambda it: it.question == ANSWER):
+        _show_finding(finding)
     click.echo()
     print_report_path(out / REPORT)
     click.echo(f"Summary: {click.format_filename(out / 'summary.csv')}")
+
+
+def _show_finding(finding: "Finding") -> None:
+    click.secho(f"\n{finding.question}", bold=True)
+    wrapper = textwrap.TextWrapper(100, break_on_hyphens=False, break_long_words=False)
+    for line in finding.answer.split("\n"):
+        click.echo(wrapper.fill(line))
+        wrapper.initial_indent, wrapper.subsequent_indent = "- ", "  "
+    if finding.rows:
+        print_table("", finding.header, finding.rows)

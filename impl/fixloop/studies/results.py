@@ -7,14 +7,28 @@ from typing import Any
 from fixloop.studies.run import RunRecord
 
 Row = dict[str, Any]
+ANSWER = "Which configuration should I use?"
+"""The question of the first finding of a user's study."""
 
 
 @dataclass(frozen=True)
 class Finding:
     question: str
     answer: str
+    """A first line that answers it, and then a line for each further point."""
     header: Sequence[str] = ()
     rows: Sequence[Sequence[Any]] = ()
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Errors along the stream: shares of the variance, or for a classifier of the rows."""
+
+    case: str
+    lines: Mapping[str, Sequence[Sequence[float]]]
+    """Each point is the share of the stream gone by, and the error there."""
+    goal: float
+    drifts: Sequence[float]
 
 
 @dataclass(eq=False, repr=False)
@@ -28,3 +42,6 @@ class StudyRecord:
     findings: Sequence[Finding] = ()
     runs: Mapping[str, RunRecord] = field(default_factory=dict)
     """The runs that were kept, by name. A large sweep keeps only `rows`."""
+    baselines: list[Row] = field(default_factory=list)
+    """The summaries of the runs with no controller that were added for comparison."""
+    curve: Curve | None = None

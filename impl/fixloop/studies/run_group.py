@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import sqrt
+from math import inf, sqrt
 from statistics import median
 
 from fixloop.studies.results import Row
@@ -75,6 +75,19 @@ class RunGroup:
             if all(map(classifies, judged))
             else None
         )
+
+    @property
+    def counts_text(self) -> str:
+        return ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
+
+    def median_text(self, column: str) -> str:
+        """A column of errors, or for classifiers the accuracy. Null stands for infinite."""
+        rows = self.rows
+        if all(map(classifies, rows)):
+            wrong = (1 if it[column] is None else it[column] * it["target_variance"] for it in rows)
+            return f"{1 - median(wrong):.1%}"
+        error = median(inf if row[column] is None else row[column] for row in rows)
+        return "∞" if error == inf else f"{error:.3g}"
 
     def median_of(self, column: str) -> float | None:
         """Over the runs that have a value in that column of the summary."""

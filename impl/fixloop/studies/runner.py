@@ -97,7 +97,7 @@ class Trial:
         self._tail_theta: Floats | None = None
         self._errors: dict[str, Any] = dict.fromkeys(("error_at_drift", "error_before"), np.nan)
         self._errors["error_after_spike"] = 0.0
-        self._scores = Scores(plan.window_edges, plan.metric)
+        self.scores = Scores(plan.window_edges, plan.metric)
         self._tick: Progress | None = None
         law = CONTROLLERS.get(plan.loop.controller.name)
         logged = math.ceil(plan.steps / plan.log_every)
@@ -105,18 +105,18 @@ class Trial:
 
     def learn(self, tick: Progress | None) -> None:
         plan, learner, self._tick = self._plan, self.learner, tick
-        frozen = frozen_scores(plan, learner, self._chunks)
+        frozen = self.frozen_scores = frozen_scores(plan, learner, self._chunks)
         for chunk in self._chunks(0, plan.steps, cuts=(self._tail.start, self._after.stop)):
             self._measure(chunk.first_step)
             self._advance(chunk)
             if learner.stopped:
-                self._scores.fail_from(learner.steps_done)
+                self.scores.fail_from(learner.steps_done)
                 break
         else:
             self._measure(plan.steps)
         self._evidence = self._gathered(frozen)
         if not self._evidence.is_diverged:
-            step = first_blow_up(plan, self._scores, frozen, self._start_again, self._chunks)
+            step = first_blow_up(plan, self.scores, frozen, self._start_again, self._chunks)
             if step is not None:
                 self._evidence = replace(self._evidence, blow_up_step=step)
 
@@ -139,7 +139,7 @@ class Trial:
             if plan.data.held_out
             else None,
             **self._errors,
-            **stream_figures(plan, self._scores, frozen),
+            **stream_figures(plan, self.scores, frozen),
             blow_up_step=None,
             tail=len(self._tail),
             **_tail_figures(_joined(self._tail_logs), has_gradient(plan.loop.program)),
@@ -197,7 +197,7 @@ class Trial:
         outputs = np.empty((chunk.steps, self._plan.loop.batch, chunk.y.shape[1]))
         log: Log = self.learner.advance(chunk.x, chunk.y, chunk.steps, 0, outputs)
         outputs[self.learner.steps_done - chunk.first_step :] = np.nan
-        self._scores.add_outputs(chunk, outputs)
+        self.scores.add_outputs(chunk, outputs)
         return log
 
 

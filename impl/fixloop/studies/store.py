@@ -23,7 +23,7 @@ from fixloop.storage.paths import found_from_folder, relative_to_folder, without
 from fixloop.storage.reading import read_log, read_run
 from fixloop.storage.schemas import STEPS_FILE
 from fixloop.storage.writing import Log, RecordWriter, open_record, write_record
-from fixloop.studies.results import Finding, StudyRecord
+from fixloop.studies.results import Curve, Finding, StudyRecord
 from fixloop.studies.run import RunRecord
 
 _RUN_FIELDS = [field.name for field in fields(RunRecord) if field.name not in ("log", "theta")]
@@ -136,6 +136,8 @@ def save_results(results: StudyRecord, folder: Path) -> None:
         "findings": [asdict(finding) for finding in results.findings],
         "members": list(results.runs),
         "rows": results.rows,
+        "baselines": results.baselines,
+        "curve": asdict(results.curve) if results.curve else None,
     }
     write_record(folder, "study", stored)
 
@@ -144,9 +146,12 @@ def load_results(folder: Path) -> StudyRecord:
     stored = read_run(folder, "study")
     findings = [Finding(**finding) for finding in stored["findings"]]
     runs = stored_runs(folder, stored["members"])
-    return StudyRecord(
+    results = StudyRecord(
         stored["title"], stored["settings"], stored["axes"], stored["rows"], findings, runs
     )
+    results.baselines = stored.get("baselines", [])  # version 1 has neither of these
+    results.curve = Curve(**stored["curve"]) if stored.get("curve") else None
+    return results
 
 
 def stored_runs(folder: Path, names: Iterable[str]) -> Mapping[str, RunRecord]:

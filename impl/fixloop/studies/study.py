@@ -32,7 +32,7 @@ from fixloop.studies.data_files import FileRows, Files, located
 from fixloop.studies.datapaths import as_data, is_users, located_datapath
 from fixloop.studies.plan import Plan, outline
 from fixloop.studies.recipe import Recipe
-from fixloop.studies.study_file import VERSION, Heading, StudyFile, read_study_file
+from fixloop.studies.study_file import VERSION, Heading, StudyFile, is_built_in, read_study_file
 
 DEFAULT_RUN = "exp002-wide-dynamic_global_throttle-streaming-seed1"
 _NAME_BYTES = 160
@@ -148,6 +148,18 @@ class Study:
                 f"such as {chosen.names[0]!r}; name one"
             )
         return next(chosen.cells())
+
+    def cell_at(self, values: Mapping[str, Any], seed: int) -> Cell:
+        """The run with these values on the axes. A row of the summary has them."""
+        choices = [
+            next(choice for choice in axis.choices if choice.value == values[axis.name])
+            for axis in self.axes
+        ]
+        return self._cell(choices, seed)
+
+    @property
+    def is_built_in(self) -> bool:
+        return is_built_in(self.source)
 
     def whole(self) -> "Study":
         """The study before any `select`."""

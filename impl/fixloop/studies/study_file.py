@@ -51,10 +51,14 @@ class StudyFile(NamedTuple):
     patterns: tuple[str, ...] = ()
 
 
-def read_study_file(source: str) -> StudyFile:
+def is_built_in(source: str) -> bool:
     """A file of that name wins over a built-in study."""
+    return source in BUILT_IN and not Path(source).is_file()
+
+
+def read_study_file(source: str) -> StudyFile:
     path = Path(source)
-    if source in BUILT_IN and not path.is_file():
+    if is_built_in(source):
         text = (files("fixloop.studies") / "builtin.toml").read_text("utf-8")
         return StudyFile(source, tomllib.loads(text), Path.cwd(), (BUILT_IN[source],))
     return StudyFile(source, {"name": path.stem, **_read_toml(source)}, path.absolute().parent)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,9 @@ from fixloop.progress import Progress, silent
 from fixloop.results.study import Results
 from fixloop.storage.files import write_file
 from fixloop.storage.output import output_folder
+from fixloop.studies.advice.advising import with_advice
+from fixloop.studies.advice.baselines import RunCells
+from fixloop.studies.enabol_questions import enabol_findings
 from fixloop.studies.findings import findings
 from fixloop.studies.plan import default_log_every, outline
 from fixloop.studies.results import Row, StudyRecord
@@ -42,6 +44,7 @@ def sweep(
     scheduler: str | None = None,
     overwrite: bool = False,
     report: bool = True,
+    baselines: bool | None = None,
     engine: Engine = Learner,
     progress: Progress | None = None,
     on_resume: Progress | None = None,
@@ -60,6 +63,8 @@ def sweep(
         overwrite: replace the results in `out`, once the first new run has finished. With `run`,
             only the runs that it names are replaced.
         report: whether to write report.html in `out`.
+        baselines: whether to add the runs at lower rates that the answer is compared with, and
+            its curve. By default they are made if a report is written.
         engine: a class that works as the engine's `Learner` does.
         progress: called with the work done and the work in all.
         on_resume: called with the runs already done in `out`, if any are, and the runs in all.
@@ -74,10 +79,12 @@ def sweep(
     _check_axes(study)
     logs = _keeps_logs(study, engine, by_name=bool(run), in_memory=out is None or bool(scheduler))
     full_logs = study.names if run else ()
+    wanted = (report and out is not None) if baselines is None else baselines
+    run_baselines = work.summaries if wanted and engine is Learner else None
     if out is None:
         work.run(dict.fromkeys(study.names, logs), full_logs)
         runs = {name: work.runs[name] for name in study.names if name in work.runs}
-        return _results(study, work.rows, runs)
+        return _results(study, work.rows, runs, run_baselines)
     work.folder = folder = Path(out)
     request = Request(study, logs, bool(run), overwrite, runs_users_code(study, engine))
     with output_folder(folder, "study", identity(study, engine), overwrite=overwrite) as output:
@@ -86,7 +93,7 @@ def sweep(
         if on_resume and done:
             on_resume(done, len(study.names))
         work.run(pending, full_logs, done)
-        return _publish(study, work.rows, folder, report)
+        return _publish(study, work.rows, folder, report, run_baselines)
 
 
 def _check_axes(study: Study) -> None:
@@ -116,7 +123,13 @@ def _logged_steps(cell: Cell, engine: Engine) -> int:
     return -(-steps // (cell.recipe.log.every or default_log_every(steps)))
 
 
-def _publish(study: Study, rows: Mapping[str, Row], folder: Path, report: bool) -> Results:
+def _publish(
+    study: Study,
+    rows: Mapping[str, Row],
+    folder: Path,
+    report: bool,
+    run_baselines: RunCells | None,
+) -> Results:
     """The files tell of every run that has finished in the folder, and the result of `study`'s."""
     # Writing the summary first also clears away any results that were to be replaced.
     whole = study.whole()
@@ -127,16 +140,21 @@ def _publish(study: Study, rows: Mapping[str, Row], folder: Path, report: bool) 
         finished = (name for name in names if name in rows and rows[name]["verdict"])
         return stored_runs(folder, (name for name in finished if name in with_logs))
 
-    everything = _results(whole, rows, kept(whole.names))
+    everything = _results(whole, rows, kept(whole.names), run_baselines)
     save_results(everything, folder)
     if report:
         everything.write_report(folder / "report.html")
     if len(everything.rows) == len(study.names):
         return everything
-    return _results(study, rows, kept(study.names))
+    return _results(study, rows, kept(study.names), None)
 
 
-def _results(study: Study, rows: Mapping[str, Row], runs: Mapping[str, RunRecord]) -> Results:
+def _results(
+    study: Study,
+    rows: Mapping[str, Row],
+    runs: Mapping[str, RunRecord],
+    run_baselines: RunCells | None,
+) -> Results:
     ordered = [rows[name] for name in study.names if name in rows]
     taken = {axis.name: {row[axis.name] for row in ordered} for axis in study.axes}
     axes = {
@@ -144,4 +162,9 @@ def _results(study: Study, rows: Mapping[str, Row], runs: Mapping[str, RunRecord
         for axis in study.axes
     }
     results = StudyRecord(study.heading.name, study.as_dict(), axes, ordered, runs=runs)
-    return Results.of(replace(results, findings=findings(results)))
+    results.findings = findings(results)
+    if study.is_built_in:
+        results.findings = [*enabol_findings(results), *results.findings]
+    elif len(ordered) == len(study.whole().names):
+        results = with_advice(results, study, run_baselines)
+    return Results.of(results)

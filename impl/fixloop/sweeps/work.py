@@ -13,7 +13,7 @@ from fixloop.studies.results import Row
 from fixloop.studies.run import RunRecord
 from fixloop.studies.runner import Engine
 from fixloop.studies.store import move_run, save_run
-from fixloop.studies.study import Study
+from fixloop.studies.study import Cell, Study
 from fixloop.sweeps import journal
 from fixloop.sweeps import workers as pools
 from fixloop.sweeps.cluster import cluster
@@ -52,6 +52,16 @@ class Work:
                 self._keep(finished)
                 done += len(finished)
                 report(done, total)
+
+    def summaries(self, cells: Sequence[Cell]) -> list[Row]:
+        """Do runs that are no part of the study, and keep nothing of them but their rows."""
+        if not cells:
+            return []
+        with threadpool_limits(1), self._pool(len(cells), total=0) as pool:
+            job = Job(self.engine, code_digest(), tick=pool.tick)
+            batches = dispatch(job, (Order(cell, logs=False) for cell in cells), pool)
+            rows = {it.row["name"]: it.row for finished in batches for it in finished}
+        return [rows[cell.name] for cell in cells]
 
     def _orders(self, pending: dict[str, bool], full_logs: set[str]) -> Iterator[Order]:
         study = self.study if pending.keys() <= set(self.study.names) else self.study.whole()

@@ -9,7 +9,7 @@ import numpy as np
 
 from fixloop_compare.learner import ArrayLearner
 from fixloop_conformance.capabilities.builtin.studies import plan_of
-from fixloop_oracle import drift, stream, verdicts
+from fixloop_oracle import advice, drift, stream, verdicts
 
 
 class Oracle:
@@ -21,6 +21,9 @@ class Oracle:
 
     def judge(self, evidence):
         return {"verdict": verdicts.verdict(evidence), **verdicts.remarks(evidence)}
+
+    def recommended_cost(self, designs):
+        return advice.recommended(designs)["cost"]
 
     def study_run(self, study):
         evidence = oracle_evidence(study)

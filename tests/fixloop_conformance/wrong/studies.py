@@ -96,3 +96,8 @@ def label_noise_is_forgotten(right, outputs, shift):
 @wrong("verdicts:blow_up_level", caught_by="VERDICT-13")
 def a_classifier_never_blows_up(right, seen):
     return right({**seen, "classifies": False})
+
+
+@wrong("advice:ties", caught_by="ADVICE-1")
+def the_least_error_always_wins(right, design, leader):
+    return design is leader

@@ -1,4 +1,4 @@
-"""report.html: findings first, then the matrix and the maps, then the variants overlaid."""
+"""report.html: the answer and the other findings, then the matrix, the maps and the overlays."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +9,12 @@ from fixloop.formats.precision import PRESETS
 from fixloop.reports.figures import embed, swatch
 from fixloop.reports.pages import write_page
 from fixloop.reports.study import maps, matrix, overlays, stream_table
+from fixloop.reports.study.answer_plot import draw_answer
 from fixloop.reports.study.stability import StabilityMap, mapped_pairs, stability_map
 from fixloop.reports.study.verdict_styles import VERDICT_STYLES
 from fixloop.storage.files import to_json
 from fixloop.storage.writing import library_versions
-from fixloop.studies.results import StudyRecord
+from fixloop.studies.results import ANSWER, StudyRecord
 from fixloop.studies.run_group import classifies
 
 
@@ -28,17 +29,20 @@ def write_report(results: StudyRecord, path: Path) -> None:
     settings = overlays.settings_with_logs(results)
     drawn = list(overlays.overlays(results, settings))
     study = to_json(results.settings, indent=True).decode()
+    classifiers = any(map(classifies, results.rows))
     write_page(
         path,
         "fixloop.reports.study",
         title=results.title,
         results=results,
+        answer=next((it for it in results.findings if it.question == ANSWER), None),
+        answer_plot=results.curve and draw_answer(results.curve, classifiers),
         styles=VERDICT_STYLES,
         constant_scales=matrix.constant_runs(results.rows),
         failed=[row for row in results.rows if not row.get("verdict")],
         matrices=matrix.matrices(results),
         totals=matrix.totals(results),
-        classifiers=any(map(classifies, results.rows)),
+        classifiers=classifiers,
         stream_header=stream_table.HEADER,
         streams=stream_table.lines(results),
         maps=[_drawn(stability_map(results, *pair)) for pair in mapped_pairs(results)],

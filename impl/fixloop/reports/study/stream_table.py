@@ -1,12 +1,11 @@
 """The table of report.html that sets each setting's errors beside the frozen model's."""
 
-import math
 from collections.abc import Sequence
 from statistics import median
 
 from fixloop.studies.grouping import grouped, swept, value_name
 from fixloop.studies.results import Row, StudyRecord
-from fixloop.studies.run_group import classifies
+from fixloop.studies.run_group import RunGroup
 
 HEADER = ("setting", "whole stream", "worst window", "end", "steps to recover")
 _MOST_LINES = 100
@@ -29,18 +28,10 @@ def _name(axes: Sequence[str], key: Sequence[object]) -> str:
 
 
 def _figures(rows: Sequence[Row]) -> list[str]:
+    group = RunGroup(rows)
     errors = [
-        f"{_error(rows, column)} ({_error(rows, f'frozen_{column}')})"
+        f"{group.median_text(column)} ({group.median_text(f'frozen_{column}')})"
         for column in ("stream_error", "worst_error", "end_error")
     ]
     steps = [row["recovery_steps"] for row in rows if row["recovery_steps"] is not None]
     return [*errors, f"{median(steps):,.0f}" if steps else "–"]
-
-
-def _error(rows: Sequence[Row], column: str) -> str:
-    """An error that is not finite is stored as null."""
-    if all(map(classifies, rows)):
-        wrong = (1 if it[column] is None else it[column] * it["target_variance"] for it in rows)
-        return f"{1 - median(wrong):.1%}"
-    error = median(math.inf if row[column] is None else row[column] for row in rows)
-    return "∞" if math.isinf(error) else f"{error:.3g}"

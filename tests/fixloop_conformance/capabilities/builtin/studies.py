@@ -21,6 +21,16 @@ class Builtin:
 
         return _judgement(Evidence(**evidence))
 
+    def recommended_cost(self, designs):
+        """The `cost` of the design to use. Each has `runs`: `seed`, `verdict`, `stream_error`."""
+        from fixloop.studies.advice.ranking import Design, recommended
+
+        costs = {
+            Design({(at, run["seed"]): run for at, run in enumerate(it["runs"])}): it["cost"]
+            for it in designs
+        }
+        return costs[recommended(list(costs), costs.get)]
+
     def study_run(self, study):
         """The study's run: {"evidence": those figures} and the keys of `judge`."""
         from fixloop.engine.learner import Learner

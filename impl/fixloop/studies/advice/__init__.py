@@ -1,0 +1,1 @@
+"""Which of a study's designs to use, and what it gains."""

@@ -1,6 +1,6 @@
 """The settings that a model stands for, laid under those that the user gave."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -34,8 +34,21 @@ def _classes(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     data = given.get("data")
     if not (model.classes and isinstance(data, dict) and data.get("file")):
         return {}
-    is_listed = isinstance(data.get("classes"), list | tuple | np.ndarray)
-    return {} if is_listed else {"data": data | {"classes": model.classes}}
+    if not isinstance(data.get("classes"), list | tuple | np.ndarray):
+        return {"data": data | {"classes": model.classes}}
+    _check_class_order(data["classes"], model.classes)
+    return {}
+
+
+def _check_class_order(listed: Iterable[Any], own: tuple[str | int, ...]) -> None:
+    """A file may name or number the classes otherwise, but a name keeps its output."""
+    output_of = {label: output for output, label in enumerate(own)}
+    for output, label in enumerate(listed):
+        if isinstance(label, str) and output_of.get(label, output) != output:
+            raise InputError(
+                f"data.classes: {label!r:.40} is output {output}, but the model's output "
+                f"{output_of[label]}; leave data.classes out, as the model holds its labels"
+            )
 
 
 def _check_same(given: Mapping[str, Any], key: str, own: Any) -> None:

@@ -41,6 +41,14 @@ def labelled(
     return one_hot(np.array([output_of[str(it)] for it in found])[places], outputs), classes
 
 
+def unordered(labels: Sequence[Label]) -> InputError:
+    """A trained model's outputs already have their classes, so any guess may be wrong."""
+    return InputError(
+        f"the model does not say which output each of the {_listed(labels)} has; list them in "
+        "data.classes, in the order of its outputs"
+    )
+
+
 def _from_scores(y: Floats, outputs: int) -> Floats:
     if y.shape[1] != outputs:
         raise InputError(

@@ -19,6 +19,7 @@ from fixloop.studies.data import Data, Stream, generator
 from fixloop.studies.data_files import FileRows
 from fixloop.studies.datapaths import as_data
 from fixloop.studies.drift import Drift, Drifting, Samples
+from fixloop.studies.labels import unordered
 from fixloop.studies.loops import loop_of
 from fixloop.studies.metrics import Metric
 from fixloop.studies.pretraining import Tick, pretrained_theta, pretraining_key
@@ -233,7 +234,10 @@ def outline(recipe: Recipe, file: FileRows | None) -> tuple[Loop, int]:
     rows = len(recipe.data.order or ()) or recipe.data.generated_rows
     if file:
         _check_columns(recipe, file)
-        rows = len(_data(recipe, file, 0).stream)
+        data = _data(recipe, file, 0)
+        if file.labels and isinstance(recipe.theta, tuple) and not recipe.data.labels:
+            raise unordered(data.classes)
+        rows = len(data.stream)
     open_batch = "batch" not in recipe.model_fields_set and recipe.datapath != "default"
     loop = loop_of(recipe.learner_keys | {"batch": recipe.batch or rows}, or_batch_of_1=open_batch)
     steps = recipe.steps or (max(rows // loop.batch, 1) if file and recipe.batch else DEFAULT_STEPS)

@@ -1,0 +1,57 @@
+"""A trained model on a file that does not suit it: the slips that would give a wrong result."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fixloop
+from fixloop.errors import InputError
+from fixloop.studies.study import load_study
+
+CLASSES = ["walk", "idle", "run"]
+CENTRES = np.array([[0.0, 3], [3, 0], [-3, -3]])
+
+
+def recording(path, labels=CLASSES, noise=0.7):
+    draws = np.random.default_rng(0)
+    modes = draws.integers(0, 3, 800)
+    x = CENTRES[modes] + draws.normal(0, noise, (800, 2))
+    lines = [f"{a:.3f},{b:.3f},{labels[mode]}\n" for (a, b), mode in zip(x, modes, strict=True)]
+    path.write_text("a,b,mode\n" + "".join(lines))
+    return path
+
+
+@pytest.fixture
+def study(tmp_path):
+    """The model answers with the nearest centre."""
+    np.savez(tmp_path / "net.npz", **{"fc.weight": CENTRES, "fc.bias": -(CENTRES**2).sum(1) / 2})
+    data = {"file": recording(tmp_path / "modes.csv"), "inputs": ["a", "b"], "targets": "mode"}
+    return {"model": tmp_path / "net.npz", "loss": "cross_entropy", "batch": 4, "data": data}
+
+
+def test_the_order_of_text_labels_is_not_guessed_for_a_trained_model(study):
+    with pytest.raises(InputError, match=r"which output each of the 3 labels .* data\.classes"):
+        load_study(study)
+    assert fixloop.sweep(study, changes={"data.classes": CLASSES}).rows[0]["accuracy_before"] > 0.98
+
+
+def test_numbers_as_labels_keep_their_order(study):
+    recording(study["data"]["file"], labels=[1, 2, 3])
+    assert fixloop.sweep(study).rows[0]["accuracy_before"] > 0.98
+
+
+def test_classes_may_rename_a_models_labels_but_not_reorder_them(tmp_path):
+    model = Path(__file__).parents[1] / "models/exported/scikit_classifier.onnx"
+
+    def classes_of(labels):
+        rows = "".join(f"{at},1,2,3,{label}\n" for at, label in enumerate(labels * 4))
+        (tmp_path / "pets.csv").write_text("a,b,c,d,pet\n" + rows)
+        data = {"file": tmp_path / "pets.csv", "inputs": [0, 1, 2, 3], "targets": "pet"}
+        study = {"model": model, "batch": 1, "data": data | {"classes": labels}}
+        return load_study(study).cell().plan().data.classes
+
+    assert classes_of(["cat", "dog", "eel"]) == ("cat", "dog", "eel")
+    assert classes_of(["Katze", "Hund", "Aal"]) == ("Katze", "Hund", "Aal")
+    with pytest.raises(InputError, match=r"'dog' is output 0, but the model's output 1"):
+        classes_of(["dog", "cat", "eel"])

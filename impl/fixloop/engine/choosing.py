@@ -82,6 +82,10 @@ class Kernels:
     def step_seconds(self, compiled: bool) -> float:
         return self._account.compiled_step if compiled else self._account.numpy_step
 
+    def expect(self, steps: int) -> None:
+        """These steps are to come, a few at a time. If they pay for compiling, none need wait."""
+        self._account.in_numpy = max(self._account.in_numpy, steps * self._account.numpy_step)
+
     def choose(self, steps: int, hopeful: bool, eager: bool, forced: str) -> Kernel | None:
         """None for NumPy. `hopeful` says that nothing is expected to overflow.
 

@@ -46,6 +46,9 @@ class Executor:
     def view(self, node: int) -> Floats:
         return self.stored[self._storage.slices[node]].reshape(self.program.nodes[node].shape)
 
+    def expect(self, steps: int) -> None:
+        self._kernels.expect(steps)
+
     def run(self, work: Work) -> int:
         """Take the steps, or those before the first void one. Returns how many."""
         asked = work.steps

@@ -154,6 +154,10 @@ class Learner:
                 self._states["movement"] = np.cumsum(np.square(self.theta - previous))[-1]
         self.steps_done, self.stopped = int(state["step"]), False
 
+    def expect(self, steps: int) -> None:
+        """Say how many steps are to come, so that a long run is compiled before its first."""
+        self._executor.expect(steps)
+
     def advance(
         self,
         x: ArrayLike,

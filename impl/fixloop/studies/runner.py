@@ -87,6 +87,8 @@ class Trial:
         log = plan.recipe.log
         level, hessian_every = (log.level, log.hessian_every) if sink else ("basic", 0)
         self.learner = engine(plan.loop, plan.theta, level, 1, hessian_every)
+        if engine is Learner:
+            self.learner.expect(plan.steps)
         self._chunk_steps = _chunk_steps(plan, engine, hessian_every)
         self._variance = plan.variance
         self._tail = range(max(plan.onset, plan.steps - TAIL_STEPS), plan.steps)

@@ -10,16 +10,18 @@ import hashlib
 import os
 import tempfile
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 _CHECKSUM_BYTES = 32
+_PATIENCE_SECONDS = 10
 _lock = threading.Lock()  # LLVM's objects are not for two threads at once
 _loaded: dict[str, int] = {}
 
@@ -86,12 +88,25 @@ def build(name: str, text: Callable[[], str], thorough: bool = False) -> int:
     """The address of the function `name`, which the module `text()` defines."""
     if (address := find(name)) is not None:
         return address
-    with _lock:
-        if name not in _loaded:
-            code = _compiled(text(), thorough)
-            _load(name, code)
-            _save(name, code)
+    with _turn_to_compile(name):
+        find(name)
+        with _lock:
+            if name not in _loaded:
+                code = _compiled(text(), thorough)
+                _load(name, code)
+                _save(name, code)
     return _loaded[name]
+
+
+@contextmanager
+def _turn_to_compile(name: str) -> Iterator[None]:
+    """Wait for any other process that is compiling this function, unless it takes too long."""
+    with ExitStack() as turn:
+        with suppress(OSError):  # which includes the timeout
+            _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = FileLock(_folder() / f"{name}.lock", _PATIENCE_SECONDS)
+            turn.enter_context(lock.acquire(poll_interval=0.01))
+        yield
 
 
 def build_text(text: str) -> str:

@@ -18,6 +18,7 @@ from fixloop.models.settings import with_model
 from fixloop.results.run import Run
 
 _logger = logging.getLogger("fixloop")
+_KEYS = (*LearnerSettings.model_fields, "theta", "input_scaling")
 
 
 def train(
@@ -115,8 +116,7 @@ def train(
 
 def _settings(model: Any, keywords: dict[str, Any]) -> dict[str, Any]:
     """The keywords that describe the learner and its start, with the model's own filled in."""
-    wanted = (*LearnerSettings.model_fields, "theta", "input_scaling")
-    given = {key: keywords[key] for key in wanted if keywords[key] is not None}
+    given = {key: keywords[key] for key in _KEYS if keywords[key] is not None}
     if model is None and "layers" not in given:
         raise InputError("give `layers`, or a `model` that has them")
     return given if model is None else with_model(ModelFile.of(model).read(), given)

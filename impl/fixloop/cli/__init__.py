@@ -3,6 +3,8 @@
 Subcommands import the product inside their function, which keeps `--help` fast.
 """
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -46,3 +48,6 @@ def main() -> None:
 
     Exit status is 0 for done, 1 for a failed check and 2 for bad input.
     """
+    # Commands make few cycles, and looking for them among the libraries' objects takes long.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -1,7 +1,7 @@
 """Everything about a run but its data and its starting θ, checked once."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -29,6 +29,8 @@ MAX_LAYERS = 64
 MAX_PARAMETERS = 2_000_000
 MAX_BATCH_VALUES = 20_000_000  # batch × the sum of the layer sizes
 MAX_STEP_PRODUCTS = 1_000_000_000  # batch × parameters
+_MOST_RECENT = 64
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 class Loop(Outline):
@@ -42,7 +44,17 @@ class Loop(Outline):
 
     @staticmethod
     def build(*, seed: int = 0, **settings: Any) -> "Loop":
-        """From the keys of LearnerSettings."""
+        """From the keys of LearnerSettings. Plain data that was seen lately is not read again."""
+        key = repr((seed, settings)) if _is_plain([seed, *settings.values()]) else None
+        loop = _recent.get(key) or Loop._read(seed, settings)
+        if key and loop.datapath.is_built_in:  # a user's file may change
+            if len(_recent) >= _MOST_RECENT:
+                _recent.clear()
+            _recent[key] = loop
+        return loop
+
+    @staticmethod
+    def _read(seed: int, settings: dict[str, Any]) -> "Loop":
         given = LearnerSettings.parse(settings)
         _check_size(given)
         read = {
@@ -184,7 +196,23 @@ class Loop(Outline):
 
 
 _BLANK = Loop.model_construct()  # type: ignore[call-arg]
-_formats = functools.lru_cache(maxsize=1024)(Program.formats)
+_recent: dict[str | None, Loop] = {}
+
+
+class _Formats(tuple[Format, ...]):
+    """Keeps its hash, as it is the key of several caches in each run."""
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash(tuple(self))
+
+
+@functools.lru_cache(maxsize=1024)
+def _formats(program: Program, precision: Precision) -> tuple[Format, ...]:
+    return _Formats(program.formats(precision))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -196,6 +224,17 @@ def _has_floating_role(program: Program, precision: Precision) -> bool:
 @functools.lru_cache(maxsize=256)
 def _is_random(program: Program) -> bool:
     return any(node.op == "random" for node in program.nodes)
+
+
+def _is_plain(values: Iterable[Any], depth: int = 5) -> bool:
+    """Whether their text says all about them."""
+    for value in values:
+        if (kind := type(value)) not in _SCALARS:
+            if kind not in (dict, list, tuple) or not depth:
+                return False
+            if not _is_plain([*value, *value.values()] if kind is dict else value, depth - 1):
+                return False
+    return True
 
 
 def _checked_seed(seed: object) -> int:

@@ -118,14 +118,19 @@ class Precision:
 
     def as_dict(self) -> dict[str, Any]:
         """Every role by name, with the first layer's formats as the base."""
+        roles, overrides = self._texts
+        layers = {layer: dict(own) for layer, own in overrides.items()}
+        return {**roles, "layers": layers} if layers else dict(roles)
+
+    @functools.cached_property
+    def _texts(self) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
         base = self[0]
         overrides = {
             str(layer): {role: str(own) for role, own in self[layer].items() if own != base[role]}
             for layer in range(1, len(self))
             if self.table[layer] != self.table[0]
         }
-        roles = {role: str(own) for role, own in base.items()}
-        return {**roles, "layers": overrides} if overrides else roles
+        return {role: str(own) for role, own in base.items()}, overrides
 
 
 @functools.lru_cache(maxsize=256)

@@ -30,7 +30,7 @@ def grouped(rows: Iterable[Row], axes: Sequence[str]) -> dict[Key, list[Row]]:
     """Group rows by their values on `axes`, in order of first appearance."""
     groups = defaultdict(list)
     for row in rows:
-        groups[tuple(row.get(axis) for axis in axes)].append(row)
+        groups[tuple(map(row.get, axes))].append(row)
     return dict(groups)
 
 

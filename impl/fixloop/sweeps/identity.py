@@ -21,7 +21,7 @@ _DISTRIBUTION = ("fixloop", "fixloop_oracle")
 _NOT_TRACED = ("learning_rate", "drift", "steps", "pretraining", "log")
 # Strings are matched first, so that a # inside one is not taken for a comment.
 _STRING_OR_COMMENT = re.compile(
-    r"""(?P<string>(?P<quote>\"\"\"|'''|"|')(?:\\.|[^\\])*?(?P=quote))"""
+    r"""(?P<string>(?P<quote>\"\"\"|'''|"|')(?:\\.|[^\\][^\\"']*+)*?(?P=quote))"""
     r"|(?:\n[ \t]*(?:#[^\n]*)?)+(?=\n)"
     r"|[ \t]*#[^\n]*",
     re.DOTALL,

@@ -86,6 +86,7 @@ def sweep(
         runs = {name: work.runs[name] for name in study.names if name in work.runs}
         return _results(study, work.rows, runs, run_baselines)
     work.folder = folder = Path(out)
+    work.needed_later = "fixloop.reports.study.page" if report else None
     request = Request(study, logs, bool(run), overwrite, runs_users_code(study, engine))
     with output_folder(folder, "study", identity(study, engine), overwrite=overwrite) as output:
         work.rows, pending = resume(output, request)

@@ -1,8 +1,10 @@
 """Doing a sweep's runs, and keeping each result as it arrives."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -32,6 +34,8 @@ class Work:
     rows: dict[str, Row] = field(default_factory=dict)
     runs: dict[str, RunRecord] = field(default_factory=dict)
     """The runs with logs, if there is no folder for them."""
+    needed_later: str | None = None
+    """A module that is slow to import, which is done while other processes do the runs."""
 
     def run(self, pending: dict[str, bool], full_logs: Sequence[str] = (), done: int = 0) -> None:
         """Do the `pending` runs, each named with whether its log is kept."""
@@ -43,7 +47,10 @@ class Work:
             threadpool_limits(1),
             self._scratch() as scratch,
             self._pool(len(pending), total) as pool,
+            ThreadPoolExecutor(1) as aside,
         ):
+            if self.needed_later and isinstance(pool.executor, ProcessPoolExecutor):
+                aside.submit(import_module, self.needed_later)
             job = Job(self.engine, code_digest(), scratch, pool.tick)
             # A study of one run shows its steps instead.
             report = self.progress if total > 1 or self.scheduler else silent

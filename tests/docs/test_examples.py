@@ -1,13 +1,20 @@
 """Runs the manual.
 
-On each page, in order and in one new folder that holds a copy of examples/: a `python` block is
-executed; a `$ fixloop` line of a `console` block is run, and must print the lines shown under it;
-a `toml` or `python` block that starts with `# NAME.toml` or `# NAME.py` is saved under that name.
+Each page runs in order, in a new folder that holds a copy of examples/:
+
+- A block whose first line is a comment with a file's name is saved under that name.
+- Any other `python` block is executed.
+- Each `$` line of a `console` block is run, and must print the lines shown under it. There, `...`
+  stands for any text. By default a block ends at its first command that is not fixloop's, and the
+  nightly run takes the compilers and simulators too.
 """
 
+import os
 import re
 import shlex
 import shutil
+import subprocess
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
@@ -17,46 +24,88 @@ from fixloop.cli import main
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|console|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|console|toml|cpp)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FILE_NAME = re.compile(r"(?:#|//) (\S+\.(?:toml|py|cpp))\n")
 
 
 def text_of(page):
     return page.read_text("utf-8")
 
 
-def run_console(block):
-    for example in block.replace("\\\n", "").split("$ ")[1:]:
+def pages_with(pattern):
+    chosen = [page for page in PAGES if re.search(pattern, text_of(page))]
+    return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
+
+
+def run_fixloop(command):
+    result = CliRunner().invoke(
+        main, shlex.split(command, comments=True)[1:], catch_exceptions=False
+    )
+    return result.exit_code, result.output
+
+
+def run_in_shell(command):
+    headers = distribution("hls4ml").locate_file("hls4ml/templates/vivado/ap_types")
+    environment = os.environ | {"AP_TYPES": str(headers)}
+    result = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
+    return result.returncode, result.stdout + result.stderr
+
+
+def run_console(block, with_shell):
+    for example in re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
         command, *shown = example.splitlines()
-        program, *arguments = shlex.split(command, comments=True)
-        assert program == "fixloop"
-        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-        assert result.exit_code == (1 if "# exits with 1" in command else 0), result.output
-        printed = " ".join(result.output.split())
+        if command.startswith("fixloop "):
+            status, output = run_fixloop(command)
+        elif with_shell:
+            status, output = run_in_shell(command)
+        else:
+            return
+        assert status == (1 if "# exits with 1" in command else 0), output
         for line in shown:
             for part in line.split("..."):
-                assert " ".join(part.split()) in printed, command
+                assert " ".join(part.split()) in " ".join(output.split()), f"{command}\n{output}"
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name
-)
-def test_examples_work_as_shown(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
+def run_page(page, with_shell):
+    shutil.copytree(ROOT / "examples", "examples")
     namespace = {}
     for language, block in BLOCK.findall(text_of(page)):
-        if name := re.match(r"# (\S+\.(?:toml|py))\n", block):
+        if name := FILE_NAME.match(block):
             Path(name[1]).write_text(block, "utf-8")
         elif language == "python":
             exec(compile(block, str(page), "exec"), namespace)
         elif language == "console":
-            run_console(block)
+            run_console(block, with_shell)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pages_with(r"```(python|console)\n")
+def test_examples_work_as_shown(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_page(page, with_shell=False)
+
+
+@pytest.mark.nightly
+@pytest.mark.skipif(
+    not (shutil.which("g++") and shutil.which("iverilog")), reason="needs g++ and Icarus Verilog"
+)
+@pages_with(r"\n\$ (?!fixloop )")
+def test_examples_that_build_firmware_work_as_shown(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_page(page, with_shell=True)
+
+
+def anchors_of(page):
+    prose = re.sub(r"^```.*?^```", "", text_of(page), flags=re.MULTILINE | re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text_of(page)):
-        assert (page.parent / target).exists(), target
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors_of(target), f"{file}#{anchor}"
 
 
 def test_the_readme_lists_every_page():

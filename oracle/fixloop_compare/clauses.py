@@ -26,6 +26,7 @@ LAW_CLAUSES = {
     "clip_value": "CLIP-2",
     "margin_throttle": "MARGIN-1",
     "streaming_throttle": "STREAMING-1",
+    "shift_throttle": "SHIFT-2",
     "observer_gate": "GATE-7",
     "enabol_table": "FIRMWARE-4",
 }

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fixloop_compare.clauses import DATAPATH_CLAUSES, RAIL_CLAUSES, chosen_clause, law_clause
-from fixloop_oracle import additions
+from fixloop_oracle import additions, shift_registers
 from fixloop_oracle.loop import Loop
 
 Opened = dict[str, Any]  # what `Learner.step` returns
@@ -38,7 +38,18 @@ def loop_table(loop: Loop) -> StepTable:
     table = [_as_chosen(loop, entry) for entry in _datapath_table(loop)]
     for entry in _added_tensors(loop):
         table.insert(_place_of(entry, table), entry)
+    before_alpha = table.index(entry_at(table, "alpha_least", None))
+    table[before_alpha:before_alpha] = _shift_registers(loop)
     return tuple(table)
+
+
+def _shift_registers(loop: Loop) -> Iterator[Entry]:
+    if loop.controller["name"] != shift_registers.LAW:
+        return
+    for name, layers in shift_registers.layers_with(loop).items():
+        yield from (Entry(name, layer, loop.format(name, layer), "SHIFT-1") for layer in layers)
+    for name in ("stiffness", "descent") if loop.batch > 1 else ("stiffness",):
+        yield Entry(name, None, loop.format("stiffness", 0), "SHIFT-2")
 
 
 def _added_tensors(loop: Loop) -> Iterator[Entry]:

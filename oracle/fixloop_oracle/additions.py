@@ -12,7 +12,7 @@ from fixloop_oracle.formats import Fixed
 from fixloop_oracle.network import PARTS, Kept, Network
 from fixloop_oracle.precision import Follows
 
-CURVATURE_LAWS = ("margin_throttle", "streaming_throttle", "enabol_table")
+CURVATURE_LAWS = ("margin_throttle", "streaming_throttle", "shift_throttle", "enabol_table")
 PARAMETER_CLAUSES = {
     "decayed_gradient": "OPTIMIZER-1",
     "velocity": "OPTIMIZER-2",

@@ -10,6 +10,7 @@ from fixloop_oracle import (
     gate,
     margin,
     rails,
+    shift,
     streaming,
     throttle,
 )
@@ -50,6 +51,7 @@ def laws() -> dict[str, Law]:
         "clip_value": Law(clipping.value_defaults, clipping.by_value),
         "margin_throttle": Law(margin.defaults, margin.decide, start=margin.start),
         "streaming_throttle": Law(streaming.defaults, streaming.decide, start=streaming.start),
+        "shift_throttle": Law(shift.defaults, shift.decide, counters=shift.counters),
         "observer_gate": Law(gate.defaults, gate.decide, start=gate.start),
         "enabol_table": Law(
             enabol_table.defaults,

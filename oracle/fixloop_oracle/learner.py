@@ -99,6 +99,7 @@ class Learner:
             stepping.tensors(step)
             | self._input_gradient(step)
             | self._rate(step)
+            | dict(step.decision.tensors)
             | {"log": self._record(step)}
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any, Self
 
-from fixloop_oracle import additions, choices, formats
+from fixloop_oracle import additions, choices, formats, shift_registers
 from fixloop_oracle import precision as precisions
 from fixloop_oracle.arithmetic import BINARY64, REAL, Refusal
 from fixloop_oracle.choices import Choices, Setting, chosen, with_name
@@ -55,6 +55,8 @@ class Loop(Network):
             raise Refusal(f"the datapath {options['name']} has no setting {min(unused)}")
         own_roles = additions.roles(parts, design, options, layers, bias, loss, precision)
         own_roles |= precisions.CONTROLLER_ROLES.get(settings.get("name"), {})
+        if settings.get("name") == shift_registers.LAW:
+            own_roles |= shift_registers.roles(layers, batch, own_roles, design.stand_ins)
         roles = precisions.resolve(precision, len(layers) - 1, own_roles)
         if real:
             roles = [dict.fromkeys(layer, formats.UNCAST) for layer in roles]

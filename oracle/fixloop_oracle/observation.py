@@ -1,6 +1,6 @@
 """What a controller sees, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -43,3 +43,4 @@ class Decision(NamedTuple):
     alpha: Scalar | list[Scalar]  # before its cast: one scale, or one for each parameter
     state: Sequence[Scalar] = ()
     infeasible: bool = False
+    tensors: Mapping[str, Any] = {}  # those that the law's clause names

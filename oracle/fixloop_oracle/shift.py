@@ -1,0 +1,171 @@
+"""SHIFT-1 and SHIFT-2: the streaming throttle's two limits, with α a power of two."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import reduce
+
+from fixloop_oracle import backpass, formats, shift_registers, terms
+from fixloop_oracle.arithmetic import Refusal, Scalar, Vector, exact, flatten
+from fixloop_oracle.formats import Fixed, Quantizer
+from fixloop_oracle.loop import Loop
+from fixloop_oracle.observation import Decision, Observation, Settings
+from fixloop_oracle.program.operations import floor_log2
+from fixloop_oracle.terms import Term
+
+Registers = dict[str, dict[int, Term]]  # by name, and then by layer
+
+MOST_HALVINGS = 15
+LONGEST_SHIFT = 64
+
+
+def defaults(given: Settings, loop: Loop, theta: Vector) -> Settings:
+    found = {"chi": 1.8, "polyak": 0.8}
+    if not all(1 / 64 <= (found | given)[name] <= 64 for name in found):
+        raise Refusal("chi and polyak must lie in [1/64, 64]")
+    return found
+
+
+def counters(settings: Settings, loop: Loop) -> list[str]:
+    in_use = [name for name, layers in shift_registers.layers_with(loop).items() if layers]
+    return [*in_use, "stiffness"]
+
+
+def lead(v: Term, zero: int = 0) -> int:
+    return floor_log2(abs(v.value)) if v.value else zero
+
+
+def shifted(v: Term, amount: int) -> Term:
+    """v « amount."""
+    factor = Fraction(2) ** min(max(amount, -LONGEST_SHIFT), LONGEST_SHIFT)
+    return Term(Term(v.value * factor, v.floating).value, v.floating)
+
+
+def total(word: Quantizer, first: Term, *others: Term) -> Term:
+    return reduce(lambda so_far, term: terms.cast(word, so_far + term), others, first)
+
+
+def summed_values(name: str, layer: int, seen: Observation) -> list[Term]:
+    q = seen.casts[layer]
+    if name == "gradient_energy":
+        weight, bias = seen.loop.unpack_learning(seen.gradient)[layer]
+        of_weight, of_bias = (q.named.get(f"{it}_grad_t", q.gradient) for it in ("weight", "bias"))
+        return [terms.of(of_weight, g) for g in flatten(weight)] + [
+            terms.of(of_bias, g) for g in bias
+        ]
+    if name == "activation_energy":
+        word = q.output if "relu_t" not in q.named else enabol_output(seen, layer)
+        return [terms.of(word, a) for a in flatten(seen.passes[layer + 1].inputs)]
+    if name == "input_energy":
+        return [terms.of(q.input, a) for a in flatten(seen.passes[0].inputs)]
+    return [terms.of(q.delta, delta) for delta in flatten(seen.deltas[layer])]
+
+
+def enabol_output(seen: Observation, layer: int) -> Quantizer:
+    is_linear = seen.loop.datapath["hidden"] == "linear"
+    return seen.casts[layer].named["result_t" if is_linear else "relu_t"]
+
+
+def energy(values: list[Term], word: Quantizer) -> Term:
+    return total(word, terms.setting(word, 0), *(v * v for v in values))
+
+
+def registers(seen: Observation) -> tuple[Registers, int]:
+    """SHIFT-1: its tensors, and s."""
+    layers = shift_registers.layers_with(seen.loop)
+    found = {
+        name: {n: energy(summed_values(name, n, seen), seen.casts[n].named[name]) for n in having}
+        for name, having in layers.items()
+        if name != "delta_ratio"
+    }
+    s = lead(found["delta_energy"][len(seen.casts) - 1])
+    found["delta_ratio"] = {
+        n: terms.cast(seen.casts[n].named["delta_ratio"], shifted(d, -s))
+        for n, d in found["delta_energy"].items()
+    }
+    return found, s
+
+
+def at_least_one(ratio: Term) -> Term:
+    return terms.larger(ratio, terms.fixed(1))
+
+
+def input_energy(found: Registers, layer: int, loop: Loop) -> Term:
+    """A_l."""
+    below = found["activation_energy"][layer - 1] if layer else found["input_energy"][0]
+    return below + terms.fixed(loop.batch) if loop.bias else below
+
+
+def split(value: Scalar, loop: Loop) -> tuple[Scalar, int]:
+    """m and e."""
+    e = floor_log2(exact(value))
+    return loop.arithmetic.number(exact(value) / Fraction(2) ** e), e
+
+
+def rate(seen: Observation) -> Term:
+    return terms.of(seen.casts[0].named[seen.loop.design.learning_rate_role], seen.loop.rate)
+
+
+def stiffness(seen: Observation, found: Registers, ratios: dict[int, Term], e: int) -> Term:
+    word, scaled_rate = seen.casts[0].named["stiffness"], shifted(rate(seen), e)
+    parts = [
+        terms.cast(word, terms.cast(word, scaled_rate * input_energy(found, n, seen.loop)) * r)
+        for n, r in ratios.items()
+        if n in seen.loop.learning_layers
+    ]
+    return total(word, *parts)
+
+
+def descent(seen: Observation, found: Registers, amount: int) -> Term:
+    word, energies = seen.casts[0].named["stiffness"], found["gradient_energy"].values()
+    return total(word, *(terms.cast(word, rate(seen) * shifted(it, amount)) for it in energies))
+
+
+def one_sample_limit(settings: Settings) -> Scalar:
+    return min(settings["chi"], settings["polyak"] / 2)
+
+
+def halvings(u: Term, v: Term) -> int:
+    if not v < u:
+        return 0
+    g = lead(u) - lead(v, zero=-300)
+    return g + 1 if v < shifted(u, -min(max(g, 0), MOST_HALVINGS)) else g
+
+
+def scale(n: int, loop: Loop) -> Fraction:
+    """α, which no later cast changes."""
+    alpha, format = (
+        Fraction(0) if n > MOST_HALVINGS else Fraction(1, 2 ** max(n, 0)),
+        loop.rate_format,
+    )
+    is_fixed = isinstance(format, Fixed)
+    return formats.cast(alpha, replace(format, rounding="AP_TRN")) if is_fixed else alpha
+
+
+def decide(settings: Settings, state: Sequence[Scalar], seen: Observation) -> Decision:
+    """SHIFT-2."""
+    loop, word, last = seen.loop, seen.casts[0].named["stiffness"], len(seen.casts) - 1
+    found, s = registers(seen)
+    ratios = found["delta_ratio"] | {last: at_least_one(found["delta_ratio"][last])}
+    k = loop.arithmetic.number(backpass.loss_factor(loop))
+    m, e = split(k / loop.batch, loop)
+    sums = {"stiffness": stiffness(seen, found, ratios, e)}
+    if loop.batch == 1:
+        limits = [one_sample_limit(settings) / m]
+    else:
+        m_prime, e_prime = split(2 * k * loop.batch, loop)
+        sums["descent"] = descent(seen, found, e_prime - s)
+        limits = [settings["chi"] / m, settings["polyak"] / m_prime]
+    allowed = [terms.cast(word, terms.setting(word, c) * ratios[last]) for c in limits]
+    n = max(map(halvings, sums.values(), allowed))
+    return Decision(scale(n, loop), tensors=opened(found, sums, last + 1))
+
+
+def opened(found: Registers, sums: dict[str, Term], layer_count: int) -> dict[str, object]:
+    """Each tensor is 1 × 1, and is None for a layer that lacks it."""
+    of_layers = {
+        name: [[[by_layer[n].value]] if n in by_layer else None for n in range(layer_count)]
+        for name, by_layer in found.items()
+        if by_layer
+    }
+    return {**of_layers, **{name: term.value for name, term in sums.items()}}

@@ -11,6 +11,7 @@ from fixloop_compare.table import Opened
 from fixloop_oracle.arithmetic import NonFinite
 from fixloop_oracle.learner import Learner
 from fixloop_oracle.loop import Loop
+from fixloop_oracle.shift_registers import NETWORK_TENSORS
 
 Array = NDArray[Any]
 
@@ -44,7 +45,8 @@ class ArrayLearner:
     """
 
     real: ClassVar[bool] = False
-    without_layers: Collection[str] = ("input_gradient", "learning_rate")  # of the whole step
+    # The tensors of the whole step
+    without_layers: Collection[str] = ("input_gradient", "learning_rate", *NETWORK_TENSORS)
 
     def __init__(
         self,

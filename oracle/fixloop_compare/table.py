@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fixloop_compare.clauses import DATAPATH_CLAUSES, RAIL_CLAUSES, chosen_clause, law_clause
-from fixloop_oracle import additions, shift_registers
+from fixloop_oracle import additions, shift, shift_registers
 from fixloop_oracle.loop import Loop
 
 Opened = dict[str, Any]  # what `Learner.step` returns
@@ -46,9 +46,9 @@ def loop_table(loop: Loop) -> StepTable:
 def _shift_registers(loop: Loop) -> Iterator[Entry]:
     if loop.controller["name"] != shift_registers.LAW:
         return
-    for name, layers in shift_registers.layers_with(loop).items():
+    for name, layers in shift.layers_with(loop).items():
         yield from (Entry(name, layer, loop.format(name, layer), "SHIFT-1") for layer in layers)
-    for name in ("stiffness", "descent") if loop.batch > 1 else ("stiffness",):
+    for name in shift_registers.NETWORK_TENSORS[: 1 + (loop.batch > 1)]:
         yield Entry(name, None, loop.format("stiffness", 0), "SHIFT-2")
 
 

@@ -56,7 +56,8 @@ class Loop(Network):
         own_roles = additions.roles(parts, design, options, layers, bias, loss, precision)
         own_roles |= precisions.CONTROLLER_ROLES.get(settings.get("name"), {})
         if settings.get("name") == shift_registers.LAW:
-            own_roles |= shift_registers.roles(layers, batch, own_roles, design.stand_ins)
+            summed = shift_registers.summed_roles(options, own_roles)
+            own_roles |= shift_registers.roles(layers, batch, parts.frozen, summed)
         roles = precisions.resolve(precision, len(layers) - 1, own_roles)
         if real:
             roles = [dict.fromkeys(layer, formats.UNCAST) for layer in roles]

@@ -26,9 +26,12 @@ def defaults(given: Settings, loop: Loop, theta: Vector) -> Settings:
     return found
 
 
+def layers_with(loop: Loop) -> dict[str, list[int]]:
+    return shift_registers.layers_with(loop.layers, loop.batch, loop.choices.frozen)
+
+
 def counters(settings: Settings, loop: Loop) -> list[str]:
-    in_use = [name for name, layers in shift_registers.layers_with(loop).items() if layers]
-    return [*in_use, "stiffness"]
+    return [*layers_with(loop), "stiffness"]
 
 
 def lead(v: Term, zero: int = 0) -> int:
@@ -47,23 +50,22 @@ def total(word: Quantizer, first: Term, *others: Term) -> Term:
 
 def summed_values(name: str, layer: int, seen: Observation) -> list[Term]:
     q = seen.casts[layer]
-    if name == "gradient_energy":
-        weight, bias = seen.loop.unpack_learning(seen.gradient)[layer]
-        of_weight, of_bias = (q.named.get(f"{it}_grad_t", q.gradient) for it in ("weight", "bias"))
-        return [terms.of(of_weight, g) for g in flatten(weight)] + [
-            terms.of(of_bias, g) for g in bias
-        ]
-    if name == "activation_energy":
-        word = q.output if "relu_t" not in q.named else enabol_output(seen, layer)
-        return [terms.of(word, a) for a in flatten(seen.passes[layer + 1].inputs)]
+    x, output, delta, gradient = (
+        q.named[role] for role in shift_registers.summed_roles(seen.loop.datapath, q.named)
+    )
     if name == "input_energy":
-        return [terms.of(q.input, a) for a in flatten(seen.passes[0].inputs)]
-    return [terms.of(q.delta, delta) for delta in flatten(seen.deltas[layer])]
+        return as_terms(x, flatten(seen.passes[0].inputs))
+    if name == "activation_energy":
+        return as_terms(output, flatten(seen.passes[layer + 1].inputs))
+    if name == "delta_energy":
+        return as_terms(delta, flatten(seen.deltas[layer]))
+    weight, bias = seen.loop.unpack_learning(seen.gradient)[layer]
+    of_bias = q.named.get("bias_grad_t", gradient)
+    return as_terms(gradient, flatten(weight)) + as_terms(of_bias, bias)
 
 
-def enabol_output(seen: Observation, layer: int) -> Quantizer:
-    is_linear = seen.loop.datapath["hidden"] == "linear"
-    return seen.casts[layer].named["result_t" if is_linear else "relu_t"]
+def as_terms(word: Quantizer, values: Vector) -> list[Term]:
+    return [terms.of(word, value) for value in values]
 
 
 def energy(values: list[Term], word: Quantizer) -> Term:
@@ -72,10 +74,9 @@ def energy(values: list[Term], word: Quantizer) -> Term:
 
 def registers(seen: Observation) -> tuple[Registers, int]:
     """SHIFT-1: its tensors, and s."""
-    layers = shift_registers.layers_with(seen.loop)
     found = {
         name: {n: energy(summed_values(name, n, seen), seen.casts[n].named[name]) for n in having}
-        for name, having in layers.items()
+        for name, having in layers_with(seen.loop).items()
         if name != "delta_ratio"
     }
     s = lead(found["delta_energy"][len(seen.casts) - 1])
@@ -134,12 +135,10 @@ def halvings(u: Term, v: Term) -> int:
 
 def scale(n: int, loop: Loop) -> Fraction:
     """α, which no later cast changes."""
-    alpha, format = (
-        Fraction(0) if n > MOST_HALVINGS else Fraction(1, 2 ** max(n, 0)),
-        loop.rate_format,
-    )
-    is_fixed = isinstance(format, Fixed)
-    return formats.cast(alpha, replace(format, rounding="AP_TRN")) if is_fixed else alpha
+    alpha = Fraction(0) if n > MOST_HALVINGS else Fraction(1, 2 ** max(n, 0))
+    if not isinstance(format := loop.rate_format, Fixed):
+        return alpha
+    return formats.cast(alpha, replace(format, rounding="AP_TRN"))
 
 
 def decide(settings: Settings, state: Sequence[Scalar], seen: Observation) -> Decision:
@@ -166,6 +165,5 @@ def opened(found: Registers, sums: dict[str, Term], layer_count: int) -> dict[st
     of_layers = {
         name: [[[by_layer[n].value]] if n in by_layer else None for n in range(layer_count)]
         for name, by_layer in found.items()
-        if by_layer
     }
     return {**of_layers, **{name: term.value for name, term in sums.items()}}

@@ -33,6 +33,7 @@ DATAPATHS = {
     "eclair": ONE_SAMPLE | {"datapath": "eclair"},
     "lms": {"datapath": "lms", "layers": [3, 2], "batch": 1},
     "rosetta": ROSETTA,
+    "shift": {"controller": {"name": "shift_throttle", "chi": 0.2}},
     "momentum": {"optimizer": "momentum", "weight_rounding": "stochastic", "activation": "tanh"},
 }
 COARSE = "ap_fixed<7,5,AP_RND,AP_SAT>"

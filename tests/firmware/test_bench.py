@@ -86,6 +86,12 @@ def test_the_streaming_throttle_in_and_out_of_its_dead_zone(tmp_path):
     assert 0.05 < moved.mean() < 0.95
 
 
+@pytest.mark.nightly
+def test_the_shift_throttle_on_one_sample(tmp_path):
+    job = make_job(controller={"name": "shift_throttle", "chi": 0.2}, batch=1)
+    assert np.ptp(assert_bench_agrees(job, tmp_path)["alpha"]) > 0
+
+
 ENABOL = {"datapath": "enabol", "batch": 2, "controller": {"name": "enabol_table", "chi": 0.1}}
 
 
@@ -132,6 +138,7 @@ def test_a_failed_bench_leaves_no_earlier_trace_to_pass(built, tmp_path, name, t
 
 ONE_LAYER = {"layers": [3, 1], "batch": 1, "controller": "none"}
 ALL_FIXED = {
+    "shift": {"controller": "shift_throttle"},
     "default": {"controller": "none"},
     "float rate": {"controller": "none", "precision": "ap_fixed<18,6>"},
     "options": {

@@ -22,12 +22,15 @@ from fixloop.firmware.verify import verify
 from fixloop.firmware.verilog.synthesis import synthesise
 
 TABLE = {"name": "enabol_table", "reset": "never"}
+SHIFT = {"name": "shift_throttle", "chi": 0.2}
 TINY = {"layers": [1, 1], "batch": 1, "bias": False, "precision": "ap_fixed<6,2,AP_RND,AP_SAT>"}
 LEARNERS = {
     "table": {"controller": TABLE | {"order": 1, "sensor": "moved"}, "precision": "tight"},
     "enabol": {"datapath": "enabol", "batch": 2, "controller": TABLE, "bias": False},
+    "shift": {"controller": SHIFT, "batch": 3},
 }
 MORE_LEARNERS = {
+    "shift, one sample": {"controller": SHIFT, "batch": 1, "weight_rounding": "stochastic"},
     "plain": {},
     "lms": {"datapath": "lms", "layers": [4, 2], "batch": 1},
     "delayed": {"datapath": {"name": "default", "delay": 2, "sums": "fused", "subtract": True}},

@@ -142,7 +142,9 @@ def test_controllers_see_the_scheduled_rate(subject, case):
 
 
 @clause("OPTIMIZER-7")
-@pytest.mark.parametrize("law", ["margin_throttle", "streaming_throttle", "enabol_table"])
+@pytest.mark.parametrize(
+    "law", ["margin_throttle", "streaming_throttle", "shift_throttle", "enabol_table"]
+)
 @pytest.mark.parametrize(
     "changes",
     [

@@ -49,6 +49,11 @@ def test_it_says_first_that_nothing_recovers():
     assert advised(error_target=1e-12)[1][0].startswith("Nothing recovers. The nearest is")
 
 
+def test_no_design_is_named_if_all_blow_up():
+    _, lines = advised(precision="float", learning_rate=500)
+    assert lines[0] == "Nothing recovers: every choice blows up, down to a learning_rate of 10."
+
+
 def test_it_says_first_that_learning_gains_nothing():
     _, lines = advised(theta="teacher", pretraining={"steps": 0}, drift=[], data={"noise": 0.1})
     assert lines[0].startswith("Keep the frozen model")

@@ -21,6 +21,10 @@ def answer(comparison: Comparison, no_baselines: str) -> Finding:
         *_ties(comparison),
         *_limits(comparison),
     ]
+    if all(design.blow_ups == len(design.runs) for design in comparison.rivals):
+        least = label(min(map(comparison.designs.rate, comparison.rivals)))
+        lines = [f"Nothing recovers: every choice blows up, down to a learning_rate of {least}."]
+        lines.append("Keep the frozen model, or try a lower rate, a controller or more bits.")
     header = ("", "configuration", *columns(comparison.chosen))
     return Finding(ANSWER, "\n".join(lines), header, list(answer_rows(comparison)))
 
@@ -124,7 +128,7 @@ def _without_controller(comparison: Comparison, best_plain: Design) -> str:
 
 def _relation(design: Design, other: Design) -> str:
     if keeps_up(design, other) and keeps_up(other, design):
-        return "does as well as"
+        return "does as well as" if design.recoveries else "fails much like"
     if design.recoveries != other.recoveries:
         return f"recovers {'more' if design.recoveries > other.recoveries else 'less'} often than"
     if design.blow_ups != other.blow_ups:

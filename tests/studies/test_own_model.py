@@ -55,3 +55,42 @@ def test_classes_may_rename_a_models_labels_but_not_reorder_them(tmp_path):
     assert classes_of(["Katze", "Hund", "Aal"]) == ("Katze", "Hund", "Aal")
     with pytest.raises(InputError, match=r"'dog' is output 0, but the model's output 1"):
         classes_of(["dog", "cat", "eel"])
+
+
+def cautions(study, changes):
+    results = fixloop.sweep(study, changes={"data.classes": CLASSES} | changes)
+    return " ".join(it.answer for it in results.findings if it.question == "What needs care?")
+
+
+def test_a_model_that_suits_its_file_is_not_doubted_whatever_the_drift(study):
+    assert "the model" not in cautions(study, {"drift": {"step": 0, "gain": -1}})
+
+
+def test_classes_in_the_wrong_order_are_put_right(study):
+    said = cautions(study, {"data.classes": ["idle", "walk", "run"]})
+    assert 'with data.classes = ["walk", "idle", "run"]' in said
+
+
+def test_a_model_in_other_units_is_no_better_than_guessing(study):
+    said = cautions(study, {"input_scaling": {"offset": [-50, 0], "divisor": [1, 1]}})
+    assert "no better than guessing" in said
+    assert "data.inputs" in said
+
+
+def test_a_goal_that_the_model_never_met_is_pointed_out(study):
+    recording(study["data"]["file"], noise=2)
+    assert "misses the goal before it learns" in cautions(study, {})
+    assert "the model" not in cautions(study, {"accuracy_target": 0.6})
+
+
+def test_a_regression_on_swapped_columns_is_doubted(tmp_path):
+    x = np.random.default_rng(0).normal(size=(400, 2))
+    np.save(tmp_path / "rows.npy", np.column_stack([x, x @ [1, -1]]))
+
+    def doubt(inputs):
+        data = {"file": tmp_path / "rows.npy", "inputs": inputs, "targets": [2]}
+        study = {"layers": [2, 1], "theta": [1, -1, 0], "batch": 4, "data": data}
+        return fixloop.sweep(study).rows[0]["model_doubt"]
+
+    assert doubt([0, 1]) is None
+    assert "no better than guessing" in doubt([1, 0])

@@ -81,11 +81,20 @@ def _cautions(rows: Sequence[Row]) -> Finding | None:
         for what, chosen in (*_stream_cautions(rows), *_setting_cautions(rows))
         if chosen
     ]
-    lines = ["Some runs need a second look."] if table else []
+    lines = [*_model_doubts(rows), *(["Some runs need a second look."] if table else [])]
     if dropped := max(row["dropped_rows"] or 0 for row in rows):
         lines.append(f"Rows of the data file dropped for a missing value: {dropped:,}.")
     header = ("what happened", "runs", "the first") if table else ()
     return Finding("What needs care?", "\n".join(lines), header, table) if lines else None
+
+
+def _model_doubts(rows: Sequence[Row]) -> list[str]:
+    """The first doubt, with its run's name unless all runs share it."""
+    doubted = [row for row in rows if row.get("model_doubt")]
+    if not doubted:
+        return []
+    is_shared = len({row.get("model_doubt") for row in rows}) == 1
+    return [doubted[0]["model_doubt"] + ("." if is_shared else f" (in {doubted[0]['name']}).")]
 
 
 def _stream_cautions(rows: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:

@@ -14,6 +14,7 @@ from fixloop.formats.precision import Precision
 from fixloop.program.program import Program
 from fixloop.studies.axes import label
 from fixloop.studies.constant_scale import ConstantScale
+from fixloop.studies.model_fit import model_doubt
 from fixloop.studies.plan import Plan
 from fixloop.studies.results import Row
 from fixloop.studies.study import Cell
@@ -61,6 +62,7 @@ COLUMNS = (
     "depth",
     "dropped_rows",
     "passes",
+    "model_doubt",
     "evidence",
     "error",
 )
@@ -109,6 +111,7 @@ def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aft
         "depth": len(plan.loop.layers) - 1,
         "dropped_rows": cell.file.dropped if cell.file else None,
         "passes": plan.steps * plan.loop.batch / len(plan.data.stream) if cell.file else None,
+        "model_doubt": model_doubt(plan, seen.verdict == "recovered"),
         "evidence": seen.sentence(),
     }
 

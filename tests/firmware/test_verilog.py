@@ -205,3 +205,15 @@ def test_the_gates_that_yosys_makes_give_the_same_bits(tmp_path):
     script = "synth -top learner; write_verilog -noattr gates.v"
     subprocess.run(["yosys", "-q", "-p", script, "learner.v"], cwd=tmp_path, check=True)
     assert printed_with_stalls(tmp_path, "gates.v") == expected
+
+
+def test_the_module_says_how_its_inputs_were_scaled(tmp_path):
+    scaling = {"input_offset": [1480.0], "input_divisor": [12.5]}
+    export(
+        replace(make_job(**TINY, controller="none"), scaling=scaling),
+        tmp_path / "rtl",
+        language="verilog",
+    )
+    comment = (tmp_path / "rtl/learner.v").read_text().partition("module learner")[0]
+    assert "(raw - offset) / divisor" in comment
+    assert "//   input_offset: 1480.0\n//   input_divisor: 12.5\n" in comment

@@ -17,16 +17,19 @@ def verilog_sources(design: Design, job: Job, export: str = "") -> dict[str, str
     design = design.without_monitors()
     check_size(design.program)
     formats = {place: entry.format for place, entry in trace_table(job.loop).items()}
-    return rendered(Circuit(design, formats, job.cast().theta), job.name, export)
+    return rendered(Circuit(design, formats, job.cast().theta), job.name, export, job.scaling)
 
 
-def rendered(circuit: Circuit, name: str, export: str = "") -> dict[str, str]:
+def rendered(
+    circuit: Circuit, name: str, export: str = "", scaling: dict[str, list[float]] | None = None
+) -> dict[str, str]:
     weights = [it for state in circuit.theta for it in state.registers]
     lows, highs = zip(*(it.format.codes for it in circuit.theta), strict=True)
     sections = groupby(circuit.wires, lambda wire: wire.section)
     details = vars(circuit) | {
         "name": name,
         "export": export,
+        "scaling": scaling,
         "weights": weights,
         "sections": [(section, list(wires)) for section, wires in sections],
         "taken": Signal(0, circuit.batch),

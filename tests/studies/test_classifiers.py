@@ -62,13 +62,16 @@ def test_a_gap_drops_its_row_and_a_numeric_mark_is_no_label(recording):
             {"outputs": 2},
             r"modes.csv: has 3 labels \('idle', 'run fast', 'walk'\), but .* 2 outputs",
         ),
-        ({"classes": ["walk", "idle", "run"]}, "data.classes lacks the label 'run fast'"),
+        (
+            {"classes": ["walk", "idle", "run"]},
+            "data.classes lacks the label 'run fast', first in full row 1;",
+        ),
         ({"classes": ["walk", "idle"]}, "an output for each of the 2 classes"),
         ({"classes": ["walk", "walk", "idle"]}, "a label twice"),
         ({"classes": 3}, "expected true or a list"),
         ({"outputs": 1}, "two or more classes"),
         ({"classes": False, "outputs": 1}, "is not a number"),
-        ({"taps": 2}, "with 2 taps; it must begin with 4"),
+        ({"taps": 2}, "with 2 taps; .* begin with 4"),
     ],
 )
 def test_labels_and_taps_that_do_not_fit_are_refused(recording, keys, cause):

@@ -94,3 +94,17 @@ def test_a_regression_on_swapped_columns_is_doubted(tmp_path):
 
     assert doubt([0, 1]) is None
     assert "no better than guessing" in doubt([1, 0])
+
+
+@pytest.mark.parametrize(
+    ("changes", "labels", "cause"),
+    [
+        ({"loss": "mse"}, CLASSES, r"'mode'.* holds text; .* loss = \"cross_entropy\""),
+        ({"loss": "mse"}, [0, 1, 2], r"3 outputs, but data names 1 target column; .*cross_entropy"),
+        ({"data.inputs": ["a"]}, CLASSES, r"begins with 2 inputs, but data names 1 input column"),
+    ],
+)
+def test_columns_that_do_not_fit_the_model_get_the_right_remedy(study, changes, labels, cause):
+    recording(study["data"]["file"], labels)
+    with pytest.raises(InputError, match=cause):
+        load_study(study, changes)

@@ -18,6 +18,9 @@ _GROUPED = {  # by decimal mark
 # A true minus, spaces that group digits, and the underscore that only Python allows.
 _FOR_FLOAT = str.maketrans("−,_", "-.?", "\u00a0\u202f")
 _MARK_THE_GAP = "if it marks a gap, add it to data.missing"
+_LEARN_THE_CLASSES = (
+    'the column holds text; if these are the classes to learn, set loss = "cross_entropy"'
+)
 
 Place = Callable[[int], str]  # says where a cell is, given its index
 
@@ -42,7 +45,7 @@ class Numbers:
             cells = [cell.replace(other, "") if grouped(cell) else cell for cell in cells]
         if (values := _floats(cells)) is None:
             at = next(at for at, cell in enumerate(cells) if _floats([cell]) is None)
-            raise _refusal(cells[at], place(at))
+            raise _refusal(cells[at], place(at), cells)
         for mark in filter("".join(cells).__contains__, ".,"):
             self._note_mark(mark, cells, place)
         return values
@@ -82,9 +85,17 @@ def _floats(cells: Sequence[str]) -> Floats | None:
     return values if np.isfinite(values).sum() + cells.count("") == len(cells) else None
 
 
-def _refusal(cell: str, place: str) -> FixableError:
+def _refusal(cell: str, place: str, column: Sequence[str]) -> FixableError:
     if re.fullmatch(r"(?i)[-+]?(nan|inf(inity)?|[\d.,]+e\+?\d{3,})", cell):
         return FixableError(f"{place} is not finite", _MARK_THE_GAP)
+    if _holds_words(column):
+        return FixableError(f"{place} is not a number", _LEARN_THE_CLASSES)
     fixes = [f'set data.decimal = "{it}"' for it in ".," if _GROUPED[it].fullmatch(cell)]
     fix = fixes[0] if fixes else f"{_MARK_THE_GAP}; if the row holds units or totals, remove it"
     return FixableError(f"{place} is not a number", fix)
+
+
+def _holds_words(column: Sequence[str]) -> bool:
+    """Several different cells, each beginning with a letter, are no marks of gaps."""
+    texts = set(column) - {""}
+    return len(texts) > 1 and all(text[0].isalpha() for text in texts)

@@ -37,7 +37,11 @@ def labelled(
     classes = tuple(given) or _classes_of(found, outputs)
     output_of = {str(_number(label)): output for output, label in enumerate(classes)}
     if strays := [label for label in found if str(label) not in output_of]:
-        raise InputError(f"data.classes lacks the {_listed(strays)}; add each, or mark it missing")
+        row = np.flatnonzero(places == found.index(strays[0]))[0] + 1
+        raise InputError(
+            f"data.classes lacks the {_listed(strays)}, first in full row {row:,}; "
+            "correct it, add it to data.classes, or add it to data.missing"
+        )
     return one_hot(np.array([output_of[str(it)] for it in found])[places], outputs), classes
 
 

@@ -265,13 +265,25 @@ def _check_pretraining_size(layers: tuple[int, ...], bias: bool, batch: int) -> 
 
 def _check_columns(recipe: Recipe, file: FileRows) -> None:
     (_, columns), (_, targets), taps = file.samples.x.shape, file.samples.y.shape, recipe.data.taps
-    inputs, outputs = columns * taps, recipe.layers[-1] if recipe.data.classes else targets
-    if (inputs, outputs) != (recipe.layers[0], recipe.layers[-1]):
+    inputs, *_, outputs = recipe.layers
+    if inputs != columns * taps:
         raise InputError(
-            f"layers is {list(recipe.layers)}, but data names {columns} input and {targets} target "
-            f"columns{f', with {taps} taps' * (taps > 1)}; "
-            f"it must begin with {inputs} and end with {outputs}"
+            f"the network begins with {_counted(inputs, 'input')}, but data names "
+            f"{_counted(columns, 'input column')}{f', with {taps} taps' * (taps > 1)}; "
+            f"change data.inputs, or let layers begin with {columns * taps}"
         )
+    if outputs != targets and not recipe.data.classes:
+        remedy = f"change data.targets, or let layers end with {targets}"
+        raise InputError(
+            f"the network ends with {_counted(outputs, 'output')}, but data names "
+            f"{_counted(targets, 'target column')}; {remedy}"
+            + '; for a classifier, set loss = "cross_entropy"'
+            * (targets == 1)
+        )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _data(recipe: Recipe, file: FileRows | None, seed: int) -> Data:

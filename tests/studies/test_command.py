@@ -220,3 +220,12 @@ def test_a_stopped_study_says_how_to_go_on(no_page, monkeypatch, keep, status):
     done = Path("results/study", JOURNAL).read_text().count("\n")
     assert f"Resuming: {done} of 2 runs were already done." in run(*arguments).stderr
     assert validate("results").unfinished == []
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_output_in_a_narrow_encoding_escapes_what_it_cannot_show(tmp_path, encoding):
+    (tmp_path / "s.toml").write_text('name = "ηλ"\nlayers = [2, 1]\nsteps = 20\n', "utf-8")
+    arguments = ["run", str(tmp_path / "s.toml"), "--out", str(tmp_path / "out")]
+    result = CliRunner(charset=encoding).invoke(main, arguments)
+    assert result.exit_code == 0, result.exception
+    assert r"\u03b7\u03bb-seed1" in result.stdout

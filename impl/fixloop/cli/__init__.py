@@ -5,6 +5,8 @@ Subcommands import the product inside their function, which keeps `--help` fast.
 
 import atexit
 import gc
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -48,6 +50,8 @@ def main() -> None:
 
     Exit status is 0 for done, 1 for a failed check and 2 for bad input.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack η
     # Commands make few cycles, and looking for them among the libraries' objects takes long.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -123,11 +123,23 @@ def fitted(scaling: str, column: Row, pretraining_rows: int) -> tuple[float, flo
     if scaling == "none":
         return 0.0, 1.0
     first = column[:pretraining_rows] or column
+    if scaling == "power_of_two":
+        return 0.0, full_scale(first if any(first) else column)
     if min(first) == max(first):
         return first[0], late_divisor(scaling, column)
     if scaling == "standard":
         return statistics.mean(first), statistics.pstdev(first)
     return min(first), max(first) - min(first)
+
+
+def full_scale(values: Row) -> float:
+    """DRIFT-7: the least power of two that no magnitude exceeds."""
+    peak, power = max(map(abs, values)) or 1.0, 1.0
+    while power < peak:
+        power *= 2
+    while power / 2 >= peak:
+        power /= 2
+    return power
 
 
 def late_divisor(scaling: str, column: Row) -> float:
@@ -196,8 +208,11 @@ def pretrains(study: Mapping[str, Any]) -> bool:
 
 
 def scaling_of(study: Mapping[str, Any]) -> str:
-    """DRIFT-8."""
-    return str(study["data"].get("scaling", "none" if gives_model(study) else "standard"))
+    """DRIFT-8 and DRIFT-9."""
+    datapath = study.get("datapath")
+    name = datapath["name"] if isinstance(datapath, Mapping) else datapath
+    default = "power_of_two" if name == "lms" and study["data"].get("taps", 1) > 1 else "standard"
+    return str(study["data"].get("scaling", "none" if gives_model(study) else default))
 
 
 def pretraining_rows(study: Mapping[str, Any]) -> int:

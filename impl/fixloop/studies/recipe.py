@@ -114,6 +114,16 @@ class Recipe(LearnerSettings):
 
     @field_validator("data")
     @classmethod
+    def _keep_the_codes_of_a_filter(cls, data: DataSettings, info: ValidationInfo) -> DataSettings:
+        """DRIFT-9: a filter's hardware neither removes a mean nor divides."""
+        datapath = info.data.get("datapath")
+        is_lms = (datapath.get("name") if isinstance(datapath, dict) else datapath) == "lms"
+        if is_lms and data.file and data.taps > 1 and "scaling" not in data.model_fields_set:
+            return data.model_copy(update={"scaling": "power_of_two"})
+        return data
+
+    @field_validator("data")
+    @classmethod
     def _suit_a_classifier(cls, data: DataSettings, info: ValidationInfo) -> DataSettings:
         if not (data.classes or info.data.get("loss") == "cross_entropy"):
             return data

@@ -20,6 +20,8 @@ class Scaling:
         """Fit on the first `rows` rows, or on all if that is 0."""
         if method == "none":
             return cls(np.zeros(values.shape[1]), np.ones(values.shape[1]))
+        if method == "power_of_two":
+            return cls(np.zeros(values.shape[1]), _full_scale(values, rows))
         # Dividing by a power of two changes no digit, and keeps squares inside binary64.
         unit = np.ldexp(1.0, np.frexp(abs(values).max(axis=0))[1].clip(max=1023))
         offset, divisor = _fit(values / unit, rows, standard=method == "standard")
@@ -31,6 +33,14 @@ class Scaling:
 
     def __call__(self, values: Floats) -> Floats:
         return (values - self.offset) / self.divisor
+
+
+def _full_scale(values: Floats, rows: int) -> Floats:
+    """For each column, the least power of two that no magnitude exceeds."""
+    early_peak = abs(values[: rows or None]).max(axis=0)
+    fraction, exponent = np.frexp(np.where(early_peak > 0, early_peak, abs(values).max(axis=0)))
+    power: Floats = np.ldexp(1.0, (exponent - (fraction == 0.5)).clip(max=1023))
+    return power
 
 
 def _fit(values: Floats, rows: int, standard: bool) -> tuple[Floats, Floats]:

@@ -93,7 +93,7 @@ class DataSettings(Settings):
     targets: _Columns = ()
     missing: Annotated[tuple[StrictStr | float, ...], BeforeValidator(listed)] = ()
     decimal: Literal[".", ","] | None = None
-    scaling: Literal["standard", "minmax", "none"] = "standard"
+    scaling: Literal["standard", "minmax", "power_of_two", "none"] = "standard"
     target_delay: NonNegativeInt = 0
 
     @model_validator(mode="after")

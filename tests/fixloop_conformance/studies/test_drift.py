@@ -136,7 +136,7 @@ def readings():
 
 
 @clause("DRIFT-6", "DRIFT-7")
-@pytest.mark.parametrize("scaling", ["standard", "minmax", "none"])
+@pytest.mark.parametrize("scaling", ["standard", "minmax", "power_of_two", "none"])
 @pytest.mark.parametrize("rows", [0, 7])
 def test_a_files_readings_drift_and_are_then_scaled(subject, scaling, rows):
     drift = [

@@ -39,6 +39,19 @@ def test_taps_share_their_columns_scaling_and_drift_one_by_one(subject, skipped)
         assert_as_the_oracle(subject, study | {"data": data})
 
 
+@clause("DRIFT-7", "DRIFT-9")
+@pytest.mark.parametrize("datapath", ["lms", {"name": "lms", "leak": 0.5}])
+@pytest.mark.parametrize("skipped", [0, 1])
+def test_an_lms_filter_sees_its_codes_with_only_the_binary_point_moved(subject, datapath, skipped):
+    study = {"layers": [2, 1], "datapath": datapath, "batch": 1}
+    with data_file(np.array([[0, 3], [-512, -1], [300, 1], [77, -3.0]])) as data:
+        study |= {"data": data | {"taps": 2}, "pretraining": {"rows": skipped, "steps": 0}}
+        x, y = seen(subject, study)
+        assert_as_the_oracle(subject, study)
+    assert np.multiply(x, 512).tolist() == [[0, 0], [-512, 0], [300, -512], [77, 300]][skipped:]
+    assert np.multiply(y, 4).tolist() == [[3], [-1], [1], [-3]][skipped:]
+
+
 @clause("DRIFT-10")
 @pytest.mark.parametrize(
     ("labels", "classes", "expected"),

@@ -105,9 +105,11 @@ class Places:
             parts.append(
                 layout.counts + np.arange(layout.lowered.slot_count * (shuffled is not None))
             )
-            places = self._records[nodes, shuffled] = self._joined(parts)
+            places = self._joined(parts)
             runs = places[: len(places) // RUN * RUN].reshape(-1, RUN)
             runs[(np.diff(runs) == 1).all(axis=1), 0] ^= -1
+            # Never replace a table: another thread may already have taken its address.
+            self._records.setdefault((nodes, shuffled), places)
         return self._records[nodes, shuffled]
 
     @staticmethod

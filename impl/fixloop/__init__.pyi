@@ -1,4 +1,6 @@
 from .errors import InputError as InputError
+from .firmware.checking.checking import check as check
+from .firmware.checking.testing import assert_firmware as assert_firmware
 from .formats.quantize import quantize as quantize
 from .gate.gate import Gate as Gate
 from .learners.controllers.custom import Controller as Controller

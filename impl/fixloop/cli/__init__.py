@@ -14,7 +14,18 @@ import click
 
 from fixloop.errors import InputError
 
-COMMANDS = ("run", "size", "validate", "diff", "conform", "export", "verify", "gate", "feedback")
+COMMANDS = (
+    "run",
+    "size",
+    "validate",
+    "diff",
+    "conform",
+    "export",
+    "verify",
+    "check",
+    "gate",
+    "feedback",
+)
 
 
 class _BadInput(click.ClickException):

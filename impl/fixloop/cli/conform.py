@@ -4,11 +4,15 @@ from pathlib import Path
 
 import click
 
+from fixloop.cli.check import DEFAULT_OUT, run_check
 from fixloop.cli.console import exit_unless, print_json, print_report_path
 from fixloop.cli.options import (
     PATH,
     json_option,
 )
+from fixloop.errors import InputError
+
+_EFFORTS = {"quick": 0.3, "default": 1.0, "deep": 6.0}
 
 
 @click.command("conform", short_help="Hold an implementation to the specification.")
@@ -48,6 +52,13 @@ from fixloop.cli.options import (
     type=click.Choice(["core", "studies", "experiments"]),
     help="Test only this group. May be repeated.  [default: those that the subject serves]",
 )
+@click.option(
+    "--design",
+    metavar="DIR",
+    type=PATH,
+    help="Test COMMAND on the one design of this exported folder, as `fixloop check` does.",
+)
+@click.argument("device", metavar="[-- COMMAND...]", nargs=-1)
 @json_option
 def command(
     impl: str,
@@ -56,6 +67,8 @@ def command(
     seed: int,
     clauses: tuple[str, ...],
     groups: tuple[str, ...],
+    design: Path | None,
+    device: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Run the conformance suite through pytest, and give each clause a status.
@@ -67,6 +80,14 @@ def command(
     from fixloop.conformance.session import Request, run_suite
     from fixloop.conformance.summary import summary_lines
 
+    if design or device:
+        if not (design and device) or impl != "builtin" or clauses or groups:
+            raise InputError(
+                "--design DIR goes with -- COMMAND, and with no --impl, --clause or --group"
+            )
+        out, effort = folder or DEFAULT_OUT, _EFFORTS[profile]
+        run_check(design, device, out, as_json, "origin", seed=seed, effort=effort)
+        return
     request = Request(impl, profile, seed)
     previous = previous_report(folder) if folder else None
     chosen = [f"--clause={name}" for name in clauses]

@@ -100,12 +100,15 @@ def cast(value: Value, format: Format) -> tuple[Value, Mask | None]:
     """PROGRAM-4: the result, and where it overflowed."""
     if format.is_float:
         return Value(cast_floats(binary64(value), format)[0], True), None
-    if value.array.dtype == object or (value.unrounded and _rounding_may_matter(value, format)):
-        floats = each(lambda exact: stand_in(exact, format), unrounded(value)).astype(float)
-    else:
-        floats = finite(value.array) if value.floating else value.array
-    result, overflowed = cast_floats(floats, format)
+    result, overflowed = cast_floats(castable(value, format), format)
     return Value(result, False, ranges.of_format(format)), overflowed
+
+
+def castable(value: Value, format: Format) -> Floats:
+    """Binary64 numbers that cast to this fixed-point format as the value does."""
+    if value.array.dtype == object or (value.unrounded and _rounding_may_matter(value, format)):
+        return each(lambda exact: stand_in(exact, format), unrounded(value)).astype(float)
+    return finite(value.array) if value.floating else value.array
 
 
 def _rounding_may_matter(value: Value, format: Format) -> bool:

@@ -1,0 +1,91 @@
+"""Gives each lane the fault of one bin, and notes how near the lane came to that bin."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fixloop.firmware.checking.bins import Bin
+from fixloop.firmware.checking.corners import Corner, cells
+from fixloop.formats.arrays import Floats
+
+Numbers = NDArray[np.int64]
+_FAR = 1e300
+
+
+class Faults:
+    """`aims` has the number of a bin for each lane, in rising order. No bins means no faults."""
+
+    def __init__(self, bins: Sequence[Bin], aims: Numbers) -> None:
+        self.lanes = len(aims)
+        self.acted = np.zeros(self.lanes, bool)
+        """Whether the fault has changed the result of one of its own operations."""
+        self.gap = np.full(self.lanes, _FAR)
+        """From the nearest value to the corner. It is negative if the value is too small."""
+        self._at: dict[int, list[tuple[Bin, slice]]] = defaultdict(list)
+        numbers, starts, counts = np.unique(aims, return_index=True, return_counts=True)
+        for number, start, count in zip(numbers, starts, counts, strict=True) if bins else ():
+            self._at[bins[number].node].append((bins[number], slice(start, start + count)))
+
+    def aims_at(self, node: int) -> bool:
+        return node in self._at
+
+    def unit(self, node: int) -> float:
+        return self._at[node][0][0].unit
+
+    def cast(
+        self, node: int, parts: Sequence[str], given: Floats, right: Floats, lsb: float, wanted: Any
+    ) -> Floats:
+        """The result of a cast with the faults in it. `right` may be overwritten."""
+        aimed = [it for it in self._at.get(node, ()) if not it[0].part or it[0].part in parts]
+        if not aimed:
+            return right
+        given = self._in_each_lane(given)
+        result = right if right.shape == given.shape else self._in_each_lane(right).copy()
+        for (_, _, corner, *_), lanes in aimed:
+            values, codes = given[..., lanes] / lsb, result[..., lanes] / lsb
+            if wanted is not True:
+                values = np.where(self._in_each_lane(wanted)[..., lanes], values, np.nan)
+            its_cells = cells(values)
+            if corner.mistake and (inside := corner.holds(its_cells)).any():
+                wrong = np.where(
+                    inside, corner.mistake(np.where(inside, its_cells, 0), codes), codes
+                )
+                self.acted[lanes] |= (wrong != codes).any(axis=(0, 1))
+                result[..., lanes] = wrong * lsb
+            self._approach(corner, values, lanes)
+        return result
+
+    def choice(self, node: int, deciding: Floats, matters: np.ndarray) -> np.ndarray:
+        """Where a node that chooses gives its wrong result."""
+        matters = self._in_each_lane(matters)
+        deciding, acts = np.broadcast_to(deciding, matters.shape), np.zeros(matters.shape, bool)
+        for (_, _, corner, *_), lanes in self._at[node]:
+            acts[..., lanes] = corner.holds(deciding[..., lanes]) & matters[..., lanes]
+            self._approach(corner, deciding[..., lanes], lanes)
+        self.acted |= acts.any(axis=(0, 1))
+        return acts
+
+    def _in_each_lane(self, array: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(array, (*array.shape[:2], self.lanes))
+
+    def _approach(self, corner: Corner, values: Floats, lanes: slice) -> None:
+        if self.acted[lanes].all():
+            return
+        gaps = _gaps(corner, values.reshape(-1, values.shape[-1]))
+        gaps = np.vstack([self.gap[lanes], np.where(np.isnan(gaps), _FAR, gaps)])
+        self.gap[lanes] = gaps[abs(gaps).argmin(axis=0), np.arange(gaps.shape[1])]
+
+
+def _gaps(corner: Corner, values: Floats) -> Floats:
+    gaps: Floats = values - np.minimum(np.maximum(values, corner.low), corner.high)
+    if len(corner.remainders) != 1:
+        return gaps
+    # A tie's lowest bit is worth half an LSB, and scaling a factor moves that bit.
+    mantissas, exponents = np.frexp(np.nan_to_num(values))
+    bits = (mantissas * 2.0**53).astype(np.int64)
+    places = np.log2(bits & -bits) + exponents - 53
+    return abs(gaps) + np.where(bits == 0, math.inf, abs(places + 1) / 64)

@@ -106,6 +106,8 @@ def _stream_cautions(rows: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:
         "and twice the frozen model's worst",
         [row for row in rows if is_recovered(row) and _overshot(row)],
     )
+    late = [row for row in rows if is_recovered(row) and _missed_for_long(row)]
+    yield "met the goal in the end, but missed it for over a quarter of the file", late
     worse = [row for row in rows if row["worse_than_frozen"] and row["verdict"] != "diverged"]
     yield "ended worse than never learning", worse
     mild = [row for row in rows if row["mild_drift"] and is_recovered(row)]
@@ -123,6 +125,10 @@ def _setting_cautions(rows: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:
         yield f"kept α at one value: the first {flag}", constant
     clipped = [row for row in rows if row["batch_accumulator_binds"]]
     yield "had gradients clipped by the batch accumulator", clipped
+
+
+def _missed_for_long(row: Row) -> bool:
+    return bool(row["passes"]) and 4 * (row["recovery_steps"] or 0) > row["steps_done"]
 
 
 def _overshot(row: Row) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from fixloop.formats.precision import Precision
 from fixloop.program.program import Program
+from fixloop.studies.alignment import delay_doubt
 from fixloop.studies.axes import label
 from fixloop.studies.constant_scale import ConstantScale
 from fixloop.studies.model_fit import model_doubt
@@ -111,7 +112,7 @@ def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aft
         "depth": len(plan.loop.layers) - 1,
         "dropped_rows": cell.file.dropped if cell.file else None,
         "passes": plan.steps * plan.loop.batch / len(plan.data.stream) if cell.file else None,
-        "model_doubt": model_doubt(plan, seen.verdict == "recovered"),
+        "model_doubt": model_doubt(plan, seen.verdict == "recovered") or delay_doubt(plan),
         "evidence": seen.sentence(),
     }
 

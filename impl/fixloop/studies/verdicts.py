@@ -129,6 +129,7 @@ class Evidence:
             self._outcome(),
             self._blow_up(),
             self._cause(),
+            self._burst_remark(),
             self._harm_remark(),
             self._drift_remark(),
             self._accumulator_remark(),
@@ -212,6 +213,12 @@ class Evidence:
                 way = f"travelled {self.path:.3g} and ended {self.distance:.3g} away"
                 return f"in {last} the parameters {way}"
         return ""
+
+    def _burst_remark(self) -> str:
+        """Nothing else tells of a change in a file that was over before its end."""
+        if self.verdict != "recovered" or self.held_out_error is not None or not self.longest_miss:
+            return ""
+        return f"on the way it missed the goal for {self.longest_miss:,} steps in a row"
 
     def _harm_remark(self) -> str:
         worse = self.worse_than_frozen and not self.stopped

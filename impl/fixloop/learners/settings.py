@@ -78,7 +78,8 @@ class LearnerSettings(Settings):
     @property
     def learner_keys(self) -> dict[str, Any]:
         """These settings alone, of a class that has more."""
-        return {key: getattr(self, key) for key in _DEFAULTS}
+        own = vars(self)
+        return {key: own[key] for key in _DEFAULTS}
 
     @property
     def activations(self) -> tuple[Activation | None, ...]:
@@ -89,7 +90,8 @@ class LearnerSettings(Settings):
     @property
     def variations(self) -> dict[str, Any]:
         """The settings that a datapath may lack, where they differ from the default."""
-        given = {key: it for key in _OPTIONAL if (it := getattr(self, key)) is not _DEFAULTS[key]}
+        own = vars(self)
+        given = {key: own[key] for key in _OPTIONAL if own[key] is not _DEFAULTS[key]}
         if "activation" in given and all(it == RELU for it in self.activations[:-1]):
             del given["activation"]
         return {key: it for key, it in given.items() if it != _DEFAULTS[key]}

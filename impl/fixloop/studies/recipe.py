@@ -88,7 +88,7 @@ class Recipe(LearnerSettings):
         for name, section in SECTIONS.items():
             inner = given.get(name) if isinstance(given, dict) else None
             for key in inner if isinstance(inner, dict) else ():
-                if key not in section.model_fields and key in (*cls.model_fields, "seeds"):
+                if key not in section.__pydantic_fields__ and key in (*cls.model_fields, "seeds"):
                     raise InputError(f"{key} is under [{name}]; move it above the first [header]")
         return given
 

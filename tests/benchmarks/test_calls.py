@@ -16,7 +16,13 @@ from fixloop.studies.study import DEFAULT_RUN
 from fixloop_oracle.learner import train as oracle_train
 
 FORMAT = "ap_fixed<16,6,AP_RND,AP_SAT>"
-TINY_RUN = "fixloop.train([[1.0]], [[1.0]], layers=[1, 1], theta=[0, 0], steps=1)"
+FIRST_RUN = """
+import fixloop
+run = fixloop.train(
+    [[0.5] * 4], [[1.0] * 2], layers=[4, 8, 2], precision="wide", controller="streaming_throttle"
+)
+print(run.steps)
+"""
 
 
 def python(*arguments, status=0, **environment):
@@ -40,22 +46,25 @@ def test_tiny_train(benchmark, one_core):
     case = Case("wide", (4, 8, 2), 1)
     x, y, theta = case.data()
     keywords = {"theta": theta, "steps": 10, **case.settings}
-    run = benchmark.pedantic(fixloop.train, (x[:10], y[:10]), keywords, rounds=200, warmup_rounds=1)
-    benchmark.extra_info["target_seconds"] = 1e-3
+    run = benchmark.pedantic(
+        fixloop.train, (x[:10], y[:10]), keywords, rounds=500, warmup_rounds=50
+    )
+    benchmark.extra_info["target_seconds"] = 129e-6  # as release 0.1.0
     assert len(run.log["loss"]) == 10
 
 
 def test_first_compile(benchmark, tmp_path):
-    """The first `train` after installing, which compiles the engine."""
-    script = ("-c", f"import fixloop; {TINY_RUN}")
-    benchmark.pedantic(python, script, {"FIXLOOP_CACHE_DIR": str(tmp_path)}, rounds=1)
-    assert any(tmp_path.rglob("*.nbc"))
+    """The first `train` after installing, with its imports and compiling: 4-8-2, 1,000 steps."""
+    cache = {"FIXLOOP_CACHE_DIR": str(tmp_path)}
+    assert benchmark.pedantic(python, ("-c", FIRST_RUN), cache, rounds=1).stdout == "1000\n"
+    benchmark.extra_info["target_seconds"] = 5
+    assert any(path.stat().st_size for path in tmp_path.glob("*/*"))
 
 
 def test_later_start(benchmark):
-    """A new process up to the end of its first `train`, from the cache."""
-    script = ("-c", f"import fixloop; print({TINY_RUN}.steps)")
-    assert benchmark.pedantic(python, script, rounds=3, warmup_rounds=1).stdout == "1\n"
+    """A new process up to the end of that `train`, from the cache."""
+    done = benchmark.pedantic(python, ("-c", FIRST_RUN), rounds=3, warmup_rounds=1)
+    assert done.stdout == "1000\n"
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ import pytest
 from fixloop.cores import available_cores
 
 MAP = Path(__file__).parents[2] / "examples" / "stability_map.toml"
+# What release 0.1.0 took, with its cache warm, on the two cores that the report is made on.
+STUDY_SECONDS_BEFORE, MAP_SECONDS_BEFORE = 6.74, 5.18
 MODEL = 'layers = [4, 8, 2]\nprecision = "wide"\ncontroller = "dynamic_global_throttle"\n'
 # The page is timed elsewhere. Here it would hide how the runs scale.
 WITHOUT_THE_PAGE = """
@@ -49,24 +51,30 @@ def fixloop_run(tmp_path):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _compiled():
-    cost_of("-c", "import fixloop; fixloop.train([[0]], [[0]], layers=[1, 1], steps=1)")
+def _own_cache(tmp_path_factory):
+    """It starts empty, so what each study compiles is the same on every machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FIXLOOP_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 def test_built_in_study(benchmark, fixloop_run, tmp_path):
     """`fixloop run`: the built-in study, with its logs and report."""
+    cold = fixloop_run()
     cost = benchmark.pedantic(fixloop_run, rounds=1)
     disk = sum(path.stat().st_size for path in (tmp_path / "out").rglob("*")) / 1e6
     note = f"{cost.megabytes:.0f} MB in the largest process, {disk:.0f} MB of disk"
-    benchmark.extra_info |= {"target_seconds": 30, "note": note}
+    note += f"; {cold.seconds:.1f} s with an empty cache"
+    benchmark.extra_info |= {"target_seconds": STUDY_SECONDS_BEFORE / 2, "note": note}
     assert disk < 200
     assert cost.megabytes < 1000 / 3  # the command and two workers
 
 
 def test_map(benchmark, fixloop_run, tmp_path):
     """`fixloop run`: a 41 × 41 map for three controllers, 1,000 steps each, with its report."""
+    note = f"{fixloop_run(MAP).seconds:.1f} s with an empty cache"
     benchmark.pedantic(fixloop_run, (MAP,), rounds=1)
-    benchmark.extra_info["target_seconds"] = 15
+    benchmark.extra_info |= {"target_seconds": MAP_SECONDS_BEFORE / 2, "note": note}
     assert len((tmp_path / "out" / "summary.csv").read_bytes().splitlines()) == 1 + 41 * 41 * 3
 
 
@@ -99,6 +107,7 @@ def test_ten_times_the_job(benchmark, fixloop_run, tmp_path, thing, count):
     """`fixloop run`: {count:,} {thing}."""
     study = tmp_path / "study.toml"
     study.write_text(study_of(thing, count // 10, tmp_path))
+    fixloop_run(study)  # compiles
     small = fixloop_run(study)
     study.write_text(study_of(thing, count, tmp_path))
     large = benchmark.pedantic(fixloop_run, (study,), rounds=1)

@@ -28,3 +28,15 @@ def test_chunks_give_the_same_answer_after_many_other_values():
     for chunk in np.array_split(scales, 500):
         counter.add(chunk)
     assert counter.constant() == constant_scale(scales) == ConstantScale(0.125, 400_000 / 403_000)
+
+
+@pytest.mark.parametrize("others", [9, 10])
+def test_ruling_out_early_changes_no_answer(others):
+    scales = np.full(1000, 0.5)
+    scales[1 : 2 * others : 2] = 0.25
+    counter = ScaleCounter(len(scales))
+    counter.add(scales[:100])
+    assert counter.is_ruled_out == (others == 10)
+    counter.add(scales[100:])
+    assert counter.constant() == constant_scale(scales)
+    assert (counter.constant() is None) == (others == 10)

@@ -5,8 +5,7 @@ Each page runs in order, in a new folder that holds a copy of examples/:
 - A block whose first line is a comment with a file's name is saved under that name.
 - Any other `python` block is executed.
 - Each `$` line of a `console` block is run, and must print the lines shown under it. There, `...`
-  stands for any text. By default a block ends at its first command that is not fixloop's, and the
-  nightly run takes the compilers and simulators too.
+  stands for any text. A block that builds or runs firmware is left to the nightly run.
 """
 
 import os
@@ -26,6 +25,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|console|toml|cpp)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?:#|//) (\S+\.(?:toml|py|cpp))\n")
+FIRMWARE = re.compile(r"^\$ (?!fixloop )|^\$ fixloop check ", re.MULTILINE)
 
 
 def text_of(page):
@@ -51,22 +51,18 @@ def run_in_shell(command):
     return result.returncode, result.stdout + result.stderr
 
 
-def run_console(block, with_shell):
+def run_console(block):
     for example in re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
         command, *shown = example.splitlines()
-        if command.startswith("fixloop "):
-            status, output = run_fixloop(command)
-        elif with_shell:
-            status, output = run_in_shell(command)
-        else:
-            return
+        run = run_fixloop if command.startswith("fixloop ") else run_in_shell
+        status, output = run(command)
         assert status == (1 if "# exits with 1" in command else 0), output
         for line in shown:
             for part in line.split("..."):
                 assert " ".join(part.split()) in " ".join(output.split()), f"{command}\n{output}"
 
 
-def run_page(page, with_shell):
+def run_page(page, with_firmware):
     shutil.copytree(ROOT / "examples", "examples")
     namespace = {}
     for language, block in BLOCK.findall(text_of(page)):
@@ -74,24 +70,24 @@ def run_page(page, with_shell):
             Path(name[1]).write_text(block, "utf-8")
         elif language == "python":
             exec(compile(block, str(page), "exec"), namespace)
-        elif language == "console":
-            run_console(block, with_shell)
+        elif language == "console" and (with_firmware or not FIRMWARE.search(block)):
+            run_console(block)
 
 
 @pages_with(r"```(python|console)\n")
 def test_examples_work_as_shown(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_page(page, with_shell=False)
+    run_page(page, with_firmware=False)
 
 
 @pytest.mark.nightly
 @pytest.mark.skipif(
     not (shutil.which("g++") and shutil.which("iverilog")), reason="needs g++ and Icarus Verilog"
 )
-@pages_with(r"\n\$ (?!fixloop )")
+@pages_with(FIRMWARE)
 def test_examples_that_build_firmware_work_as_shown(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_page(page, with_shell=True)
+    run_page(page, with_firmware=True)
 
 
 def anchors_of(page):

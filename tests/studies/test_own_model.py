@@ -108,3 +108,10 @@ def test_columns_that_do_not_fit_the_model_get_the_right_remedy(study, changes, 
     recording(study["data"]["file"], labels)
     with pytest.raises(InputError, match=cause):
         load_study(study, changes)
+
+
+def test_size_also_names_the_right_order_of_the_classes(study):
+    study["data"]["classes"] = ["idle", "walk", "run"]
+    sizing = fixloop.size(study | {"learning_rate": 1e-4}, seeds=1, workers=1)
+    assert sizing.status == "float_fails"
+    assert 'with data.classes = ["walk", "idle", "run"]' in sizing.message

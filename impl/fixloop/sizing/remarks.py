@@ -7,15 +7,18 @@ from fixloop.sizing.cases import Case
 from fixloop.sizing.design import Design
 from fixloop.sizing.judging import Attempt
 from fixloop.sizing.scope import Scope, setting_names
+from fixloop.studies.model_fit import model_doubt
 
 
 def float_failure(scope: Scope) -> str:
     first = scope.hopeless[0]
     assert first.evidence  # float is never refused
+    doubt = model_doubt(first.case.start.cell.plan(), recovered=False)
     return (
         f"Even float fails, in {len(scope.hopeless)} of {len(scope.cases)} runs, so word lengths "
         f"are not the problem. Seed {first.case.seed} ends {first.evidence.verdict}. "
         f"{first.evidence.sentence()} Change the controller, learning rate, steps or error target."
+        + (f" {doubt}." if doubt else "")
     )
 
 

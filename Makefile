@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test test-installs lint nightly bench ablation-report gate-report fault-report
+.PHONY: run test test-installs lint nightly bench ablation-report gate-report fault-report check-report
 
 # Always afresh, so that it works after any edit and shows what the code now does.
 run: $(VENV)/has-product
@@ -38,6 +38,9 @@ gate-report: $(VENV)/has-product
 
 fault-report: $(VENV)/has-tools
 	$(BIN)/python -m firmware.faults
+
+check-report: $(VENV)/has-tools
+	$(BIN)/python -m firmware.check_faults
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,5 +1,6 @@
 // A four-tap LMS filter that learns from one sample a clock. lms.toml gives its formats.
 // Samples and the error have 6 fraction bits. Weights, sums and updates have 8.
+`timescale 1ns / 1ps
 module lms (
   input clock,
   input load,             // take weights_in, in place of learning

@@ -41,9 +41,9 @@ class Filter:
 
 @cocotb.test()
 async def agrees_with_its_design(dut):
-    Clock(dut.clock, 2).start()
+    Clock(dut.clock, 10, "ns").start()
     await FallingEdge(dut.clock)
     design, out = os.environ["DESIGN"], os.environ["REPORT"]
-    report = await bridge(fixloop.check)(design, Filter(dut), out=out, effort=0.1)
+    report = await bridge(fixloop.check)(design, Filter(dut), out=out, effort=0.05)
     cocotb.log.info(report)
     assert report.passed

@@ -33,6 +33,7 @@ from fixloop.settings import Settings
 MAX_PRODUCTS = 20_000  # batch × parameters
 FIRST_STEPS = 101  # a prime, so that few periods of tracing end on the last step
 _RANDOM_CASES, _RANDOM_STEPS = 20, 12
+_SPARE_CASES = 150  # these counts are for an effort of 1
 
 Stage = Callable[[str], AbstractContextManager[Progress]]
 
@@ -146,7 +147,8 @@ class _Session:
 
     def _aimed(self, trials: Trials) -> Failure | None:
         with self.stage("Aiming at bins") as progress:
-            cases = covering(trials, search(trials, self._rng, self.options.effort, progress))
+            found = search(trials, self._rng, self.options.effort, progress)
+            cases = covering(trials, found, int(_SPARE_CASES * self.options.effort))
         self._searched = {number for _, bins in cases for number in bins}
         return self._run(cases)
 

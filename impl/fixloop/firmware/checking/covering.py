@@ -12,8 +12,11 @@ from fixloop.firmware.checking.trials import Trials
 _MOST_OTHERS = 256  # bins that one case is tried on
 
 
-def covering(trials: Trials, found: dict[int, Case]) -> list[tuple[Case, list[int]]]:
-    """Cases with the bins that each is there for. None has a void step, even in a monitor."""
+def covering(trials: Trials, found: dict[int, Case], spares: int) -> list[tuple[Case, list[int]]]:
+    """Cases with the bins that each is there for. None has a void step, even in a monitor.
+
+    Some spare ones follow. They meet the same corners in other elements, and with other values.
+    """
     limit, design = trials.work + WORK / 4, trials.model.design
     left, chosen = dict(found), list[tuple[Case, list[int]]]()
     while left:
@@ -23,7 +26,9 @@ def covering(trials: Trials, found: dict[int, Case]) -> list[tuple[Case, list[in
             also = sorted(_also_hit(trials, case, others)) if others else []
             chosen.append((case, [number, *also]))
             left = {it: left[it] for it in left if it not in also}
-    return chosen
+    used = {id(case) for case, _ in chosen}
+    unused = [case for case in reversed(found.values()) if id(case) not in used][:spares]
+    return chosen + [(case, []) for case in unused if case.sound_steps(design) == case.steps]
 
 
 def _also_hit(trials: Trials, case: Case, bins: list[int]) -> Iterator[int]:

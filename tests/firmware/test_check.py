@@ -1,0 +1,195 @@
+"""`fixloop check` as users meet it: commands, objects, the saved folders and pytest."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+import fixloop
+from firmware import verilog_tools
+from firmware.jobs import make_job
+from fixloop.cli import main
+from fixloop.engine.learner import Learner
+from fixloop.firmware.checking import testing
+from fixloop.firmware.export import export
+from fixloop.program.program import Place
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "cocotb_lms"
+WORD = "ap_fixed<8,3,AP_RND,AP_SAT>"
+DESIGN = {"layers": [2, 1], "batch": 1, "bias": False, "controller": "none", "loss": "half_sse"}
+DESIGN |= {"precision": WORD, "learning_rate": 0.25, "gain": 1}
+BRIEF = ("--effort", "0.005")
+
+
+@pytest.fixture(autouse=True)
+def design(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    export(make_job(**DESIGN), Path("out"))
+
+
+def run(*words):
+    return CliRunner().invoke(main, words, catch_exceptions=False)
+
+
+def simulator(folder, **changes):
+    export(make_job(**DESIGN | changes), Path(folder), language="verilog")
+    verilog_tools.build(Path(folder))
+    return "vvp", f"{folder}/sim"
+
+
+class Engine:
+    """A sound device, unless `spoil` changes the weights that it gives for each step."""
+
+    def __init__(self, spoil=lambda rows: rows):
+        self._spoil, self._loop = spoil, make_job(**DESIGN).loop
+
+    def run(self, inputs, targets, weights):
+        learner = Learner(self._loop, weights / 32, figures=False)
+        place = Place("weight", 0)
+        (rows,) = learner.record(inputs[:, 0] / 32, targets[:, 0] / 32, len(inputs), [place])
+        return {"weight.0": self._spoil(rows * 32)}
+
+
+def test_the_exported_bench_passes_and_the_report_is_valid():
+    result = run("check", "out", *BRIEF, "--", *simulator("<b>"))
+    assert result.exit_code == 0, result.output
+    assert "proved unreachable" in result.stdout
+    assert run("validate", "fixloop-check").exit_code == 0
+    assert "&lt;b&gt;/sim" in Path("fixloop-check/report.html").read_text("utf-8")
+
+
+def test_a_failure_is_shrunk_explained_and_saved_to_replay():
+    wrapping = dict.fromkeys(make_job(**DESIGN).loop.roles, WORD)
+    faulty = simulator("bad", precision=wrapping | {"weight": WORD.replace("SAT", "WRAP")})
+    result = run("check", "out", "--json", *BRIEF, "--", *faulty)
+    failure = json.loads(result.stdout)["failure"]
+    assert (result.exit_code, failure["steps"]) == (1, 1)
+    assert any(it.startswith("weight: overflow AP_WRAP") for it in failure["causes"])
+    assert any("weight.0" in it and "wraps" in it for it in failure["suspects"])
+    assert run("verify", failure["folder"], "--no-explain").exit_code == 1
+    replay = run("check", failure["folder"], "--json", *BRIEF, "--", *faulty)
+    assert json.loads(replay.stdout)["cases"] == 1
+    assert Path(failure["folder"], "inputs.txt").exists()
+
+
+def tracing(name, steps, values="0 0"):
+    lines = [f"fixloop-trace 1\nsteps 0 {steps - 1}\ntensors {name}"]
+    return "\n".join([*lines, *(f"{it} {name} {values}" for it in range(steps)), "end\n"])
+
+
+@pytest.mark.parametrize(
+    ("script", "trace", "message"),
+    [
+        ("echo broken; exit 3", "", "exited with status 3, after printing:\nbroken"),
+        ("sleep 60", "", "did not finish in 1 s"),
+        ("true", "", "wrote no trace/trace.txt"),
+        ('cp "$0" trace/trace.txt', "", "is empty"),
+        ('cp "$0" trace/trace.txt', tracing("weight.0", 3), "stops at step 2"),
+        ('cp "$0" trace/trace.txt', tracing("input", 101), "nothing in its trace depends"),
+    ],
+    ids=["crash", "hang", "no trace", "empty", "too few steps", "no weights"],
+)
+def test_a_device_that_shows_too_little_fails(script, trace, message):
+    Path("canned").write_text(trace)
+    result = run("check", "out", "--timeout", "1", "--", "sh", "-c", script, "canned")
+    assert result.exit_code == 1
+    assert message in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("spoil", "kind"),
+    [
+        (lambda rows: rows[:-1], "crash"),
+        (lambda rows: rows[:, :1], "bad_trace"),
+        (lambda rows: rows + 0.5, "bad_trace"),
+        (lambda rows: rows if len(rows) > 50 else rows[-1:], "bad_trace"),
+        (lambda rows: [][0], "crash"),
+    ],
+    ids=["a step short", "a value short", "no codes", "less than at first", "raises"],
+)
+def test_an_object_that_returns_too_little_fails(spoil, kind):
+    assert fixloop.check("out", Engine(spoil), effort=0.005).record["failure"]["kind"] == kind
+
+
+def test_a_device_that_traces_every_fourth_step_gets_cases_that_end_on_one(monkeypatch):
+    def sparse(tensors, steps):
+        rows = enumerate(np.array(tensors["weight.0"], int).tolist())
+        lines = [f"{step} weight.0 {one} {two}" for step, (one, two) in rows][3::4]
+        return "\n".join(
+            [f"fixloop-trace 1\nsteps 3 {steps - 1} 4\ntensors weight.0", *lines, "end"]
+        )
+
+    monkeypatch.setattr("fixloop.firmware.checking.devices._as_trace", sparse)
+    report = fixloop.check("out", Engine(), effort=0.005)
+    assert report.passed
+    assert report.record["traced"] == "every 4 steps"
+    assert any(it["status"] == "hit" for it in report.record["bins"])
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["check", "out", "--", "./absent"], "is no program"),
+        (["check", "elsewhere", "--", "true"], "has no export.json"),
+        (["check", "out", "--effort", "0", "--", "true"], "effort"),
+        (["check", "out", "--out", "out", "--", "true"], "holds other results"),
+        (["conform", "--design", "out"], "goes with -- COMMAND"),
+    ],
+)
+def test_bad_input_is_refused(words, message):
+    result = run(*words)
+    assert (result.exit_code, message in result.stderr) == (2, True), result.output
+    assert Path("out/inputs.txt").exists()
+
+
+def test_a_design_that_is_too_large_is_refused():
+    export(make_job(layers=[2, 1], batch=7000, steps=2, controller="none"), Path("large"), every=2)
+    with pytest.raises(fixloop.InputError, match="over the limit of 20,000"):
+        fixloop.check("large", ["true"])
+
+
+def test_conform_takes_a_fixed_design():
+    result = run("conform", "--design", "out", "--", "false")
+    assert (result.exit_code, "exited with status 1" in result.stdout) == (1, True)
+
+
+def test_hypothesis_gives_the_seed_and_the_effort(monkeypatch):
+    def under(**profile):
+        settings.register_profile("firmware", **profile)
+        before = settings.get_current_profile_name()
+        settings.load_profile("firmware")
+        try:
+            return testing._seed_and_effort()
+        finally:
+            settings.load_profile(before)
+
+    assert under(derandomize=True) == under(derandomize=True)
+    assert under(max_examples=250)[1] == 2.5
+    seeds = []
+    for seed in (1, 2, 1):
+        monkeypatch.setattr("hypothesis.core.global_force_seed", seed)
+        seeds.append(under(derandomize=False)[0])
+    assert seeds[0] == seeds[2] != seeds[1]
+    with pytest.raises(AssertionError, match="exited with status 1"):
+        fixloop.assert_firmware("out", ["false"])
+
+
+@pytest.mark.parametrize(
+    ("edit", "status"),
+    [("-limit :", 0), pytest.param("-limit + 1 :", 1, marks=pytest.mark.nightly)],
+    ids=["sound", "faulty"],
+)
+def test_the_cocotb_example(edit, status):
+    verilog_tools.require("iverilog")
+    source = Path(shutil.copytree(EXAMPLE, "example"), "lms.v")
+    source.write_text(source.read_text().replace("-limit :", edit))
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "example"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert ended.returncode == status, ended.stdout
+    assert status == 0 or "Failed: case" in ended.stdout

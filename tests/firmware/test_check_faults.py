@@ -1,0 +1,70 @@
+"""Faults that an ordinary run does not show, in a device that traces only its weights."""
+
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+import fixloop
+from firmware.check_faults import DESIGNS, ODD_FORMATS, Recorder, campaign, is_caught, quiet_job
+from firmware.faults import FAULTS, faulty_job, plant
+from firmware.integer_device import LATE, Fault, IntegerDevice
+from firmware.toolchain import simulate
+from fixloop.firmware.export import export
+
+DESIGN = {"layers": [3, 3, 2], "batch": 3, "precision": ODD_FORMATS}
+RARE_FAULTS = [
+    Fault("accumulator.0 products", "wraps above"),
+    Fault("accumulator.0 sums", LATE),
+    Fault("accumulator.1 sums", "wraps below"),
+    Fault("activation.0", "lets a carry wrap"),
+    Fault("activation.1", "is symmetric"),
+    Fault("delta.1", "overflows to zero"),
+    Fault("backward_sum.1 sums", "wraps above"),
+    Fault("weight_sum.0 sums", LATE),
+    Fault("weight_gradient.1", "wraps below"),
+    Fault("weight.0", "lets a carry wrap"),
+    Fault("bias.1", "is symmetric"),
+]
+
+
+@cache
+def recorded():
+    job = quiet_job(**DESIGN)
+    recorder = Recorder(job.loop)
+    with TemporaryDirectory() as folder:
+        export(job, Path(folder))
+        assert fixloop.check(folder, recorder, effort=0.1).passed
+    return job.loop, recorder.cases
+
+
+@pytest.mark.parametrize("fault", RARE_FAULTS, ids=str)
+def test_a_fault_that_the_ordinary_run_passes_is_caught(fault):
+    loop, (ordinary, *others) = recorded()
+    assert not is_caught(loop, fault, [ordinary])
+    assert is_caught(loop, fault, others[::-1])
+
+
+@pytest.mark.nightly
+def test_a_fault_in_one_cast_is_named(tmp_path):
+    export(job := quiet_job(**DESIGN), tmp_path)
+    failure = fixloop.check(tmp_path, IntegerDevice(job.loop, RARE_FAULTS[1])).record["failure"]
+    assert failure["steps"] == 1
+    assert any("sums of accumulator.0" in it and "comes back" in it for it in failure["suspects"])
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize("design", DESIGNS)
+def test_no_fault_refutes_a_proof_and_most_others_are_caught(design):
+    _, found = campaign(**DESIGNS[design])
+    assert len(found["caught"]) > 4 * len(found["open"])
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize("fault", FAULTS, ids=str)
+def test_a_fault_in_the_exported_cpp_is_caught(fault, tmp_path):
+    export(faulty_job(fault), tmp_path)
+    plant(fault, tmp_path)
+    simulate(tmp_path)
+    assert fixloop.check(tmp_path, [tmp_path / "sim"]).record["failure"]["kind"] == "mismatch"

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+import fixloop
 from firmware.jobs import make_job
+from firmware.toolchain import simulate
 from fixloop.firmware.checking.bins import bins_of
 from fixloop.firmware.checking.faults import Faults
 from fixloop.firmware.checking.model import Model
@@ -11,6 +13,7 @@ from fixloop.firmware.checking.search import search
 from fixloop.firmware.checking.stimulus import Stimulus
 from fixloop.firmware.checking.trials import Trials
 from fixloop.firmware.checking.view import View
+from fixloop.firmware.export import export
 from fixloop.firmware.replay import engine_for
 from fixloop.firmware.trace import places
 from fixloop.progress import silent
@@ -84,6 +87,14 @@ def test_no_search_refutes_a_proof(settings):
     trials = trials_of(settings)
     trials.bins = [it._replace(proof=None) for it in trials.bins if it.proof]
     assert [trials.bins[it] for it in search(trials, np.random.default_rng(0), 0.1, silent)] == []
+
+
+@pytest.mark.nightly
+@each_design
+def test_the_exported_bench_is_never_blamed(settings, tmp_path):
+    export(make_job(**SMALL | settings), tmp_path)
+    simulate(tmp_path)
+    assert fixloop.check(tmp_path, [tmp_path / "sim"], effort=0.1).passed
 
 
 def test_a_fuller_trace_lets_more_bins_be_hit():

@@ -5,6 +5,7 @@ import numpy as np
 from fixloop.firmware.checking.bench import Bench, Failure
 from fixloop.firmware.checking.cases import Case
 from fixloop.firmware.replay import engine_for, run_until
+from fixloop.learners.classification import CROSS_ENTROPY
 from fixloop.progress import Progress
 
 MAX_RUNS = 400
@@ -60,12 +61,17 @@ class _Shrinker:
         """In ever smaller runs of neighbours."""
         size = np.count_nonzero(self.best.case.values)
         while size and len(self._tried) < MAX_RUNS:
-            places = np.flatnonzero(self.best.case.values)
+            places = self._optional_places()
             for start in reversed(range(0, len(places), size)):
                 values = self.best.case.values
                 values[places[start : start + size]] = 0
                 self._adopt(self.best.case.with_values(values))
             size //= 2
+
+    def _optional_places(self) -> np.ndarray:
+        """Those of the values other than zero, but for a classifier's labels."""
+        case, classifies = self.best.case, self._bench.design.loop.loss == CROSS_ENTROPY
+        return np.flatnonzero(case.values[: -case.y.size if classifies else None])
 
     def _adopt(self, case: Case) -> bool:
         """Keeps the case if it fails in the same way."""

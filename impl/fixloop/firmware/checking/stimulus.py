@@ -9,6 +9,7 @@ from fixloop.firmware.checking.cases import Case
 from fixloop.firmware.checking.model import Model
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
+from fixloop.learners.classification import CROSS_ENTROPY
 
 _MOST_BATCHES = 4  # a longer case repeats them
 
@@ -52,7 +53,17 @@ class Stimulus:
 
     def legal(self, codes: Floats) -> Floats:
         legal: Floats = np.rint(codes).clip(self._lowest, self._highest)
+        if self._model.design.loop.loss == CROSS_ENTROPY:
+            targets = self._groups[self._model.inputs["y"]]
+            legal[targets] = self._one_hot(legal[targets])
         return legal
+
+    def _one_hot(self, targets: Floats) -> Floats:
+        classes, format = self._model.design.loop.layers[-1], self._formats[-1]
+        greatest = targets.reshape(len(targets) // classes, classes, -1).argmax(axis=1)
+        hot = greatest[:, None] == np.arange(classes)[:, None]
+        codes: Floats = hot.reshape(targets.shape) * min(round(1 / format.lsb), format.codes[1])
+        return codes
 
     def drawn(self, lanes: int, rng: np.random.Generator) -> Floats:
         groups = zip(self._groups.values(), self._formats, strict=True)

@@ -85,7 +85,7 @@ def test_the_fault_of_an_unreachable_bin_never_acts(settings):
 @each_design
 def test_no_search_refutes_a_proof(settings):
     trials = trials_of(settings)
-    trials.bins = [it._replace(proof=None) for it in trials.bins if it.proof]
+    trials = Trials(trials.model, [it._replace(proof=None) for it in trials.bins if it.proof])
     assert [trials.bins[it] for it in search(trials, np.random.default_rng(0), 0.1, silent)] == []
 
 

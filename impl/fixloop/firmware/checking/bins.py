@@ -105,11 +105,16 @@ def _of_choice(at: int, node: Node, model: Model, analysis: Analysis) -> Iterato
             return
     for corner in found:
         apart = corner.low > given.high or corner.high < given.low
+        apart |= bool(
+            given.grid and corner.low == corner.high and Fraction(corner.low) % given.grid
+        )
         yield Bin(at, "", corner, _OUT_OF_RANGE if apart else None, unit)
 
 
 def _floored(given: Bounds) -> Bounds:
-    return Bounds(math.floor(given.low), math.floor(given.high)) if given.is_finite else Bounds()
+    if not given.is_finite:
+        return Bounds()
+    return Bounds(math.floor(given.low), math.floor(given.high), max(given.grid, Fraction(1)))
 
 
 def _of_comparison(difference: Bounds) -> Iterator[Corner]:

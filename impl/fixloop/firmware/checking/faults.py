@@ -56,26 +56,28 @@ class Faults:
                 )
                 self.acted[lanes] |= (wrong != codes).any(axis=(0, 1))
                 result[..., lanes] = wrong * lsb
-            self._approach(corner, values, lanes)
+            if not self.acted[lanes].all():
+                self._approach(_gaps(corner, values), lanes)
         return result
 
     def choice(self, node: int, deciding: Floats, matters: np.ndarray) -> np.ndarray:
         """Where a node that chooses gives its wrong result."""
-        matters = self._in_each_lane(matters)
-        deciding, acts = np.broadcast_to(deciding, matters.shape), np.zeros(matters.shape, bool)
-        for (_, _, corner, *_), lanes in self._at[node]:
-            acts[..., lanes] = corner.holds(deciding[..., lanes]) & matters[..., lanes]
-            self._approach(corner, deciding[..., lanes], lanes)
+        aimed = self._at[node]
+        lanes = np.concatenate([np.arange(it.start, it.stop) for _, it in aimed])
+        ends = [(it.corner.low, it.corner.high) for it, _ in aimed]
+        low, high = np.repeat(np.array(ends, float), [it.stop - it.start for _, it in aimed], 0).T
+        matters, values = self._in_each_lane(matters), self._in_each_lane(deciding)[..., lanes]
+        acts = np.zeros(matters.shape, bool)
+        acts[..., lanes] = (low <= values) & (values <= high) & matters[..., lanes]
         self.acted |= acts.any(axis=(0, 1))
+        self._approach(values - values.clip(low, high), lanes)
         return acts
 
     def _in_each_lane(self, array: np.ndarray) -> np.ndarray:
         return np.broadcast_to(array, (*array.shape[:2], self.lanes))
 
-    def _approach(self, corner: Corner, values: Floats, lanes: slice) -> None:
-        if self.acted[lanes].all():
-            return
-        gaps = _gaps(corner, values.reshape(-1, values.shape[-1]))
+    def _approach(self, gaps: Floats, lanes: slice | Numbers) -> None:
+        gaps = gaps.reshape(-1, gaps.shape[-1])
         gaps = np.vstack([self.gap[lanes], np.where(np.isnan(gaps), _FAR, gaps)])
         self.gap[lanes] = gaps[abs(gaps).argmin(axis=0), np.arange(gaps.shape[1])]
 

@@ -71,6 +71,7 @@ class Model:
             size_of(self.program, at)
             * (2 * nodes[it.operands[0]].shape[1] if it.op == "mac" else 1)
             for at, it in enumerate(nodes)
+            if it.op != "constant"
         )
 
     def _distances(self, counted: tuple[str, ...]) -> dict[int, int]:

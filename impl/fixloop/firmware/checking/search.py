@@ -26,17 +26,23 @@ def search(
 ) -> dict[int, Case]:
     """A case for each bin that was hit, by the bin's number, in the order of finding."""
     wanted = [number for number, it in enumerate(trials.bins) if not it.proof]
+    nodes = trials.model.program.nodes
+    # A table has so many bins that they would starve the rest, so they climb apart.
+    of_tables = {it for it in wanted if nodes[trials.bins[it].node].op == "lookup"}
+    shares = (set(wanted) - of_tables, 1 / 4), (of_tables, 1 / 12)
     found, idle, budget = dict[int, Case](), 0, WORK * effort
     for steps in _lengths(trials):
-        left = np.array([it for it in wanted if it not in found], np.int64)
-        if not len(left) or trials.work >= budget or idle >= max(_IDLE_CLIMBS * effort, 2):
+        before = len(found)
+        if before == len(wanted) or trials.work >= budget or idle >= max(_IDLE_CLIMBS * effort, 2):
             break
-        climb = _Climb(trials, Stimulus(trials.model, steps), left, found, rng)
-        limit = min(budget, trials.work + budget / 4)
-        while climb.advance() and trials.work < limit:
-            progress(len(found) + len(climb.hits), len(wanted))
-        confirmed = climb.confirmed()
-        found, idle = found | confirmed, 0 if confirmed else idle + 1
+        for bins, share in shares:
+            if left := sorted(bins - found.keys()):
+                climb = _Climb(trials, Stimulus(trials.model, steps), np.array(left), found, rng)
+                limit = min(budget, trials.work + budget * share)
+                while climb.advance() and trials.work < limit:
+                    progress(len(found) + len(climb.hits), len(wanted))
+                found |= climb.confirmed()
+        idle = 0 if len(found) > before else idle + 1
     return found
 
 
@@ -74,7 +80,8 @@ class _Climb:
         active = np.flatnonzero((self._stalled < _PATIENCE) & (self._turns < _MOST_GENERATIONS))
         if not len(active):
             return False
-        active = active[np.argsort(self._turns[active], kind="stable")[: self._lanes // 4]]
+        longest_waiting = np.argsort(self._turns[active] + self._rng.random(len(active)))
+        active = active[longest_waiting[: self._lanes // 4]]
         owners = np.repeat(active, min(self._lanes // len(active), _MOST_LANES_A_BIN))
         codes, nudged = self._children(owners)
         owners = np.concatenate([owners, self._guesses[0]])

@@ -17,7 +17,7 @@ ACTED = 1000.0  # the least score of a lane whose fault acted
 
 # Work is counted in values computed, which keeps a search the same on every machine. Python's own
 # time for a node or a fault counts as so many values.
-_NODE_WORK, _FAULT_WORK = 8_000, 20_000
+_NODE_WORK, _FAULT_WORK, _CHOICE_WORK = 8_000, 20_000, 2_000
 
 
 class Scores(NamedTuple):
@@ -31,6 +31,9 @@ class Trials:
         self.model, self.bins = model, bins
         self.work = 0
         nodes, distances = model.program.nodes, model.casts_to_trace
+        self._fault_work = np.array(
+            [_FAULT_WORK if it.corner.mistake else _CHOICE_WORK for it in bins]
+        )
         self._watched = {at: it for at, it in distances.items() if nodes[at].op in CASTING}
 
     def steps(
@@ -55,7 +58,7 @@ class Trials:
         for lanes in self.steps(stimulus, codes, faults, kind):
             faulty.append({at: lanes[at] for at in (*self._watched, *self.model.traced.values())})
             void |= lanes.void
-        self.work += _FAULT_WORK * len(np.unique(aims)) * stimulus.steps
+        self.work += int(self._fault_work[np.unique(aims)].sum()) * stimulus.steps
         shown, score = np.zeros(len(aims), bool), -np.log2(abs(faults.gap) + 2.0**-60)
         if (acted := faults.acted & ~void).any():
             shown[acted], score[acted] = self._effects(stimulus, codes, acted, faulty, kind)

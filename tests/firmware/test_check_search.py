@@ -97,6 +97,7 @@ def test_the_exported_bench_is_never_blamed(settings, tmp_path):
     assert fixloop.check(tmp_path, [tmp_path / "sim"], effort=0.1).passed
 
 
+@pytest.mark.nightly
 def test_a_fuller_trace_lets_more_bins_be_hit():
     trials = trials_of(LMS | {"datapath": "lms"}, ["weight"])
     everything = trials_of(LMS | {"datapath": "lms"})

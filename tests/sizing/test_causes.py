@@ -1,7 +1,5 @@
 """Each cause, from a design that is plainly wrong in one role."""
 
-from dataclasses import replace
-
 import pytest
 
 from fixloop.engine.loop import Loop
@@ -9,7 +7,7 @@ from fixloop.formats.fixed import parse_format
 from fixloop.sizing.bench import Bench
 from fixloop.sizing.cases import Case, start_of
 from fixloop.sizing.causes import explain
-from fixloop.sizing.design import Design, End
+from fixloop.sizing.design import Design, End, Slot
 from fixloop.sizing.roles import purposes
 from fixloop.studies.study import load_study
 from fixloop.sweeps.workers import inline
@@ -31,11 +29,11 @@ STUDY = {"layers": [3, 1], "learning_rate": 0.05, "steps": 400, "drift": {"step"
 )
 def test_the_cause_is_named(role, side, word, cause, detail):
     case = Case(start_of(load_study(STUDY).cell(), 1))
-    changed = WIDE.formats | {role: parse_format(f"ap_fixed<{word},AP_RND,AP_SAT>")}
+    changed = WIDE.with_words({Slot(role): parse_format(f"ap_fixed<{word},AP_RND,AP_SAT>")})
     with inline(None) as pool:
         bench = Bench(pool, 1)
         (sound,) = bench.attempts(WIDE, [case])
-        (failed,) = bench.attempts(replace(WIDE, words=tuple(changed.items())), [case])
+        (failed,) = bench.attempts(changed, [case])
     assert (sound.passed, failed.passed) == (True, False)
     found = explain(End(role, side), purposes(LOOP)[role], failed, sound)
     assert found[0] == cause

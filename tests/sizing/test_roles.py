@@ -7,6 +7,7 @@ import pytest
 import fixloop
 from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import parse_format
+from fixloop.sizing.design import End
 from fixloop.sizing.floors import coefficient_floors
 from fixloop.sizing.roles import purposes
 
@@ -35,7 +36,7 @@ def test_an_optimisers_state_gets_guard_bits_and_its_constants_keep_their_values
     assert (roles["velocity"].only_updates, roles["gradient"].only_updates) == (False, True)
     floors = coefficient_floors(roles, loop, parse_format("ap_fixed<8,4,AP_RND>"))
     # 1 − β is 2.56 LSBs at 8 bits, and 5.12 at 9.
-    assert floors == {("coefficient", "integer"): 2, ("coefficient", "fraction"): 9}
+    assert floors == {End("coefficient", "integer"): 2, End("coefficient", "fraction"): 9}
 
 
 def test_a_classifiers_goal_is_told_as_an_accuracy():

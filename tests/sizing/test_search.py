@@ -26,8 +26,12 @@ class Judge:
         return sorted(cases, key=lambda case: self.passes(design, case))
 
 
+def bits_of(design):
+    return design.bits
+
+
 def find(passes, cases, floors=()):
-    search = Search(Judge(passes), WIDEST, lambda: None, dict(floors))
+    search = Search(Judge(passes), WIDEST, lambda: None, dict(floors), bits_of)
     return search.find(cases, WIDE), search.witnesses
 
 
@@ -66,7 +70,7 @@ def test_no_end_goes_under_its_floor_even_one_above_wide():
 def test_widening_adds_only_what_is_needed():
     end = End("weight", "fraction")
     search = Search(
-        Judge(lambda design, case: design.length(end) >= case), WIDEST, lambda: None, {}
+        Judge(lambda design, case: design.length(end) >= case), WIDEST, lambda: None, {}, bits_of
     )
     assert search.widen([3, 12], WIDE) == WIDE.narrowed(end, -2)
 

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 import fixloop
 from fixloop.cli import main
 from fixloop.formats.fixed import parse_format
+from fixloop.sizing.design import Slot
 
 STUDY = """
 seeds = 2
@@ -47,14 +48,20 @@ def test_the_pasted_block_recovers_on_the_search_seeds(sizing):
 
 def test_no_role_can_lose_an_integer_or_a_fraction_bit(sizing):
     assert [(it.role, it.side) for it in sizing.lost_bits] == [
-        (role, side) for role in sizing.precision for side in ("integer", "fraction")
+        (role, side) for role in sizing.design.formats for side in ("integer", "fraction")
     ]
     for lost in sizing.lost_bits:
-        word = sizing.narrowest.formats[lost.role]
+        slot = Slot(lost.role, lost.layer)
+        word = sizing.narrowest.slots[slot]
         narrower = (
             f"ap_fixed<{word.width - 1},{word.integer - (lost.side == 'integer')},AP_RND,AP_SAT>"
         )
-        keys = KEYS | {"precision": sizing.narrowest.precision | {lost.role: narrower}}
+        precision = sizing.narrowest.precision
+        if lost.layer is None:
+            precision[lost.role] = narrower
+        else:
+            precision.setdefault("layers", {}).setdefault(str(lost.layer), {})[lost.role] = narrower
+        keys = KEYS | {"precision": precision}
         if lost.cause == "refused":
             with pytest.raises(fixloop.InputError):
                 verdicts(keys, [1])
@@ -89,7 +96,11 @@ def test_the_changes_of_a_miss_repeat_it(sizing):
 
 
 def test_the_bits_are_counted_against_wide(sizing):
-    total = sum(parse_format(word).width for word in sizing.precision.values())
+    roles = dict(sizing.precision)
+    layers = roles.pop("layers").values()
+    widths = {role: parse_format(word).width for role, word in roles.items()}
+    assert all(parse_format(it[role]).width <= widths[role] for it in layers for role in it)
+    total = sum(widths.values())
     assert sizing.bits == {"sized": total, "wide": 208, "saved": 208 - total}
 
 
@@ -102,7 +113,7 @@ def test_a_failed_confirmation_is_told_and_exits_1_for_any_workers(tmp_path, siz
     assert "NOT confirmed" in ended.stdout
     assert f"FAILED on seed {first.failed_seeds[0]}" in ended.stdout
     assert f"typedef {first.precision['weight']} weight_t;" in ended.stdout
-    block = ended.stdout[ended.stdout.index("[precision]") :].split("\n\n")[0]
+    block = ended.stdout[ended.stdout.index("[precision]") :].split("\nOr, ")[0]
     assert tomllib.loads(block) == {"precision": first.precision}
 
 

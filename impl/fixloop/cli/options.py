@@ -43,16 +43,18 @@ def out_option(default: str) -> Decorator:
     )
 
 
-def changes(pairs: Iterable[str]) -> dict[str, Any]:
+def changes(
+    pairs: Iterable[str], usage: str = "--set takes KEY=VALUE, such as drift.gain=2"
+) -> dict[str, Any]:
     """The settings given with --set."""
-    return dict(map(_setting, pairs))
+    return dict(_setting(pair, usage) for pair in pairs)
 
 
-def _setting(pair: str) -> tuple[str, Any]:
+def _setting(pair: str, usage: str) -> tuple[str, Any]:
     """The value is TOML, or else plain text."""
     key, equals, text = (part.strip() for part in pair.partition("="))
     if not (key and equals):
-        raise InputError(f"--set takes KEY=VALUE, such as drift.gain=2, not {pair!r}")
+        raise InputError(f"{usage}, not {pair!r}")
     try:
         return key, tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

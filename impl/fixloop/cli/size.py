@@ -1,5 +1,7 @@
 """`fixloop size`: find the word lengths that a study needs."""
 
+import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +38,12 @@ _SHOWN = 3
 @click.option("--guard", default=1, help="Guard bits.")
 @click.option("--rounding", default="AP_RND", help="Rounding mode of every word.")
 @click.option("--overflow", default="AP_SAT", help="Overflow mode of every word.")
+@click.option(
+    "--pin", "pins", multiple=True, metavar="ROLE=FORMAT", help="Fixes a role's format or width."
+)
+@click.option(
+    "--widths", multiple=True, metavar="[ROLE=]N,N", help="The widths allowed, as in 8,12,16."
+)
 @workers_option
 @json_option
 def command(
@@ -44,10 +52,12 @@ def command(
     data: Path | None,
     target: float | None,
     accuracy: float | None,
+    pins: tuple[str, ...],
+    widths: tuple[str, ...],
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Find narrow formats that are safe for a study.
+    """Find cheap formats that are safe for a study.
 
     STUDY is a TOML file, or exp001 or exp002. Its own precision is ignored. Exit status is 1 if no
     formats were found, or if they failed their confirmation.
@@ -63,12 +73,23 @@ def command(
             f"{study}: has an accuracy_target; replace it with --accuracy, not --target"
         )
     with progress("Sizing") as report:
-        sizing = size(loaded, progress=report, **options)
+        sizing = size(loaded, pin=_pins(pins), widths=_widths(widths), progress=report, **options)
     if as_json:
         print_json(sizing.as_dict())
     else:
         _show(sizing)
     exit_unless(sizing.passed)
+
+
+def _pins(pairs: Iterable[str]) -> dict[str, Any]:
+    return changes(pairs, "--pin takes ROLE=FORMAT or ROLE=WIDTH, such as input=12")
+
+
+def _widths(lists: Iterable[str]) -> dict[str, Any]:
+    from fixloop.studies.size_keys import OTHER_ROLES
+
+    parts = (text.rpartition("=") for text in lists)
+    return changes(f"{role or OTHER_ROLES}=[{widths}]" for role, _, widths in parts)
 
 
 def _show(sizing: "Sizing") -> None:
@@ -102,6 +123,8 @@ def _show_design(sizing: "Sizing", bits: dict[str, int]) -> None:
     click.echo("\n".join(sizing.typedefs))
     click.echo("\n# Delete the study's `precision` line or sweep, and paste this at its end.")
     click.echo(sizing.block)
+    click.echo(f"Or, for run and export: --set {shlex.quote(sizing.setting or '')}\n")
+    _show_hardware(sizing)
     click.echo(
         f"Bits over all roles: {bits['sized']} against {bits['wide']} in wide, "
         f"{bits['saved']} saved ({bits['saved'] / bits['wide']:.0%}). "
@@ -113,11 +136,24 @@ def _show_design(sizing: "Sizing", bits: dict[str, int]) -> None:
         click.echo(f"Round {number}: {_outcome(confirmation)}.")
 
 
+def _show_hardware(sizing: "Sizing") -> None:
+    assert sizing.costs
+    sized, wide = sizing.costs
+    click.echo(
+        f"Estimated cost: {sized.total:,} against {wide.total:,} in wide. That is "
+        f"{sized.stored_bits:,} stored bits, {sized.multiplier_bits:,} in multipliers and "
+        f"{sized.adder_bits:,} in adders."
+    )
+    safe = ", ".join(sizing.cannot_overflow) or "none"
+    click.echo(click.wrap_text(f"Tensors that cannot overflow, whatever the data: {safe}.", 100))
+
+
 def _row(lost: "LostBit", guard_bits: int) -> tuple[object, ...]:
     error = "-" if lost.error is None else f"{lost.error:.4g}"
     is_general = lost.cause in ("refused", "lost data")
     seed = "all" if is_general else f"{lost.seed} ({lost.variation})"
-    return lost.role, lost.side, guard_bits, seed, error, f"{lost.cause}: {lost.detail}"
+    role = lost.role if lost.layer is None else f"{lost.role}.{lost.layer}"
+    return role, lost.side, guard_bits, seed, error, f"{lost.cause}: {lost.detail}"
 
 
 def _outcome(confirmation: "Confirmation") -> str:

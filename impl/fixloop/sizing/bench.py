@@ -17,7 +17,7 @@ class Bench:
 
     def __init__(self, pool: Workers, wave: int) -> None:
         self._pool, self._wave = pool, wave
-        self._attempts: dict[Design | None, dict[Case, Attempt]] = {}
+        self._attempts: dict[str | None, dict[Case, Attempt]] = {}
         self._nudged_runs = 0
 
     @property
@@ -25,7 +25,7 @@ class Bench:
         return sum(map(len, self._attempts.values())) + self._nudged_runs
 
     def attempts(self, design: Design | None, cases: Sequence[Case]) -> list[Attempt]:
-        known = self._attempts.setdefault(design, {})
+        known = self._attempts.setdefault(design.key if design else None, {})
         new = [case for case in cases if case not in known]
         if design and not self._attempts.get(None, {}).keys() >= set(new):
             self.attempts(None, new)  # a design is judged beside float

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import isfinite
 
 from fixloop.learners.settings import NOTABLE_RATE_CHANGE
@@ -40,6 +41,8 @@ class LostBit:
     """How that run differs from the study's own."""
     changes: dict[str, object] | None = None
     """The keys that turn the study's run into that one, if any can."""
+    layer: int | None = None
+    """The layer that lost the bit, if the role has a format for each: the longest at that end."""
 
 
 def lost_bit(
@@ -47,18 +50,17 @@ def lost_bit(
 ) -> LostBit:
     """Explain why the search could not make `design` one bit narrower at `end`."""
     narrower, witness = design.narrowed(end), search.witnesses.get(end)
-    if narrower and end in search.floors and design.length(end) <= search.floors[end]:
-        detail = _floor_detail(end, purpose)
-        return LostBit(*end, "lost data", detail, narrower.precision[end.role])
+    lost, floor = partial(LostBit, end.role, end.side, layer=end.layer), end.floor(search.floors)
+    if narrower and floor is not None and design.length(end) <= floor:
+        return lost("lost data", _floor_detail(end, purpose), str(narrower.slots[end.slot]))
     if narrower is None or witness is None:
-        return LostBit(*end, "refused", "a word needs at least one bit")
+        return lost("refused", "a word needs at least one bit")
     (failed,), (sound,) = bench.attempts(narrower, [witness]), bench.attempts(design, [witness])
     assert sound.passed
     assert not failed.passed
-    return LostBit(
-        *end,
+    return lost(
         *explain(end, purpose, failed, sound),
-        format=narrower.precision[end.role],
+        format=str(narrower.slots[end.slot]),
         run=witness.start.cell.name,
         seed=witness.seed,
         verdict=failed.evidence.verdict if failed.evidence else None,

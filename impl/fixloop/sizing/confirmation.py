@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
+from typing import Any
 
 from fixloop.sizing.bench import Bench
 from fixloop.sizing.cases import Case, seeds_of
@@ -34,7 +35,7 @@ class Miss:
 @dataclass(frozen=True)
 class Confirmation:
     passed: bool
-    precision: dict[str, str]
+    precision: dict[str, Any]
     bits: int
     unit: str
     """What a trial is: "fresh seeds", or a file's "unseen stretches"."""

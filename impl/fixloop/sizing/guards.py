@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from fixloop.sizing.design import Design, End
+from fixloop.sizing.design import SIDES, Design, End, Side
 from fixloop.sizing.roles import Purpose
 
 _SATURATING = ("AP_SAT", "AP_SAT_SYM")
@@ -25,14 +25,16 @@ def _has_margin(design: Design, end: End, purpose: Purpose, floors: Mapping[End,
     if purpose.holds_no_data and "rate" in purpose.jobs:  # its floor already keeps η
         return True
     if end.side == "fraction":  # the data asked for these bits, and not the goal
-        return design.length(end) == floors.get(end)
+        return design.length(end) == end.floor(floors)
     # Saturation on the way to an update only clips a step, which the next steps make up for.
-    return purpose.only_updates and design.formats[end.role].overflow in _SATURATING
+    return purpose.only_updates and design.slots[end.slot].overflow in _SATURATING
 
 
 def guard_bits(narrowest: Design, design: Design) -> dict[str, dict[str, int]]:
-    """For each role and side, the bits that `design` has to spare."""
-    bits: dict[str, dict[str, int]] = {role: {} for role in design.formats}
-    for end in design.ends():
-        bits[end.role][end.side] = design.length(end) - narrowest.length(end)
-    return bits
+    """For each role and side, the bits that `design` has to spare in every layer."""
+    spare = {end: design.length(end) - narrowest.length(end) for end in design.ends()}
+
+    def least(role: str, side: Side) -> int:
+        return min((it for end, it in spare.items() if end[:2] == (role, side)), default=0)
+
+    return {role: {side: least(role, side) for side in SIDES} for role in design.formats}

@@ -1,13 +1,18 @@
 """What an engineer should know before building a design, beyond its having passed."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from fixloop.formats.casting import ENGINE_WIDTH
+from fixloop.formats.fixed import Format
 from fixloop.sizing.cases import Case
-from fixloop.sizing.design import Design
+from fixloop.sizing.cost import needs_floating_point
+from fixloop.sizing.design import Design, End, Slot
 from fixloop.sizing.judging import Attempt
 from fixloop.sizing.scope import Scope, setting_names
 from fixloop.studies.model_fit import model_doubt
+
+_NAMED = 5
 
 
 def float_failure(scope: Scope) -> str:
@@ -52,11 +57,49 @@ def on_erratic(erratic: Sequence[Case], runs: int) -> Iterator[str]:
         )
 
 
-def fragile(cases: Sequence[Case]) -> str:
-    return (
-        f"Left out of the search: {'; '.join(map(_named, cases))}. Float recovers there and the "
-        "widest words do not, so the outcome hinges on the last bits of rounding."
+def fragile(cases: Sequence[Case], widest: Design) -> str:
+    cause = (
+        "the pinned formats may be to blame"
+        if widest.pinned
+        else "the outcome hinges on the last bits of rounding"
     )
+    more = f" and {len(cases) - _NAMED} more" * (len(cases) > _NAMED)
+    return (
+        f"Left out of the search: {'; '.join(map(_named, cases[:_NAMED]))}{more}. Float recovers "
+        f"there and the widest words do not, so {cause}."
+    )
+
+
+def nothing_passes(widest: Design) -> str:
+    pins = f" beside the pinned {', '.join(sorted(widest.pinned))}" * bool(widest.pinned)
+    return f"Float recovers, but no design tried does, even with {ENGINE_WIDTH}-bit words{pins}."
+
+
+def too_wide(design: Design, excesses: Mapping[Slot, int]) -> str:
+    widest = {slot.role: slot for slot in sorted(excesses, key=excesses.__getitem__)}
+    needs = (
+        f"{role} needs {design.slots[slot].width} bits, and may have "
+        f"{design.slots[slot].width - excesses[slot]}"
+        for role, slot in widest.items()
+    )
+    return f"No design was found in the allowed widths: {'; '.join(needs)}."
+
+
+def on_pins(pins: Mapping[str, Format], floors: Mapping[End, int]) -> Iterator[str]:
+    for (role, side, _), floor in floors.items():
+        if word := pins.get(role):
+            integer = word.integer + (not word.signed)
+            if (length := integer if side == "integer" else word.width - word.integer) < floor:
+                yield (
+                    f"The pinned {role} word is {floor - length} {side} bits short of holding the "
+                    "study's values. It was used as given."
+                )
+
+
+def on_guard_bits(wanted: Design, design: Design) -> Iterator[str]:
+    short = (end.role for end in design.ends() if design.length(end) < wanted.length(end))
+    if roles := ", ".join(dict.fromkeys(short)):
+        yield f"The allowed widths leave no room for all the guard bits of: {roles}."
 
 
 def on_learning(scope: Scope, passed: Sequence[Case]) -> Iterator[str]:
@@ -74,6 +117,7 @@ def on_design(design: Design, scope: Scope, attempts: Sequence[Attempt]) -> Iter
     yield from _overflows(attempts)
     yield from _constant_scale(design, scope.cases)
     yield from _changed_rates(design, scope.cases)
+    yield from _floating_parts(design, scope)
     yield from _data(scope.cases[0])
 
 
@@ -104,6 +148,16 @@ def _changed_rates(design: Design, cases: Sequence[Case]) -> Iterator[str]:
         loop, _ = case.start.outline(design.precision)
         if abs(loop.rate / loop.learning_rate - 1) > 0.01:
             yield f"In this design {loop.rate_change}."
+
+
+def _floating_parts(design: Design, scope: Scope) -> Iterator[str]:
+    loop = scope.loop.with_precision(design.precision)
+    if needs_floating_point(loop):
+        yield (
+            "Part of this learner computes in floating point, as most controllers do. The cost "
+            "leaves that part out, and Verilog cannot be exported. shift_throttle and "
+            "enabol_table are all in fixed point."
+        )
 
 
 def _data(case: Case) -> Iterator[str]:

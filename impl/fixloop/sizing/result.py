@@ -8,6 +8,7 @@ import tomli_w
 
 from fixloop.sizing.causes import LostBit
 from fixloop.sizing.confirmation import Confirmation
+from fixloop.sizing.cost import Cost
 from fixloop.sizing.design import Design
 from fixloop.sizing.guards import guard_bits
 
@@ -28,6 +29,10 @@ class Sizing:
     narrowest: Design | None = None
     """`design` without its guard bits. `lost_bits` are about this one."""
     wide_bits: int = 0
+    costs: tuple[Cost, Cost] | None = None
+    """Of `design`, and of `wide`."""
+    cannot_overflow: list[str] = field(default_factory=list)
+    """The tensors, named as in a trace, that no data and no weights can make overflow."""
     worst_error: float | None = None
     """The design's greatest final error on the search seeds, as a share of the variance."""
     accuracy_target: float | None = None
@@ -43,17 +48,30 @@ class Sizing:
         return self.status == "confirmed"
 
     @property
-    def precision(self) -> dict[str, str] | None:
+    def precision(self) -> dict[str, Any] | None:
         """The formats, as `fixloop.train` and study files take them."""
         return self.design.precision if self.design else None
 
     @property
     def bits(self) -> dict[str, int] | None:
-        """The words' widths added up, beside those of `wide`."""
+        """The widths of each role's widest layer added up, beside those of `wide`."""
         if self.design is None:
             return None
         sized, wide = self.design.bits, self.wide_bits
         return {"sized": sized, "wide": wide, "saved": wide - sized}
+
+    @property
+    def cost(self) -> dict[str, dict[str, int]] | None:
+        """The estimate of what hardware pays, with its parts, beside that of `wide`."""
+        if self.costs is None:
+            return None
+        sized, wide = (asdict(it) | {"total": it.total} for it in self.costs)
+        return {"sized": sized, "wide": wide}
+
+    @property
+    def pinned(self) -> list[str]:
+        """The roles whose whole formats were given."""
+        return sorted(self.design.pinned) if self.design else []
 
     @property
     def guard_bits(self) -> dict[str, dict[str, int]] | None:
@@ -66,27 +84,46 @@ class Sizing:
 
     @property
     def typedefs(self) -> list[str]:
-        words = (self.precision or {}).items()
-        return [f"typedef {word} {_type_name(role)};" for role, word in words]
+        """One for each role, and then one for each layer that differs from it."""
+        if self.design is None:
+            return []
+        names = {_type_name(role): word for role, word in self.design.formats.items()}
+        names |= {f"layer{n}_{_type_name(role)}": it for (role, n), it in self.design.exceptions}
+        return [f"typedef {word} {name};" for name, word in names.items()]
 
     @property
     def block(self) -> str | None:
         """The `[precision]` table of a study file."""
         return tomli_w.dumps({"precision": self.precision}) if self.precision else None
 
+    @property
+    def setting(self) -> str | None:
+        """The same as one KEY=VALUE, for any command's `--set`."""
+        return f"precision={_inline(self.precision)}" if self.precision else None
+
     def as_dict(self) -> dict[str, Any]:
         derived = (
             "passed",
             "precision",
             "bits",
+            "cost",
+            "pinned",
             "guard_bits",
             "failure_bound",
             "typedefs",
             "block",
+            "setting",
         )
-        hidden = ("design", "narrowest", "wide_bits")
+        hidden = ("design", "narrowest", "wide_bits", "costs")
         plain = {name: value for name, value in asdict(self).items() if name not in hidden}
         return {name: getattr(self, name) for name in derived} | plain
+
+
+def _inline(value: dict[str, Any] | str) -> str:
+    """As inline TOML, which tomli_w does not write. Roles and formats need no escapes."""
+    if isinstance(value, str):
+        return f'"{value}"'
+    return "{" + ",".join(f"{key}={_inline(it)}" for key, it in value.items()) + "}"
 
 
 def _type_name(role: str) -> str:

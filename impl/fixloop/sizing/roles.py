@@ -7,9 +7,11 @@ from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import Format
 from fixloop.formats.precision import Precision
 from fixloop.program.primitives import Node
-from fixloop.program.program import Program
+from fixloop.program.program import Place, Program
 
-Job = Literal["input", "target", "rate", "scale", "forward", "parameter", "state", "update"]
+Job = Literal[
+    "input", "target", "rate", "scale", "forward", "parameter", "state", "control", "update"
+]
 _DATA: dict[str, Job] = {"x": "input", "y": "target"}
 _KEEPING_VALUES = ("cast", "transpose", "take", "spread")
 
@@ -19,7 +21,7 @@ class Purpose(NamedTuple):
     """"forward" leads from an input to an output, and "update" from there to a parameter.
 
     "rate" holds η, "scale" α or a constant, and "state" a running sum such as a velocity.
-    Firmware with few types gives one role many jobs.
+    "control" is a controller's own sum or ratio. Firmware with few types gives one role many jobs.
     """
     counters: tuple[str, ...]
     """The overflow counters of LOG-1 whose casts use the role's format."""
@@ -41,20 +43,41 @@ def in_fixed_point(loop: Loop) -> Loop:
 def wide_words(loop: Loop) -> dict[str, Format]:
     """The roles to size, under the `wide` preset.
 
-    No preset reaches a role that follows a literal format. The datapath has chosen that one.
+    No preset reaches a role that follows a literal format. A datapath's has been chosen, but a
+    controller's is only a default.
     """
     wide, floating = (Precision.resolve(it, 1, loop.program.roles)[0] for it in ("wide", "float"))
-    return {role: wide[role] for role in loop.roles if wide[role] != floating[role]}
+    own = controller_roles(loop)
+    return {role: wide[role] for role in loop.roles if wide[role] != floating[role] or role in own}
+
+
+def controller_roles(loop: Loop) -> set[str]:
+    """The fixed-point roles that serve only to work out α, and do not hold it."""
+    program, roles = loop.program, _roles_by_node(loop.program)
+    deciding = _controller_nodes(program)
+    others = {role for at, role in roles.items() if at not in deciding}
+    wide = Precision.resolve("wide", 1, program.roles)[0]
+    return {role for role in loop.roles if role not in others and not wide[role].is_float}
+
+
+def _controller_nodes(program: Program) -> set[int]:
+    if (alpha := program.by_place.get(Place("alpha"))) is None:
+        return set()
+    earlier = (it for it in program.tensors if it.node < alpha.node)
+    given = [it.node for it in earlier if it.name.endswith(("_gradient", "_update"))]
+    datapath = program.needed_by([*given, *program.marks["output"]], through_states=False)
+    return set(program.needed_by([alpha.node], through_states=False)) - {alpha.node, *datapath}
+
+
+def _roles_by_node(program: Program) -> dict[int, str]:
+    words = ((at, node.options.get("word")) for at, node in enumerate(program.nodes))
+    return {at: program.words[word].role for at, word in words if word is not None}
 
 
 def purposes(loop: Loop) -> dict[str, Purpose]:
     """The roles to size, in the loop's order."""
     program = loop.program
-    roles = {
-        at: program.words[node.options["word"]].role
-        for at, node in enumerate(program.nodes)
-        if "word" in node.options
-    }
+    roles = _roles_by_node(program)
     jobs, counters = defaultdict(set), defaultdict(list)
     for at, job in enumerate(_jobs(loop)):
         jobs[roles.get(at)].add(job)
@@ -63,6 +86,8 @@ def purposes(loop: Loop) -> dict[str, Purpose]:
     for role in set(roles.values()):
         if program.roles.standard_role(role) == "rate":
             jobs[role] = jobs[role] - {"update", "state"} | {"scale"}
+    for role in controller_roles(loop):
+        jobs[role] = {"control"}
     return {
         role: Purpose(frozenset(jobs[role]), tuple(dict.fromkeys(counters[role])))
         for role in wide_words(loop)

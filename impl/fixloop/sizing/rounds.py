@@ -1,26 +1,30 @@
 """`fixloop.size`: search, add guard bits, confirm, and try again if that fails."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import Format, parse_format
 from fixloop.progress import Progress, silent
 from fixloop.settings import Settings
 from fixloop.sizing import remarks
 from fixloop.sizing.bench import Bench
+from fixloop.sizing.bounds import numbers_of, safe_tensors
 from fixloop.sizing.cases import Case, seeds_of
 from fixloop.sizing.confidence import risk_of_round
 from fixloop.sizing.confirmation import Confirmation, confirm
-from fixloop.sizing.designer import Designer, Proposal
+from fixloop.sizing.constraints import Constraints
+from fixloop.sizing.design import Design
+from fixloop.sizing.designer import Designer, NoDesign, Proposal
 from fixloop.sizing.judging import Attempt
 from fixloop.sizing.material import Generated, Material, Recorded
 from fixloop.sizing.result import Sizing, Status
+from fixloop.sizing.roles import in_fixed_point, wide_words
 from fixloop.sizing.scope import choose_scope, chosen_runs, setting_names, unused_seeds
+from fixloop.studies.size_keys import SizeKeys
 from fixloop.studies.study import Source, Study, load_study
 from fixloop.sweeps import workers as pools
 
@@ -46,10 +50,12 @@ def size(
     guard: int = 1,
     rounding: str = "AP_RND",
     overflow: str = "AP_SAT",
+    pin: Mapping[str, str | int] | None = None,
+    widths: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
     workers: int | None = None,
     progress: Progress = silent,
 ) -> Sizing:
-    """Find narrow formats that are safe for a study. Its own `precision` is ignored.
+    """Find cheap formats that are safe for a study. Its own `precision` is ignored.
 
     Args:
         study: a TOML file, a dict of its keys, "exp001" or "exp002".
@@ -62,16 +68,20 @@ def size(
         rounds: the most confirmations. One that fails leads to a safer design.
         guard: the guard bits.
         rounding, overflow: the modes of every word.
+        pin: for a role, its whole format or its width, as in {"input": 12}.
+        widths: those that words may have, or such a list for each role. Both of these replace
+            the keys of the study's [size] table, role by role.
         workers: how many runs go at once; by default, one a core. It changes no result.
     """
     modes = parse_format(f"ap_fixed<16,6,{rounding},{overflow}>")
     options = _Options.parse({"seeds": seeds, "fresh": fresh, "rounds": rounds, "guard": guard})
     count = pools.worker_count(workers)
     chosen = chosen_runs(load_study(study), run)
+    keys = chosen.heading.size.updated(pin, widths)
     # Threads: the cases' data are shared, and the search waits for every few runs.
     with threadpool_limits(1), pools.threads(count) if count > 1 else pools.inline(None) as pool:
         bench = Bench(pool, count)
-        return _Sizer(bench, chosen, options, modes, progress).size()
+        return _Sizer(bench, chosen, options, modes, progress).size(keys)
 
 
 def _least_accuracy(attempts: Sequence[Attempt]) -> float | None:
@@ -90,30 +100,38 @@ class _Sizer:
         self._confirmations: list[Confirmation] = []
         self._remarks = list(remarks.on_scope(self._scope))
 
-    def size(self) -> Sizing:
+    def size(self, keys: SizeKeys) -> Sizing:
+        constraints = Constraints.of_keys(keys, wide_words(in_fixed_point(self._scope.loop)))
         if self._scope.float_fails:
             return self._result("float_fails", remarks.float_failure(self._scope))
         material = self._material()
-        designer = self._designer(material)
-        proposal = designer.propose(self._options.guard)
-        if proposal is None:
-            cause = f"Float recovers, but no design tried does, even with {ENGINE_WIDTH}-bit words."
-            return self._result("no_design", cause)
+        designer = self._designer(material, constraints)
+        try:
+            proposal = designer.propose(self._options.guard)
+        except NoDesign as error:
+            self._remarks += designer.remarks
+            return self._result("no_design", str(error))
         proposal = self._confirmed(proposal, designer, material)
-        self._remarks += designer.remarks
-        return replace(self._finished(proposal), wide_bits=designer.wide.bits)
+        self._remarks += designer.remarks + proposal.remarks
+        return replace(
+            self._finished(proposal),
+            wide_bits=designer.wide.bits,
+            costs=(designer.pricing.cost(proposal.design), designer.pricing.cost(designer.wide)),
+        )
 
     def _material(self) -> Material:
         if self._scope.has_file:
             return Recorded(self._scope, self._unused, self._bench)
         return Generated(self._scope, self._unused)
 
-    def _designer(self, material: Material) -> Designer:
+    def _designer(self, material: Material, constraints: Constraints) -> Designer:
         wanted = self._options.seeds or min(self._scope.affordable_seeds, _SEEDS)
         cases = material.search_cases(max(wanted - len(seeds_of(self._scope.cases)), 0))
         self._remarks += remarks.on_cases(self._bench.attempts(None, cases))
         data_cases = material.data_cases(self._bench.passes(None, cases))
-        return Designer(self._bench, self._scope, cases, data_cases, self._modes, self._report)
+        return Designer(
+            self._bench, self._scope, cases, data_cases, self._modes, constraints, self._report
+        )
 
     def _confirmed(self, proposal: Proposal, designer: Designer, material: Material) -> Proposal:
         """Return the last proposal that was tried."""
@@ -122,14 +140,18 @@ class _Sizer:
             is_last = len(self._confirmations) == self._options.rounds
             if self._confirmations[-1].passed or is_last or not failed:
                 return proposal
-            if isinstance(material, Generated):
-                designer.insist_on(failed)
-                safer = designer.propose(self._options.guard)
-            else:  # the stretches serve again, so the next design must owe nothing to them
-                safer = designer.propose(self._options.guard + len(self._confirmations))
-            if safer is None:
+            try:
+                proposal = self._safer(failed, designer, material)
+            except NoDesign as error:
+                self._remarks.append(f"There is no safer design to try. {error}")
                 return proposal
-            proposal = safer
+
+    def _safer(self, failed: Sequence[Case], designer: Designer, material: Material) -> Proposal:
+        if isinstance(material, Generated):
+            designer.insist_on(failed)
+            return designer.propose(self._options.guard)
+        # The stretches serve again, so the next design must owe nothing to them.
+        return designer.propose(self._options.guard + len(self._confirmations))
 
     def _confirm(self, proposal: Proposal, material: Material) -> list[Case]:
         fresh = self._options.fresh or min(self._scope.affordable_seeds, _FRESH)
@@ -161,8 +183,15 @@ class _Sizer:
             worst_error=max(attempt.error for attempt in attempts),
             worst_accuracy=_least_accuracy(attempts),
             lost_bits=proposal.lost_bits,
+            cannot_overflow=self._safe_tensors(proposal.design),
             search_seeds=seeds_of([case for case in proposal.cases if case.is_as_given]),
         )
+
+    def _safe_tensors(self, design: Design) -> list[str]:
+        """Those that are safe in every setting."""
+        loops = (case.start.outline(design.precision)[0] for case in self._scope.cases)
+        first, *others = (safe_tensors(it.program, it.formats, numbers_of(it)) for it in loops)
+        return [str(place) for place in first if all(place in safe for safe in others)]
 
     def _result(self, status: Status, message: str) -> Sizing:
         own = [it.evidence for it in self._bench.attempts(None, self._scope.cases) if it.evidence]

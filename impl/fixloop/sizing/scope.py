@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
+from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.sizing.bench import Bench
 from fixloop.sizing.cases import Case, seeds_of, start_of
@@ -65,6 +66,12 @@ class Scope:
         if len(kinds) > 1:
             raise InputError("size cannot mix a file with generated data; choose one with --run")
         return kinds.pop()
+
+    @property
+    def loop(self) -> Loop:
+        """In float, of the setting with the most roles, and of those the most parameters."""
+        loops = (case.start.outline()[0] for case in self.cases)
+        return max(loops, key=lambda loop: (len(loop.roles), loop.parameter_count))
 
     @property
     def affordable_seeds(self) -> int:

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field
 from fixloop.errors import InputError
 from fixloop.settings import Settings
 from fixloop.studies.axes import MAX_RUNS
+from fixloop.studies.size_keys import SizeKeys
 
 VERSION = 1
 BUILT_IN = {"builtin": "*", "exp001": "exp001-*", "exp002": "exp002-*"}
@@ -40,6 +41,7 @@ class Heading(Settings):
     keep: Literal["auto", "logs", "summaries"] = "auto"
     sweep: dict[str, Any] = Field(default_factory=dict)
     skip: tuple[dict[str, Any], ...] = ()
+    size: SizeKeys = Field(default_factory=SizeKeys)
 
 
 class StudyFile(NamedTuple):

@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test test-installs lint nightly bench ablation-report gate-report fault-report check-report
+.PHONY: run test test-installs lint nightly bench ablation-report gate-report fault-report check-report hardware-report
 
 # Always afresh, so that it works after any edit and shows what the code now does.
 run: $(VENV)/has-product
@@ -41,6 +41,9 @@ fault-report: $(VENV)/has-tools
 
 check-report: $(VENV)/has-tools
 	$(BIN)/python -m firmware.check_faults
+
+hardware-report: $(VENV)/has-tools
+	$(BIN)/python -m sizing.hardware_report
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

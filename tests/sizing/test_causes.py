@@ -32,8 +32,9 @@ def test_the_cause_is_named(role, side, word, cause, detail):
     changed = WIDE.with_words({Slot(role): parse_format(f"ap_fixed<{word},AP_RND,AP_SAT>")})
     with inline(None) as pool:
         bench = Bench(pool, 1)
-        (sound,) = bench.attempts(WIDE, [case])
-        (failed,) = bench.attempts(changed, [case])
+        bench.attempts(None, [case])
+        (sound,) = bench.examined(WIDE, [case])
+        (failed,) = bench.examined(changed, [case])
     assert (sound.passed, failed.passed) == (True, False)
     found = explain(End(role, side), purposes(LOOP)[role], failed, sound)
     assert found[0] == cause

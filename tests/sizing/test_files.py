@@ -26,10 +26,10 @@ def test_the_search_learns_from_every_other_stretch_alone(tmp_path, monkeypatch,
     searched, is_searching = set(), []
     run, propose = Case.run, Designer.propose
 
-    def watched_run(case, loop, tick):
+    def watched_run(case, loop, tick, **options):
         if is_searching:
             searched.update(case.plan().data.stream.x[:, 0].tolist())
-        return run(case, loop, tick)
+        return run(case, loop, tick, **options)
 
     def watched_propose(designer, guard):
         is_searching.append(True)

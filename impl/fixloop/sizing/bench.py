@@ -18,11 +18,11 @@ class Bench:
     def __init__(self, pool: Workers, wave: int) -> None:
         self._pool, self._wave = pool, wave
         self._attempts: dict[str | None, dict[Case, Attempt]] = {}
-        self._nudged_runs = 0
+        self._extra_runs = 0
 
     @property
     def runs(self) -> int:
-        return sum(map(len, self._attempts.values())) + self._nudged_runs
+        return sum(map(len, self._attempts.values())) + self._extra_runs
 
     def attempts(self, design: Design | None, cases: Sequence[Case]) -> list[Attempt]:
         known = self._attempts.setdefault(design.key if design else None, {})
@@ -32,6 +32,14 @@ class Bench:
         for attempt in self._pool.executor.map(lambda case: self._run(design, case), new):
             known[attempt.case] = attempt
         return [known[case] for case in cases]
+
+    def examined(self, design: Design | None, cases: Sequence[Case]) -> list[Attempt]:
+        """The same attempts, made with all the evidence for a verdict."""
+        known = self._attempts.setdefault(design.key if design else None, {})
+        found = list(self._pool.executor.map(lambda it: self._run(design, it, in_full=True), cases))
+        self._extra_runs += sum(case in known for case in cases)
+        known.update(zip(cases, found, strict=True))
+        return found
 
     def first_failure(self, design: Design, cases: Sequence[Case]) -> Case | None:
         """The same for any number of workers, though more of them run further ahead."""
@@ -56,7 +64,7 @@ class Bench:
     def erratic(self, cases: Sequence[Case]) -> list[Case]:
         """Of these cases, which float passes, those that end quite differently with 1% more η."""
         nudged = self._pool.executor.map(lambda case: self._run(None, case, _NUDGE), cases)
-        self._nudged_runs += len(cases)
+        self._extra_runs += len(cases)
         pairs = zip(self.attempts(None, cases), nudged, strict=True)
         return [in_float.case for in_float, other in pairs if is_erratic(in_float, other)]
 
@@ -64,10 +72,12 @@ class Bench:
         for start in range(0, len(cases), self._wave):
             yield from self.attempts(design, cases[start : start + self._wave])
 
-    def _run(self, design: Design | None, case: Case, rate_factor: float = 1) -> Attempt:
+    def _run(
+        self, design: Design | None, case: Case, rate_factor: float = 1, *, in_full: bool = False
+    ) -> Attempt:
         try:
             loop, _ = case.start.outline(design.precision if design else "float", rate_factor)
-            trial = case.run(loop, self._pool.tick)
+            trial = case.run(loop, self._pool.tick, in_full=in_full)
         except InputError as error:
             if design is None and case.excerpt is None:  # a fault of the study
                 raise

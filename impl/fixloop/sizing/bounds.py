@@ -94,7 +94,7 @@ class Bounds:
         if node.op == "square_root":
             return Range(0, math.sqrt(operands[0].bound) * _ROUND_UP, True)
         if node.op == "divide":
-            return self._quotient(*operands, is_constant=node.operands[1] in self.constants)
+            return self._quotient(operands[0], operands[1], node.operands[1] in self.constants)
         start, (term, count) = operands[2 if node.op == "mac" else 1], self.term(node)
         lsb = self.format_of(node).lsb
         terms = ranges.of_product(_with_rounding(term, lsb), Range(1, count, True))

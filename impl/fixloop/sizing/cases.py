@@ -13,6 +13,7 @@ from fixloop.progress import Progress
 from fixloop.sizing.conditions import AS_GIVEN, Condition
 from fixloop.studies.plan import Plan, outline
 from fixloop.studies.runner import Trial
+from fixloop.studies.screening import Screening
 from fixloop.studies.study import Cell
 
 _KEPT_BYTES = 2 << 20
@@ -108,9 +109,9 @@ class Case:
     def forget_plan(self) -> None:
         self._plan = None
 
-    def run(self, loop: Loop, tick: Progress | None) -> Trial:
-        theta = self.condition.start(self.start.theta, self.seed)
-        trial = Trial(self.plan().under(loop, theta), Learner, None)
+    def run(self, loop: Loop, tick: Progress | None, *, in_full: bool = False) -> Trial:
+        plan = self.plan().under(loop, self.condition.start(self.start.theta, self.seed))
+        trial = Trial(plan, Learner, None) if in_full else Screening(plan)
         trial.learn(tick)
         return trial
 

@@ -55,7 +55,7 @@ def lost_bit(
         return lost("lost data", _floor_detail(end, purpose), str(narrower.slots[end.slot]))
     if narrower is None or witness is None:
         return lost("refused", "a word needs at least one bit")
-    (failed,), (sound,) = bench.attempts(narrower, [witness]), bench.attempts(design, [witness])
+    (failed,), (sound,) = bench.examined(narrower, [witness]), bench.examined(design, [witness])
     assert sound.passed
     assert not failed.passed
     return lost(

@@ -9,7 +9,7 @@ from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import Format
-from fixloop.sizing.roles import controller_roles, wide_words
+from fixloop.sizing.roles import literal_roles, wide_words
 
 Side = Literal["integer", "fraction"]
 SIDES: tuple[Side, ...] = ("integer", "fraction")
@@ -46,8 +46,8 @@ class Design:
 
     @classmethod
     def wide(cls, loop: Loop, rounding: str, overflow: str) -> Self:
-        """The `wide` preset's words in these modes. A controller's own formats keep theirs."""
-        words, own = wide_words(loop), controller_roles(loop)
+        """The `wide` preset's words in these modes. A role with a literal format keeps its own."""
+        words, own = wide_words(loop), literal_roles(loop)
         if not words:
             raise InputError("the datapath spells out all its formats, which leaves none to size")
         modes: dict[str, Any] = {"rounding": rounding, "overflow": overflow}

@@ -137,7 +137,9 @@ def _overflows(attempts: Sequence[Attempt]) -> Iterator[str]:
 
 
 def _constant_scale(design: Design, cases: Sequence[Case]) -> Iterator[str]:
-    trials = (case.run(case.start.outline(design.precision)[0], None) for case in cases)
+    trials = (
+        case.run(case.start.outline(design.precision)[0], None, in_full=True) for case in cases
+    )
     if flags := [flag for trial in trials if (flag := trial.aftermath().constant_scale)]:
         yield f"In {len(flags)} of {len(cases)} runs the controller never adapted: one {flags[0]}."
 

@@ -46,9 +46,17 @@ def wide_words(loop: Loop) -> dict[str, Format]:
     No preset reaches a role that follows a literal format. A datapath's has been chosen, but a
     controller's is only a default.
     """
-    wide, floating = (Precision.resolve(it, 1, loop.program.roles)[0] for it in ("wide", "float"))
-    own = controller_roles(loop)
-    return {role: wide[role] for role in loop.roles if wide[role] != floating[role] or role in own}
+    wide, chosen = _wide(loop.program), literal_roles(loop) - controller_roles(loop)
+    return {role: wide[role] for role in loop.roles if role not in chosen}
+
+
+def literal_roles(loop: Loop) -> set[str]:
+    wide, floating = _wide(loop.program), Precision.resolve("float", 1, loop.program.roles)[0]
+    return {role for role in loop.roles if wide[role] == floating[role]}
+
+
+def _wide(program: Program) -> dict[str, Format]:
+    return Precision.resolve("wide", 1, program.roles)[0]
 
 
 def controller_roles(loop: Loop) -> set[str]:
@@ -56,7 +64,7 @@ def controller_roles(loop: Loop) -> set[str]:
     program, roles = loop.program, _roles_by_node(loop.program)
     deciding = _controller_nodes(program)
     others = {role for at, role in roles.items() if at not in deciding}
-    wide = Precision.resolve("wide", 1, program.roles)[0]
+    wide = _wide(program)
     return {role for role in loop.roles if role not in others and not wide[role].is_float}
 
 

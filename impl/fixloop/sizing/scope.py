@@ -99,7 +99,7 @@ def choose_scope(bench: Bench, study: Study) -> Scope:
 
 def _scope(bench: Bench, settings: list[Cell], seeds: Sequence[int], choices: int) -> Scope:
     in_float = {
-        cell: bench.attempts(None, [Case(start_of(cell, seed)) for seed in seeds])
+        cell: bench.examined(None, [Case(start_of(cell, seed)) for seed in seeds])
         for cell in settings
     }
     kept = [cell for cell in settings if all(it.passed for it in in_float[cell])] or settings

@@ -86,7 +86,7 @@ class Trial:
         self._plan, self._engine, self._sink = plan, engine, sink
         log = plan.recipe.log
         level, hessian_every = (log.level, log.hessian_every) if sink else ("basic", 0)
-        self.learner = engine(plan.loop, plan.theta, level, 1, hessian_every)
+        self.learner = self._new_learner(level, 1, hessian_every)
         if engine is Learner:
             self.learner.expect(plan.steps)
         self._chunk_steps = _chunk_steps(plan, engine, hessian_every)
@@ -107,8 +107,7 @@ class Trial:
 
     def learn(self, tick: Progress | None) -> None:
         plan, learner, self._tick = self._plan, self.learner, tick
-        frozen = self.frozen_scores = frozen_scores(plan, learner, self._chunks)
-        for chunk in self._chunks(0, plan.steps, cuts=(self._tail.start, self._after.stop)):
+        for chunk in self._chunks(0, plan.steps, self._cuts):
             self._measure(chunk.first_step)
             self._advance(chunk)
             if learner.stopped:
@@ -116,6 +115,7 @@ class Trial:
                 break
         else:
             self._measure(plan.steps)
+        frozen = self.frozen_scores = self._frozen()
         self._evidence = self._gathered(frozen)
         if not self._evidence.is_diverged:
             step = first_blow_up(plan, self.scores, frozen, self._start_again, self._chunks)
@@ -129,6 +129,14 @@ class Trial:
     def aftermath(self) -> Aftermath:
         constant = self._scales.constant() if self._scales else None
         return Aftermath(_joined(self._after_logs), self._plan.eta_lambda, constant)
+
+    @property
+    def _cuts(self) -> tuple[int, ...]:
+        """The steps at which logging changes."""
+        return self._tail.start, self._after.stop
+
+    def _frozen(self) -> Scores:
+        return frozen_scores(self._plan, self._engine, self._start_again, self._chunks)
 
     def _gathered(self, frozen: Scores) -> Evidence:
         learner, plan, theta = self.learner, self._plan, self.learner.theta
@@ -161,8 +169,11 @@ class Trial:
             if self._tick:
                 self._tick(self.learner.steps_done, self._plan.steps)
 
+    def _new_learner(self, level: str, log_every: int, hessian_every: int) -> Any:
+        return self._engine(self._plan.loop, self._plan.theta, level, log_every, hessian_every)
+
     def _start_again(self) -> Any:
-        return self._engine(self._plan.loop, self._plan.theta, "basic", MAX_STEPS, 0)
+        return self._new_learner("basic", MAX_STEPS, 0)
 
     def _measure(self, step: int) -> None:
         """Take what is due before `step`."""

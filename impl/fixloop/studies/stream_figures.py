@@ -16,16 +16,15 @@ Chunks = Callable[[int, int], Iterator[Chunk]]
 _LEARNING_ONLY = ("learning_rate", "rate", "controller", "program")
 
 
-def frozen_scores(plan: Plan, learner: Any, chunks: Chunks) -> Scores:
+def frozen_scores(plan: Plan, engine: object, start: Callable[[], Any], chunks: Chunks) -> Scores:
     """The scores of a learner that has taken no step. Runs that predict alike share them."""
     loop = plan.loop
     model = tuple(it for key, it in vars(loop).items() if key not in _LEARNING_ONLY)
     model += (None if loop.datapath.is_built_in else loop.program,)
-    engine: type = type(learner)
     key = (engine, model, digest(plan.theta), tuple(plan.drifting.drifts), plan.steps)
     return plan.data.shared(
         key,
-        lambda: Scores(plan.window_edges, plan.metric).add_frozen(learner, chunks(0, plan.steps)),
+        lambda: Scores(plan.window_edges, plan.metric).add_frozen(start(), chunks(0, plan.steps)),
     )
 
 

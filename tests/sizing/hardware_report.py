@@ -33,6 +33,7 @@ THROTTLES = {
 }
 AIM = 0.25
 DRAWN_DESIGNS = 12
+SIZING_COLUMNS = ("controller", "bits, of `wide`'s", "estimate, of `wide`'s", "on fresh seeds")
 
 
 def yosys_version():
@@ -151,8 +152,9 @@ def report():
     drawn, aim = ranking(), f"under {AIM:.0%}"
     return f"""# What a learner costs on an FPGA
 
-Made by `make hardware-report`, with {yosys_version()} and `synth_xilinx` for the 7 series. The counts
-are of the [parallel Verilog](../docs/verilog.md) after synthesis. Nothing was placed or timed.
+Made by `make hardware-report`, with {yosys_version()} and `synth_xilinx` for the 7 series.
+The counts are of the [parallel Verilog](../docs/verilog.md) after synthesis.
+Nothing was placed or timed.
 
 ## The throttles
 
@@ -170,18 +172,18 @@ multipliers built from LUTs, one count covers all logic:
 The sized formats come from `fixloop size --seeds 20 --fresh 50`, on 1,000 steps in which the inputs
 grow 3 times at step 20. The teacher is linear.
 
-{table(("controller", "bits, of `wide`'s", "estimate, of `wide`'s", "on fresh seeds"), (sizing_row(*it) for it in sized.items()))}
+{table(SIZING_COLUMNS, (sizing_row(*it) for it in sized.items()))}
 
 ## The estimate against Yosys
 
 `fixloop size` minimises [an estimate](../docs/sizing.md#cost) that counts bits and has no fitted
-weights. These {DRAWN_DESIGNS} designs have no controller, and a random width for each role. Yosys builds
-their multipliers from LUTs.
+weights. These {DRAWN_DESIGNS} designs have no controller, and a random width for each role.
+Yosys builds their multipliers from LUTs.
 
 {table(("layers", "sum of widths", "estimate", "LUTs + flip-flops"), drawn)}
 
-Spearman's rank correlation with Yosys's count is 1 for a perfect order. A search compares designs of
-one shape, so the rows for single shapes are the harder test.
+Spearman's rank correlation with Yosys's count is 1 for a perfect order. A search compares designs
+of one shape, so the rows for single shapes are the harder test.
 
 {table(("layers", "designs", "estimate", "sum of widths"), correlations(drawn))}
 """

@@ -84,3 +84,31 @@ def test_words_stay_between_one_bit_and_the_engines_widest():
     assert {word.width for word in design.formats.values()} == {1}
     assert {word.width for word in WIDEST.formats.values()} == {48}
     assert WIDEST.narrowed(End("weight", "fraction"), -1) is None
+
+
+def test_a_dear_word_gets_the_greater_share_of_the_error():
+    dear = End("weight", "fraction")
+
+    def price(design):
+        return design.bits + 100 * design.length(dear)
+
+    def passes(design, case):
+        ends = [end for end in design.ends() if end.side == "fraction"]
+        has_range = all(design.length(end) >= 2 for end in design.ends() if end not in ends)
+        return has_range and sum(4.0 ** -design.length(end) for end in ends) <= 1.05 * 4.0**-4
+
+    search = Search(Judge(passes), WIDEST, lambda: None, {}, price)
+    found = search.find([0], WIDE)
+    cheaper = search.cheapened([0], found)
+    assert passes(cheaper, 0)
+    assert cheaper.length(dear) < found.length(dear)
+    assert price(cheaper) < price(found)
+
+
+def test_each_layer_of_a_split_role_gets_what_it_needs():
+    needs = {End("weight", "fraction", 0): 3, End("weight", "fraction", 1): 7}
+    judge = Judge(lambda design, case: all(design.length(end) >= it for end, it in needs.items()))
+    search = Search(judge, WIDEST, lambda: None, {End("weight", "integer"): 2}, bits_of)
+    design = search.find([0], WIDE.split({"weight": [0, 1]}))
+    assert design.precision["weight"] == "ap_fixed<9,2,AP_RND,AP_SAT>"
+    assert design.precision["layers"] == {"0": {"weight": "ap_fixed<5,2,AP_RND,AP_SAT>"}}

@@ -67,7 +67,8 @@ def variations_of(study):
 def show(name, sizing, failed, runs):
     print(
         f"\n{name}: {sizing.status} in round {len(sizing.confirmations)}, {sizing.bits['sized']} "
-        f"bits, bound {sizing.failure_bound:.1%}; fails {failed} of {runs} new runs"
+        f"bits, {sizing.costs[0].total / sizing.costs[1].total:.0%} of wide's cost, "
+        f"bound {sizing.failure_bound:.1%}; fails {failed} of {runs} new runs"
     )
 
 

@@ -1,5 +1,6 @@
 """A quicker trial, for a search that only asks whether a run recovers, and with what error."""
 
+from fixloop.engine.choosing import forced_evaluator
 from fixloop.engine.learner import MAX_STEPS, Learner
 from fixloop.studies.plan import Plan
 from fixloop.studies.runner import Trial
@@ -8,13 +9,17 @@ from fixloop.studies.verdicts import blow_up_level
 
 
 class Screening(Trial):
-    """It keeps no log, so its evidence cannot tell why a run that did not blow up failed."""
+    """It keeps no log, so its evidence cannot tell why a run failed."""
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan, Learner, None)
 
     def _new_learner(self, level: str, log_every: int, hessian_every: int) -> Learner:
-        return Learner(self._plan.loop, self._plan.theta, level, MAX_STEPS, figures=False)
+        """The careful kernel serves all formats, and a search tries each for only a few runs."""
+        loop, theta = self._plan.loop, self._plan.theta
+        is_free = forced_evaluator() == "auto" and not loop.has_floating_role
+        evaluator = "careful" if is_free else None
+        return Learner(loop, theta, level, MAX_STEPS, evaluator=evaluator, figures=False)
 
     @property
     def _cuts(self) -> tuple[int, ...]:
@@ -24,9 +29,21 @@ class Screening(Trial):
         self._learn_and_score(chunk)
 
     def _frozen(self) -> Scores:
-        """On generated data, the frozen model only decides whether a high error is a blow-up."""
-        plan = self._plan
+        """Against a frozen model that is infinitely bad, no run blows up."""
+        if self._may_hinge_on_frozen():
+            return super()._frozen()
+        unscored = Scores(self._plan.window_edges, self._plan.metric)
+        unscored.fail_from(0)
+        return unscored
+
+    def _may_hinge_on_frozen(self) -> bool:
+        """On generated data, it only decides whether a high error on the way was a blow-up."""
+        plan, scores = self._plan, self._scores
+        goal = plan.target * plan.variance
         level = blow_up_level(plan.variance, bool(plan.recipe.data.classes))
-        if plan.data.held_out and self._scores.windows.max() <= level:
-            return Scores(plan.window_edges, plan.metric)
-        return super()._frozen()
+        if not plan.data.held_out or goal > level:
+            return True
+        if scores.mean_from(plan.end_step) >= goal:
+            return False
+        high = scores.edges[:-1][scores.windows > level].tolist()
+        return any(all(step not in it.shock for it in plan.recipe.drift) for step in high)

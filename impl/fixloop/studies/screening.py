@@ -38,7 +38,7 @@ class Screening(Trial):
 
     def _may_hinge_on_frozen(self) -> bool:
         """On generated data, it only decides whether a high error on the way was a blow-up."""
-        plan, scores = self._plan, self._scores
+        plan, scores = self._plan, self.scores
         goal = plan.target * plan.variance
         level = blow_up_level(plan.variance, bool(plan.recipe.data.classes))
         if not plan.data.held_out or goal > level:

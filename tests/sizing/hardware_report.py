@@ -62,16 +62,18 @@ def beside(count, plain):
     return f"{count:,} ({count / plain - 1:+.0%})" if plain else f"{count:,}"
 
 
-def throttle_rows(formats, precision, names, dsps=True):
+def figures(controller, precision):
+    job = make_job(**LEARNER, controller=controller, precision=precision)
+    return *resources(job, dsps=True)[:3], cost_of_loop(job.loop).total
+
+
+def throttle_rows(formats, precision, names):
     """No controller, and then each of these throttles, all in the same formats."""
-    standard = with_standard_roles(precision)
-    plain = resources(make_job(**LEARNER, controller="none", precision=standard), dsps)
-    shown = 3 if dsps else 2
-    yield formats, "none", *(f"{it:,}" for it in plain[:shown]), ""
+    plain = figures("none", with_standard_roles(precision))
+    yield formats, "none", *(f"{it:,}" for it in plain), ""
     for name in names:
-        job = make_job(**LEARNER, controller=THROTTLES[name], precision=precision)
-        pairs = list(zip(resources(job, dsps)[:shown], plain[:shown], strict=True))
-        is_met = all(count < (1 + AIM) * base or not count for count, base in pairs)
+        pairs = list(zip(figures(THROTTLES[name], precision), plain, strict=True))
+        is_met = all(count < (1 + AIM) * base or not count for count, base in pairs[:3])
         yield formats, f"`{name}`", *(beside(*it) for it in pairs), "met" if is_met else "missed"
 
 
@@ -139,16 +141,12 @@ def sizing_row(name, sizing):
 
 def report():
     sized = {
-        name: fixloop.size(STUDY | {"controller": it}, seeds=20, fresh=50, workers=1)
+        name: fixloop.size(STUDY | {"controller": it}, seeds=10, fresh=30, workers=1)
         for name, it in THROTTLES.items()
     }
     counts = [*throttle_rows("`wide`", "wide", THROTTLES)]
     for name, sizing in sized.items():
         counts += throttle_rows(f"sized for `{name}`", sizing.precision, [name])
-    shift = sized["shift_throttle"]
-    in_luts = throttle_rows(
-        "sized for `shift_throttle`", shift.precision, ["shift_throttle"], False
-    )
     drawn, aim = ranking(), f"under {AIM:.0%}"
     return f"""# What a learner costs on an FPGA
 
@@ -159,17 +157,15 @@ Nothing was placed or timed.
 ## The throttles
 
 The learner is a 2-3-1 ReLU network at batch 1, with η = 1/8. Each throttle is set beside no
-controller in the same formats. It meets the aim if it adds {aim} to every count.
+controller in the same formats. It meets the aim if it adds {aim} to each of Yosys's counts.
 `enabol_table` has `reset = "never"`, without which it does nothing at batch 1.
 
-{table(("formats", "controller", "LUTs", "flip-flops", "DSPs", aim), counts)}
+{table(("formats", "controller", "LUTs", "flip-flops", "DSPs", "estimate", aim), counts)}
 
-A DSP block holds a multiplier of any size up to 25 × 18 bits, and may take registers in too. With
-multipliers built from LUTs, one count covers all logic:
+A DSP block holds a multiplier of any size up to 25 × 18 bits, and may take registers in too. So the
+LUTs leave out most of a plain learner's arithmetic, which the estimate of `fixloop size` includes.
 
-{table(("formats", "controller", "LUTs", "flip-flops", aim), in_luts)}
-
-The sized formats come from `fixloop size --seeds 20 --fresh 50`, on 1,000 steps in which the inputs
+The sized formats come from `fixloop size --seeds 10 --fresh 30`, on 1,000 steps in which the inputs
 grow 3 times at step 20. The teacher is linear.
 
 {table(SIZING_COLUMNS, (sizing_row(*it) for it in sized.items()))}

@@ -60,7 +60,8 @@ class Designer:
         floors = data_floors(self._roles, data_cases) | rate_floors(self._roles, rates, modes)
         floors |= coefficient_floors(self._roles, loop, modes)
         self.wide = Design.wide(loop, modes.rounding, modes.overflow)
-        self._narrowest, self._constraints = self.wide.pinning(constraints.pins), constraints
+        self._narrowest = self._start = self.wide.pinning(constraints.pins)
+        self._constraints = constraints
         self._widest = self._narrowest.at_least(floors).widened(ENGINE_WIDTH // 4, ENGINE_WIDTH)
         self.pricing = Pricing(loop, numbers_of(scope.loop), floors, constraints)
         self._search = Search(bench, self._widest, on_try, floors, self.pricing.price)
@@ -111,7 +112,9 @@ class Designer:
             found = search.find(clear, split)
         if found is None:
             return None
-        self._narrowest = search.cheapened(clear, found)
+        # A repair after a failed round is not traded away, but may have to fit the widths again.
+        trades = self._narrowest == self._start or self._constraints.widths
+        self._narrowest = search.cheapened(clear, found) if trades else found
         return self._narrowest
 
     def _to_build(self, narrowest: Design) -> Design | None:

@@ -11,7 +11,6 @@ from fixloop_compare.table import Opened
 from fixloop_oracle.arithmetic import NonFinite
 from fixloop_oracle.learner import Learner
 from fixloop_oracle.loop import Loop
-from fixloop_oracle.shift_registers import NETWORK_TENSORS
 
 Array = NDArray[Any]
 
@@ -46,7 +45,7 @@ class ArrayLearner:
 
     real: ClassVar[bool] = False
     # The tensors of the whole step
-    without_layers: Collection[str] = ("input_gradient", "learning_rate", *NETWORK_TENSORS)
+    without_layers: Collection[str] = ("input_gradient", "learning_rate")
 
     def __init__(
         self,

@@ -48,8 +48,9 @@ def _shift_registers(loop: Loop) -> Iterator[Entry]:
         return
     for name, layers in shift.layers_with(loop).items():
         yield from (Entry(name, layer, loop.format(name, layer), "SHIFT-1") for layer in layers)
-    for name in shift_registers.NETWORK_TENSORS[: 1 + (loop.batch > 1)]:
-        yield Entry(name, None, loop.format("stiffness", 0), "SHIFT-2")
+    for name in shift_registers.DEMANDS[: 1 + (loop.batch > 1)]:
+        format = loop.format("stiffness", 0)
+        yield from (Entry(name, layer, format, "SHIFT-2") for layer in loop.learning_layers)
 
 
 def _added_tensors(loop: Loop) -> Iterator[Entry]:

@@ -125,8 +125,9 @@ def layer_record(step: Step, layer: int, full: bool) -> Record:
     return record
 
 
-def mean_scale(scales: Vector) -> Fraction:
-    return sum(scales, ZERO) / len(scales)
+def logged_scale(step: Step) -> Fraction:
+    scales = step.scales or [Fraction(1)]
+    return min(scales) if step.decision.logs_least else sum(scales, ZERO) / len(scales)
 
 
 def network_record(step: Step, settings: Settings) -> Record:
@@ -142,7 +143,7 @@ def network_record(step: Step, settings: Settings) -> Record:
         ),
         "curvature": seen.curvature if learns else None,
         "instability": seen.instability if learns else None,
-        "alpha": arithmetic.number(mean_scale(scales)),
+        "alpha": arithmetic.number(logged_scale(step)),
         "alpha_least": arithmetic.number(min(scales)),
         "alpha_greatest": arithmetic.number(max(scales)),
         "infeasible": int(step.decision.infeasible),
@@ -168,7 +169,7 @@ def hessian_record(step: Step, hessian_every: int) -> Record:
     if seen.step % hessian_every or not additions.has_hessian(seen.loop):
         return dict.fromkeys(hessian.FIELDS)
     matrix = hessian.hessian(seen.loop, seen.theta, seen.passes[0].inputs, step.proposal.targets)
-    alpha = arithmetic.number(mean_scale(step.scales))
+    alpha = arithmetic.number(logged_scale(step))
     figures = hessian.figures(hessian.eigenvalues(matrix, arithmetic), seen.rate, alpha)
     kept = hessian.FIELDS if additions.is_plain_descent(seen.loop) else hessian.FIELDS[:2]
     return {name: or_null(figure) if name in kept else None for name, figure in figures.items()}

@@ -44,3 +44,4 @@ class Decision(NamedTuple):
     state: Sequence[Scalar] = ()
     infeasible: bool = False
     tensors: Mapping[str, Any] = {}  # those that the law's clause names
+    logs_least: bool = False  # whether the log's `alpha` is the least scale, and not the mean

@@ -107,19 +107,25 @@ def rate(seen: Observation) -> Term:
     return terms.of(seen.casts[0].named[seen.loop.design.learning_rate_role], seen.loop.rate)
 
 
-def stiffness(seen: Observation, found: Registers, ratios: dict[int, Term], e: int) -> Term:
+def stiffness(
+    seen: Observation, found: Registers, ratios: dict[int, Term], e: int
+) -> dict[int, Term]:
     word, scaled_rate = seen.casts[0].named["stiffness"], shifted(rate(seen), e)
-    parts = [
-        terms.cast(word, terms.cast(word, scaled_rate * input_energy(found, n, seen.loop)) * r)
+    return {
+        n: terms.cast(word, terms.cast(word, scaled_rate * input_energy(found, n, seen.loop)) * r)
         for n, r in ratios.items()
         if n in seen.loop.learning_layers
-    ]
-    return total(word, *parts)
+    }
 
 
-def descent(seen: Observation, found: Registers, amount: int) -> Term:
-    word, energies = seen.casts[0].named["stiffness"], found["gradient_energy"].values()
-    return total(word, *(terms.cast(word, rate(seen) * shifted(it, amount)) for it in energies))
+def descent(seen: Observation, found: Registers, amount: int) -> dict[int, Term]:
+    word, energies = seen.casts[0].named["stiffness"], found["gradient_energy"]
+    return {n: terms.cast(word, rate(seen) * shifted(it, amount)) for n, it in energies.items()}
+
+
+def shares(loop: Loop) -> int:
+    """N."""
+    return len(loop.learning_layers)
 
 
 def one_sample_limit(settings: Settings) -> Scalar:
@@ -147,23 +153,25 @@ def decide(settings: Settings, state: Sequence[Scalar], seen: Observation) -> De
     found, s = registers(seen)
     ratios = found["delta_ratio"] | {last: at_least_one(found["delta_ratio"][last])}
     k = loop.arithmetic.number(backpass.loss_factor(loop))
-    m, e = split(k / loop.batch, loop)
-    sums = {"stiffness": stiffness(seen, found, ratios, e)}
+    m, e = split(k * shares(loop) / loop.batch, loop)
+    demands = {"stiffness": stiffness(seen, found, ratios, e)}
     if loop.batch == 1:
         limits = [one_sample_limit(settings) / m]
     else:
-        m_prime, e_prime = split(2 * k * loop.batch, loop)
-        sums["descent"] = descent(seen, found, e_prime - s)
+        m_prime, e_prime = split(2 * k * loop.batch * shares(loop), loop)
+        demands["descent"] = descent(seen, found, e_prime - s)
         limits = [settings["chi"] / m, settings["polyak"] / m_prime]
     allowed = [terms.cast(word, terms.setting(word, c) * ratios[last]) for c in limits]
-    n = max(map(halvings, sums.values(), allowed))
-    return Decision(scale(n, loop), tensors=opened(found, sums, last + 1))
+    scales: list[Scalar] = []
+    for layer in loop.learning_layers:
+        n = max(map(halvings, (it[layer] for it in demands.values()), allowed))
+        scales += [scale(n, loop)] * ((loop.layers[layer] + loop.bias) * loop.layers[layer + 1])
+    return Decision(scales, tensors=opened(found | demands, last + 1), logs_least=True)
 
 
-def opened(found: Registers, sums: dict[str, Term], layer_count: int) -> dict[str, object]:
+def opened(found: Registers, layer_count: int) -> dict[str, object]:
     """Each tensor is 1 × 1, and is None for a layer that lacks it."""
-    of_layers = {
+    return {
         name: [[[by_layer[n].value]] if n in by_layer else None for n in range(layer_count)]
         for name, by_layer in found.items()
     }
-    return {**of_layers, **{name: term.value for name, term in sums.items()}}

@@ -7,7 +7,7 @@ from fixloop_oracle.formats import Fixed
 from fixloop_oracle.precision import Follows
 
 LAW = "shift_throttle"
-NETWORK_TENSORS = ("stiffness", "descent")
+DEMANDS = ("stiffness", "descent")
 
 
 def layers_with(layers: Sequence[int], batch: int, frozen: Collection[int]) -> dict[str, list[int]]:

@@ -138,7 +138,7 @@ class _Figures:
             greatest = self._greatest(scale for scale, _ in scaled)
             summed = t.total(t.total([scale]) * (size // scale.size) for scale, size in scaled)
             mean = t.smaller(t.larger(summed / sum(size for _, size in scaled), least), greatest)
-        self._field("alpha", mean)
+        self._field("alpha", mean if alpha is None else alpha)
         self._field("alpha_least", least)
         self._field("alpha_greatest", greatest)
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import Any
 
 from fixloop.errors import InputError
 from fixloop.learners.activations import Activation
@@ -193,19 +194,25 @@ class Step(Layer):
         seen, law, origin = self._seen, self.outline.law, self.draft.origin
         self.cite(law.clause)
         alpha = law.scale(self.network, self._settings, seen) if law.scale else self.constant(1)
-        if isinstance(alpha, list):
+        if isinstance(alpha, list) and isinstance(alpha[0], PowerOfTwo):
+            self._scale_by_shifts(role, alpha)
+        elif isinstance(alpha, list):
             for parameter, own in zip(seen.learning, alpha, strict=True):
                 name = f"{parameter.name}_scale"
                 self._scales[parameter.node] = parameter.layer.cast(role, own, name, counter=False)
         else:
-            cast = (
-                alpha.cast(role, "alpha")
-                if isinstance(alpha, PowerOfTwo)
-                else self.network.cast(role, alpha, "alpha", counter=False)
-            )
+            cast = self.network.cast(role, alpha, "alpha", counter=False)
             every = (it.node for layer in self.layers for it in layer.parameters)
             self._scales = dict.fromkeys(every, cast) if law.scale else {}
         self.draft.origin = origin
+
+    def _scale_by_shifts(self, role: str, powers: list[Any]) -> None:
+        """A layer's weights and biases share one. The least is the step's `alpha`."""
+        casts = {it.node: it.cast(role) for it in {it.node: it for it in powers}.values()}
+        for parameter, power in zip(self._seen.learning, powers, strict=True):
+            self._scales[parameter.node] = casts[power.node]
+            parameter.layer.name(f"{parameter.name}_scale", casts[power.node], pressed=False)
+        self.network.name("alpha", reduce(self.smaller, casts.values()), pressed=False)
 
     @contextmanager
     def _citing(self, clause: str) -> Iterator[None]:

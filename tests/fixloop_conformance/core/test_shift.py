@@ -88,7 +88,7 @@ def test_a_last_ratio_that_is_cast_to_zero_counts_as_one(subject):
 @for_all(calls(regimes=words.EVERY, steps=(3,), controllers=LAWS, lanes=False), examples=25)
 def test_alpha_is_a_power_of_two_or_zero(subject, case):
     premise(starts(case))
-    alphas = trained(subject, case)["log"]["alpha_least"]
+    alphas = trained(subject, case)["log"]["alpha"]
     assert all(alpha == 0 or math.frexp(alpha)[0] == 0.5 for alpha in alphas)
     assert all(alpha == 0 or 2**-15 <= alpha <= 1 for alpha in alphas)
     share("steps with 0 < α < 1", sum((alphas > 0) & (alphas < 1)), len(alphas), at_least=0.15)
@@ -110,6 +110,16 @@ def test_the_fewest_halvings_that_meet_a_limit(subject, batch, limits, rate, alp
     case = one_weight(controller=law, learning_rate=rate, batch=batch)
     case = case.but(precision={"stiffness": "ap_ufixed<30,20>"})
     assert trained(subject, case)["log"]["alpha"][0] == alpha
+
+
+@clause("SHIFT-2")
+def test_each_layer_has_its_own_alpha_within_half_of_the_limit(subject):
+    """The input of 8 gives the first layer a curvature of 64. The second's input is 1."""
+    law = {"name": NAME, "chi": 1, "polyak": 2}
+    case = call([[8]], [[0]], layers=[1, 1, 1], theta=[1 / 8, 1], controller=law)
+    log = trained(subject, case.but(learning_rate=1, loss="half_sse"))["log"]
+    found = [log[name][0] for name in ("alpha", "alpha_least", "alpha_greatest")]
+    assert found == [1 / 128, 1 / 128, 1 / 2]
 
 
 @clause("SHIFT-2")

@@ -22,6 +22,11 @@ def a_bias_adds_no_energy(right, found, layer, loop):
     return right(found, layer, replace(loop, bias=False))
 
 
+@wrong("shift:shares", caught_by="SHIFT-2")
+def each_layer_takes_the_whole_limit(right, loop):
+    return 1
+
+
 @wrong("shift:one_sample_limit", caught_by="SHIFT-2")
 def one_sample_has_no_polyak_limit(right, settings):
     return settings["chi"]

@@ -62,9 +62,9 @@ class PowerOfTwo(Tensor):
         value = t.select(halvings > most, 0, t.shift(1, -halvings, -most, 0))
         return PowerOfTwo(t, value, halvings, most)
 
-    def cast(self, role: str, name: str) -> "PowerOfTwo":
+    def cast(self, role: str) -> "PowerOfTwo":
         """Truncation either keeps a power of two or makes it 0."""
-        value = self._t.cast(role, self, name, counter=False, rounding="AP_TRN")
+        value = self._t.cast(role, self, counter=False, traced=False, rounding="AP_TRN")
         return PowerOfTwo(self._t, value, self._halvings, self._most)
 
     def __mul__(self, other: Operand) -> Tensor:

@@ -23,7 +23,7 @@ class ShiftSettings(ControllerSettings):
     polyak: float = Field(0.8, ge=1 / 64, le=64)
 
 
-def shift_throttle(t: Tracer, settings: Any, seen: Seen) -> PowerOfTwo:
+def shift_throttle(t: Tracer, settings: Any, seen: Seen) -> list[Tensor]:
     t.role(_RATIO, "ap_ufixed<16,10,AP_TRN,AP_SAT>", network=True)
     t.role(_STIFFNESS, "ap_ufixed<26,16,AP_TRN,AP_SAT>", network=True)
     registers = _Registers(t, seen)
@@ -31,11 +31,11 @@ def shift_throttle(t: Tracer, settings: Any, seen: Seen) -> PowerOfTwo:
         limit = t.smaller(settings.chi, settings.polyak / 2)
         halvings = registers.halvings_for_curvature(limit)
     else:
-        halvings = t.larger(
-            registers.halvings_for_curvature(settings.chi),
-            registers.halvings_for_descent(settings.polyak),
-        )
-    return PowerOfTwo.halved(t, halvings, _MOST_HALVINGS)
+        curvature = registers.halvings_for_curvature(settings.chi)
+        descent = registers.halvings_for_descent(settings.polyak)
+        halvings = {layer: t.larger(curvature[layer], descent[layer]) for layer in curvature}
+    scales = {layer: PowerOfTwo.halved(t, it, _MOST_HALVINGS) for layer, it in halvings.items()}
+    return [scales[it.layer] for it in seen.learning]
 
 
 class _Registers:
@@ -56,35 +56,37 @@ class _Registers:
         }
         self._ratios[last] = t.larger(self._ratios[last], 1)
 
-    def halvings_for_curvature(self, limit: Tensor) -> Tensor:
-        seen, terms = self._seen, []
-        mantissa, exponent = _split(seen.loss_factor / seen.batch)
+    def halvings_for_curvature(self, limit: Tensor) -> dict[Layer, Tensor]:
+        seen, demands = self._seen, {}
+        mantissa, exponent = _split(seen.loss_factor * len(self._layers) / seen.batch)
         for layer in self._layers:
             energy = self._input_energy(layer) + seen.batch * layer.has_bias
             scaled = self._stiffness(seen.exact_rate * 2.0**exponent * energy)
-            terms.append(self._stiffness(scaled * self._ratios[layer]))
-        return self._halvings("stiffness", terms, limit / mantissa)
+            demands[layer] = self._stiffness(scaled * self._ratios[layer])
+        return self._halvings("stiffness", demands, limit / mantissa)
 
-    def halvings_for_descent(self, limit: Tensor) -> Tensor:
-        seen, terms = self._seen, []
-        mantissa, exponent = _split(2 * seen.loss_factor * seen.batch)
+    def halvings_for_descent(self, limit: Tensor) -> dict[Layer, Tensor]:
+        seen, demands = self._seen, {}
+        mantissa, exponent = _split(2 * seen.loss_factor * seen.batch * len(self._layers))
         for layer in self._layers:
             gradients = [it.gradient for it in seen.learning if it.layer is layer]
             energy = self._energy(layer, "gradient_energy", gradients)
-            terms.append(self._stiffness(seen.exact_rate * self._normalised(energy, exponent)))
-        return self._halvings("descent", terms, limit / mantissa)
+            demands[layer] = self._stiffness(seen.exact_rate * self._normalised(energy, exponent))
+        return self._halvings("descent", demands, limit / mantissa)
 
-    def _halvings(self, name: str, terms: list[Tensor], limit: Tensor) -> Tensor:
-        """The fewest that bring the sum of the terms down to the limit."""
-        t, total = self._t, terms[0]
-        for term in terms[1:]:
-            total = self._stiffness(total + term)
-        total = t.name(name, total, pressed=False)
+    def _halvings(
+        self, name: str, demands: dict[Layer, Tensor], limit: Tensor
+    ) -> dict[Layer, Tensor]:
+        """The fewest that bring each layer's demand down to the limit."""
+        t, halvings = self._t, {}
         constant = t.cast(_STIFFNESS, limit, traced=False, counter=False)
         allowed = self._stiffness(constant * self._ratios[self._seen.layers[-1]])
-        gap = t.leading_one(total) - t.leading_one(allowed, _BELOW_ALL)
-        one_more = t.shift(total, -gap, -_MOST_HALVINGS, 0) > allowed
-        return t.select(total > allowed, gap + one_more, 0)
+        for layer, demand in demands.items():
+            layer.name(name, demand, pressed=False)
+            gap = t.leading_one(demand) - t.leading_one(allowed, _BELOW_ALL)
+            one_more = t.shift(demand, -gap, -_MOST_HALVINGS, 0) > allowed
+            halvings[layer] = t.select(demand > allowed, gap + one_more, 0)
+        return halvings
 
     def _stiffness(self, value: Operand) -> Tensor:
         return self._t.cast(_STIFFNESS, value, traced=False)

@@ -58,6 +58,7 @@ def assert_bench_agrees(job, folder, *flags, reference="engine"):
     return {str(series.place): series.values for series in trace.series}
 
 
+@pytest.mark.nightly
 def test_awkward_formats_with_overrides_in_a_deep_network(tmp_path):
     job = make_job(layers=[3, 6, 5, 3], batch=7, precision=AWKWARD, controller=TIGHT_RAIL)
     values = assert_bench_agrees(job, tmp_path, "-std=c++14", reference="oracle")

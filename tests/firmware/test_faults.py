@@ -4,7 +4,7 @@ import pytest
 
 from firmware.faults import FAULTS, examine, is_explained
 
-IN_THE_DEFAULT_RUN = (1, 17)
+IN_THE_DEFAULT_RUN = (17,)
 
 
 @pytest.mark.parametrize(

@@ -186,6 +186,7 @@ def test_settling_tells_off_from_two_channel():
     assert validate("s").passed
 
 
+@pytest.mark.nightly
 def test_the_gate_saves_a_hot_run_that_has_warmed_up():
     printed = gate("settle", "--case", "hot_checkpoint", "--seeds", 1).stdout
     assert printed.count("1 of 1 blew up") == 1

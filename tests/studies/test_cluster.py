@@ -103,6 +103,7 @@ def test_a_scheduler_that_does_not_answer_is_bad_input_and_overwrites_nothing(
     assert [run.summary for run in fixloop.load(tmp_path)] == rows
 
 
+@pytest.mark.nightly
 def test_a_lost_scheduler_is_one_error_and_logs_no_traceback(caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)
     with distributed.LocalCluster(n_workers=0, **ON_LOOPBACK) as doomed:

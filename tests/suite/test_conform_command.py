@@ -171,6 +171,7 @@ def test_a_missing_extra_is_named(monkeypatch):
     assert "in a clone of fixloop, pip install '.[conformance]'" in result.stderr
 
 
+@pytest.mark.nightly
 def test_the_apytypes_adapter_passes_every_clause_on_casts():
     pytest.importorskip("apytypes")
     impl = "fixloop_conformance.examples.apytypes_casts:factory"

@@ -18,9 +18,10 @@ from fixloop_oracle.controllers import full_step, laws
 
 
 def cells():
-    """The default run takes every cell's first seed, and the night the others."""
+    """The default run takes the first seed, less two layers on the full batch, which are slow."""
     for name in built_in_run_names():
-        yield pytest.param(name, marks=[] if name.endswith("seed1") else [pytest.mark.nightly])
+        quick = name.endswith("seed1") and not ("exp002" in name and "-full-" in name)
+        yield pytest.param(name, marks=[] if quick else [pytest.mark.nightly])
 
 
 @clause("MATRIX-1")

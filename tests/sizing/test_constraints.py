@@ -1,6 +1,7 @@
 """Pinned roles and allowed widths."""
 
 import json
+import tomllib
 
 import pytest
 from click.testing import CliRunner
@@ -52,6 +53,12 @@ def test_the_design_keeps_the_pins_and_has_only_allowed_widths(sized):
     assert set(widths.values()) <= {8, 12, 16, 24}
     assert "stiffness" in widths
     assert sized["cost"]["sized"]["total"] < sized["cost"]["wide"]["total"]
+
+
+def test_no_register_of_the_controller_overflows(sized):
+    (run,) = fixloop.sweep(tomllib.loads(STUDY) | {"precision": sized["precision"]})
+    for register in ("input_energy", "delta_energy", "delta_ratio", "stiffness"):
+        assert not any(run.overflows[register]), register
 
 
 def test_the_design_exports_as_verilog_as_it_is_printed(study, sized, tmp_path):

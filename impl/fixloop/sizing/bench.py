@@ -1,12 +1,16 @@
 """Trying designs on cases, and remembering how each came out."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import inf
 
+from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
+from fixloop.program.program import Program
 from fixloop.sizing.cases import Case
 from fixloop.sizing.design import Design
 from fixloop.sizing.judging import Attempt, is_erratic, judged
+from fixloop.sizing.roles import purposes
 from fixloop.sweeps.workers import Workers
 
 _NUDGE = 1.01
@@ -19,6 +23,7 @@ class Bench:
         self._pool, self._wave = pool, wave
         self._attempts: dict[str | None, dict[Case, Attempt]] = {}
         self._extra_runs = 0
+        self._counters: dict[Program, list[str]] = {}
 
     @property
     def runs(self) -> int:
@@ -83,4 +88,15 @@ class Bench:
                 raise
             return Attempt(case, inf, False, refusal=str(error))
         in_float = self._attempts[None][case].evidence if design else None
-        return judged(case, trial.evidence(), in_float, trial.learner.overflows)
+        overflows = trial.learner.overflows
+        attempt = judged(case, trial.evidence(), in_float, overflows)
+        # A throttle whose sums saturate acts as a constant rate, which may pass here by luck.
+        if design and any(any(overflows[it]) for it in self._control_counters(loop)):
+            return replace(attempt, passed=False, strain=max(attempt.strain, 1))
+        return attempt
+
+    def _control_counters(self, loop: Loop) -> list[str]:
+        if loop.program not in self._counters:
+            controlling = (it for it in purposes(loop).values() if it.jobs == {"control"})
+            self._counters[loop.program] = [name for it in controlling for name in it.counters]
+        return self._counters[loop.program]

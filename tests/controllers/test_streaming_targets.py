@@ -16,7 +16,8 @@ def recovered(controller, seeds):
     return {row["name"] for row in rows if row["verdict"] == "recovered"}
 
 
-@pytest.mark.parametrize("seeds", [3, pytest.param(range(101, 111), marks=pytest.mark.nightly)])
+@pytest.mark.nightly
+@pytest.mark.parametrize("seeds", [3, range(101, 111)])
 def test_it_recovers_wherever_algorithm_1_does_in_the_built_in_study(seeds):
     baseline = recovered("dynamic_global_throttle", seeds)
     assert any(name.startswith("exp001-tight-full") for name in baseline)

@@ -23,6 +23,7 @@ from fixloop.cli import main
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SLOW = ("diffing.md", "gate.md", "sizing.md")
 BLOCK = re.compile(r"^```(python|console|toml|cpp)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?:#|//) (\S+\.(?:toml|py|cpp))\n")
 FIRMWARE = re.compile(r"^\$ (?!fixloop )|^\$ fixloop check ", re.MULTILINE)
@@ -34,7 +35,8 @@ def text_of(page):
 
 def pages_with(pattern):
     chosen = [page for page in PAGES if re.search(pattern, text_of(page))]
-    return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
+    marked = [pytest.param(it, marks=[pytest.mark.nightly] * (it.name in SLOW)) for it in chosen]
+    return pytest.mark.parametrize("page", marked, ids=lambda page: page.name)
 
 
 def run_fixloop(command):

@@ -36,6 +36,7 @@ def record(folder):
     return json.loads(Path(folder, "run.json").read_text())
 
 
+@pytest.mark.nightly
 def test_the_default_ab_reproduces_the_briefs_finding():
     arms = json.loads(gate("--json").stdout)["arms"]
     assert list(arms) == ["off", "entropy_only", "two_channel"]

@@ -67,6 +67,7 @@ def test_a_counterexample_is_short_and_still_fails(name, test, tensor, seed):
         check_trace(subject, pasted(text), tensor)
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize(
     ("name", "op"),
     [("a_mac_is_always_fused", "mac"), ("the_leading_one_counts_from_one", "leading_one")],

@@ -5,7 +5,16 @@ import pytest
 from fixloop_conformance.wrong import catalogue
 
 
-@pytest.mark.parametrize("entry", catalogue(), ids=lambda entry: entry.name)
+def entries():
+    """The default run takes the first entry of each clause's page, and the night all others."""
+    pages = set()
+    for entry in catalogue():
+        page = entry.caught_by.partition("-")[0]
+        yield pytest.param(entry, id=entry.name, marks=[pytest.mark.nightly] * (page in pages))
+        pages.add(page)
+
+
+@pytest.mark.parametrize("entry", list(entries()))
 def test_the_suite_catches(entry):
     assert entry.catch(), f"no test of {entry.caught_by} fails"
 

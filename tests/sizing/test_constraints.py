@@ -61,6 +61,10 @@ def test_no_register_of_the_controller_overflows(sized):
         assert not any(run.overflows[register]), register
 
 
+def test_a_controller_that_the_study_does_not_need_is_pointed_out(sized):
+    assert "in this design it may not act" in " ".join(sized["remarks"])
+
+
 def test_the_design_exports_as_verilog_as_it_is_printed(study, sized, tmp_path):
     options = ["--language", "verilog", "--set", sized["setting"], "--steps", "20"]
     ended = CliRunner().invoke(main, ["export", study, *options, "--out", str(tmp_path / "rtl")])

@@ -102,6 +102,7 @@ class Designer:
         if narrowest is None or design is None:
             return None
         notes = list(remarks.on_guard_bits(self.pricing.guarded(narrowest), design))
+        notes += remarks.on_idle_controller(narrowest, self._roles)
         return Proposal(narrowest, self._lost_bits(narrowest), design, [*self._cases], notes)
 
     def _cheapest(self) -> Design | None:

@@ -9,6 +9,7 @@ from fixloop.sizing.cases import Case
 from fixloop.sizing.cost import needs_floating_point
 from fixloop.sizing.design import Design, End, Slot
 from fixloop.sizing.judging import Attempt
+from fixloop.sizing.roles import Purpose
 from fixloop.sizing.scope import Scope, setting_names
 from fixloop.studies.model_fit import model_doubt
 
@@ -94,6 +95,17 @@ def on_pins(pins: Mapping[str, Format], floors: Mapping[End, int]) -> Iterator[s
                     f"The pinned {role} word is {floor - length} {side} bits short of holding the "
                     "study's values. It was used as given."
                 )
+
+
+def on_idle_controller(narrowest: Design, roles: Mapping[str, Purpose]) -> Iterator[str]:
+    words = narrowest.formats.items()
+    idle = [role for role, word in words if roles[role].jobs == {"control"} and word.width == 1]
+    if idle:
+        yield (
+            f"These runs pass with a single bit in the controller's {', '.join(idle)}, so they do "
+            "not test it, and in this design it may not act. Size for a drift that needs the "
+            "controller, or pin those roles."
+        )
 
 
 def on_guard_bits(wanted: Design, design: Design) -> Iterator[str]:

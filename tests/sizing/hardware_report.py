@@ -4,6 +4,7 @@ import hashlib
 import json
 import subprocess
 import tempfile
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -31,9 +32,9 @@ THROTTLES = {
     "enabol_table": {"name": "enabol_table", "reset": "never"},
     "shift_throttle": "shift_throttle",
 }
+SIZED_WITH = "shift_throttle"
 AIM = 0.25
 DRAWN_DESIGNS = 12
-SIZING_COLUMNS = ("controller", "bits, of `wide`'s", "estimate, of `wide`'s", "on fresh seeds")
 
 
 def yosys_version():
@@ -67,12 +68,13 @@ def figures(controller, precision):
     return *resources(job, dsps=True)[:3], cost_of_loop(job.loop).total
 
 
-def throttle_rows(formats, precision, names):
-    """No controller, and then each of these throttles, all in the same formats."""
+def throttle_rows(formats, precision):
+    """No controller, and then each throttle, all in the same formats."""
     plain = figures("none", with_standard_roles(precision))
     yield formats, "none", *(f"{it:,}" for it in plain), ""
-    for name in names:
-        pairs = list(zip(figures(THROTTLES[name], precision), plain, strict=True))
+    for name, controller in THROTTLES.items():
+        own = precision if name == SIZED_WITH else with_standard_roles(precision)
+        pairs = list(zip(figures(controller, own), plain, strict=True))
         is_met = all(count < (1 + AIM) * base or not count for count, base in pairs[:3])
         yield formats, f"`{name}`", *(beside(*it) for it in pairs), "met" if is_met else "missed"
 
@@ -129,24 +131,9 @@ def correlations(rows):
         yield name, len(group), *(f"{rank_correlation(it, counts):.2f}" for it in (estimates, bits))
 
 
-def sizing_row(name, sizing):
-    last, cost = sizing.confirmations[-1], sizing.cost
-    return (
-        f"`{name}`",
-        f"{sizing.bits['sized']} of {sizing.bits['wide']}",
-        f"{cost['sized']['total']:,} of {cost['wide']['total']:,}",
-        f"{sizing.status}, passing {last.recovered} of {last.trials}",
-    )
-
-
 def report():
-    sized = {
-        name: fixloop.size(STUDY | {"controller": it}, seeds=10, fresh=30, workers=1)
-        for name, it in THROTTLES.items()
-    }
-    counts = [*throttle_rows("`wide`", "wide", THROTTLES)]
-    for name, sizing in sized.items():
-        counts += throttle_rows(f"sized for `{name}`", sizing.precision, [name])
+    sizing = fixloop.size(STUDY | {"controller": SIZED_WITH}, seeds=10, fresh=30, workers=1)
+    counts = [*throttle_rows("`wide`", "wide"), *throttle_rows("sized", sizing.precision)]
     drawn, aim = ranking(), f"under {AIM:.0%}"
     return f"""# What a learner costs on an FPGA
 
@@ -165,10 +152,14 @@ controller in the same formats. It meets the aim if it adds {aim} to each of Yos
 A DSP block holds a multiplier of any size up to 25 × 18 bits, and may take registers in too. So the
 LUTs leave out most of a plain learner's arithmetic, which the estimate of `fixloop size` includes.
 
-The sized formats come from `fixloop size --seeds 10 --fresh 30`, on 1,000 steps in which the inputs
-grow 3 times at step 20. The teacher is linear.
+The sized formats come from `fixloop size --seeds 10 --fresh 30` with `{SIZED_WITH}`, on 1,000
+steps of a linear teacher whose inputs grow 3 times at step 20. The other two learners take the same
+formats, and the metric of `enabol_table` follows the gradient's, as it does by default.
 
-{table(SIZING_COLUMNS, (sizing_row(*it) for it in sized.items()))}
+{textwrap.fill(sizing.message, 100)}
+
+```toml
+{sizing.block}```
 
 ## The estimate against Yosys
 

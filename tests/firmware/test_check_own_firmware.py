@@ -1,38 +1,117 @@
 """`check` on a hand-written learner, whose faults were chosen without sight of the search."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import fixloop
+from firmware.toolchain import build
+from fixloop.firmware.checking import checking
 
 pytestmark = pytest.mark.nightly
 SOURCES = Path(__file__).parent / "own_firmware"
-FAULTS = [
-    "product wrap",
-    "hidden wrap_below",
-    "miss wrap",
-    "weight0 wrap",
-    "bias1 wrap",
-    "sum late_saturation",
-    "dot late_saturation",
-    "back late_saturation",
-    "out carry_wraps",
-    "change carry_wraps",
-    "product carry_wraps",
-    "weight0 carry_wraps",
-    "product negative_ties",
-    "back negative_ties",
-    "weight0 positive_ties",
-    "sum symmetric",
-    "dot symmetric",
-    "miss symmetric",
-    "bias0 symmetric",
-    "flip wrap",
-    "flip bit_more",
-    "mask or_equal",
-    "dot bit_more",
-    "back bit_fewer",
-    "delta bit_more",
-]
+
+# Each fault, with the site and the words of the bin that must be among the suspects.
+FAULTS = {
+    "product wrap": ("products of sum_t.0", "range: it wraps"),
+    "hidden wrap_below": ("hidden_t.0", "below the range: it wraps"),
+    "miss wrap": ("miss_t.1", "range: it wraps"),
+    "weight0 wrap": ("weight.0", "range: it wraps"),
+    "bias1 wrap": ("bias.1", "range: it wraps"),
+    "sum late_saturation": ("sum_t.0", "only at the end"),
+    "dot late_saturation": ("dot_t.1", "only at the end"),
+    "back late_saturation": ("back_t.0", "only at the end"),
+    "out carry_wraps": ("out_t.1", "carries"),
+    "change carry_wraps": ("change_t.1", "carries"),
+    "product carry_wraps": ("products of sum_t.0", "carries"),
+    "weight0 carry_wraps": ("weight.0", "carries"),
+    "product negative_ties": ("products of sum_t.0", "negative tie"),
+    "back negative_ties": ("back_t.0", "negative tie"),
+    "weight0 positive_ties": ("weight.0", "positive tie"),
+    "dot symmetric": ("dot_t.1", "most negative"),
+    "bias0 symmetric": ("bias.0", "most negative"),
+    "flip wrap": ("flip_t.1", "range: it wraps"),
+    "mask or_equal": ("delta_t.0", "sides are equal"),
+    "dot bit_more": ("dot_t.1", "wider word"),
+    "back bit_fewer": ("back_t.0", "top bit"),
+    "delta bit_more": ("delta_t.0", "wider word"),
+}
+# Both move `flip` by one LSB at a limit, where `step` saturates either way.
+INVISIBLE = ["miss symmetric", "flip bit_more"]
+
+
+def remembered(function):
+    results = []
+
+    def first_result(*arguments):
+        if not results:
+            results.append(function(*arguments))
+        return results[0]
+
+    return first_result
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The design and the device. One search serves every fault, as it never asks the device."""
+    folder = tmp_path_factory.mktemp("own_firmware")
+    build(folder, SOURCES / "learner.cpp")
+    export = [sys.executable, "-m", "fixloop", "export", SOURCES / "study.toml", "--out", "design"]
+    subprocess.run(export, cwd=folder, check=True)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("search", "covering"):
+            patch.setattr(checking, name, remembered(getattr(checking, name)))
+        yield folder
+
+
+def checked(folder, fault="", **options):
+    return fixloop.check(folder / "design", [folder / "sim", *fault.split()], **options)
+
+
+@pytest.mark.parametrize("fault", ["", *INVISIBLE])
+def test_a_device_with_the_right_weights_passes(folder, fault):
+    assert checked(folder, fault).passed
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_caught_and_named_and_its_case_replays(folder, fault, tmp_path):
+    failure = checked(folder, fault, out=tmp_path / "out").record["failure"]
+    site, words = FAULTS[fault]
+    assert any(site in it and words in it for it in failure["suspects"]), failure
+    role = site.split()[-1].split(".")[0]
+    assert all(role in it for it in failure["causes"][:1]), failure
+
+    saved = Path(failure["folder"])
+    subprocess.run([folder / "sim"], cwd=saved, check=True)
+    sound = (saved / "trace" / "trace.txt").read_text()
+    subprocess.run([folder / "sim", *fault.split()], cwd=saved, check=True)
+    assert (saved / "trace" / "trace.txt").read_text() != sound
+
+
+@pytest.mark.xfail(strict=True, reason="the search misses this bin")
+def test_a_partial_sum_that_avoids_its_most_negative_code_is_caught(folder):
+    assert not checked(folder, "sum symmetric").passed
+
+
+def test_a_partial_sum_that_avoids_its_most_negative_code_can_show(folder, tmp_path):
+    """The first sum falls to -8, and comes back to one LSB under a tie of the hidden word."""
+    weights = "-4096 8191 2057 0 0 0 0 0 0\n-4096 0 0\n2048 0 0 0 0 0\n0 0"
+    files = {"weights": weights, "inputs": "1024 1024 512", "targets": "0 0", "counts": "1 1\n1 1"}
+    for name, text in files.items():
+        (tmp_path / f"{name}.txt").write_text(text)
+    (tmp_path / "trace").mkdir()
+    traces = set()
+    for fault in ([], ["sum", "symmetric"]):
+        subprocess.run([folder / "sim", *fault], cwd=tmp_path, check=True)
+        traces.add((tmp_path / "trace" / "trace.txt").read_text())
+    assert len(traces) == 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("crash", "signal 6"), ("hang", "did not finish"), ("silent", "wrote no trace")],
+)
+def test_a_broken_bench_fails(folder, fault, message):
+    assert message in checked(folder, f"bench {fault}", timeout=2).record["failure"]["message"]

@@ -1,6 +1,6 @@
 """Searches for the change of settings under which a failed trace would have passed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -24,6 +24,8 @@ _FIRST_BLOCK = 2  # steps; nearly every wrong change fails within them
 # Among thousands of changes, some pass a few more steps by luck.
 _CLOSEST_STEPS, _CLOSEST_FACTOR = 10, 2
 
+Runs = Sequence[tuple[Job, Trace]]
+
 
 @dataclass
 class Explanation:
@@ -44,14 +46,18 @@ class _Gain(NamedTuple):
     left: Difference | None
 
 
-def explain(job: Job, trace: Trace, first: Difference, progress: Progress) -> Explanation:
+def explain(
+    job: Job, trace: Trace, first: Difference, progress: Progress, others: Runs = ()
+) -> Explanation:
+    """A cause must also fit `others`, which are further runs of the same device."""
     search = _Search(trace, progress)
-    explanation, gains = search.explanation, search.gains(job, first)
+    explanation, gains = search.explanation, search.gains(job, first, others)
     explanation.causes = [[cause] for cause in _causes(gains)]
     partial = [(it.left, it) for it in gains if it.left]
     if partial and not explanation.causes:
         left, best = max(partial, key=lambda pair: pair[0].position)
-        seconds = _causes(search.gains(best.job.resolved(), left))
+        others = [(best.change.apply(run).resolved(), its_trace) for run, its_trace in others]
+        seconds = _causes(search.gains(best.job.resolved(), left, others))
         explanation.causes = [[best.change.description, second] for second in seconds]
         if not seconds and _is_far_beyond(left, first, trace):
             explanation.closest, explanation.closest_step = best.change.description, left.step
@@ -83,7 +89,7 @@ class _Search:
         self.explanation = Explanation()
         self._trace, self._progress, self._work = trace, progress, 0
 
-    def gains(self, job: Job, first: Difference) -> list[_Gain]:
+    def gains(self, job: Job, first: Difference, others: Runs) -> list[_Gain]:
         """Those of every round up to the first that explains the whole trace."""
         gains, reach = list[_Gain](), Reach(job, self._trace, first)
         for changes in _rounds(job, self._trace, first, reach):
@@ -92,8 +98,8 @@ class _Search:
                     changed = change.apply(job)
                     if _only_other_settings(job, changed) and not reach.differs_in(changed.loop):
                         continue
-                    left = self._replay(changed)
-                    if left is None or left.position > first.position:
+                    left = self._replay(changed, self._trace)
+                    if left.position > first.position if left else self._fits(change, others):
                         gains.append(_Gain(change, changed, left))
             if _causes(gains) or not self.explanation.exhaustive:
                 break
@@ -109,8 +115,11 @@ class _Search:
             self._progress(self.explanation.tried, total)
             yield change
 
-    def _replay(self, job: Job) -> Difference | None:
-        replay = Replay(job, self._trace)
+    def _fits(self, change: Change, runs: Runs) -> bool:
+        return not any(self._replay(change.apply(job), trace) for job, trace in runs)
+
+    def _replay(self, job: Job, trace: Trace) -> Difference | None:
+        replay = Replay(job, trace)
         difference = replay.first_difference(_FIRST_BLOCK)
         step_work = job.loop.batch * job.loop.parameter_count + _STEP_WORK
         self._work += _RUN_WORK + replay.learner.steps_done * step_work

@@ -44,6 +44,15 @@ class Bench:
         self.values += result.value_count
         return None if result.passed else Failure("mismatch", result.outcome(), case, text, result)
 
+    def observed(self, case: Case) -> Trace | None:
+        """The device's trace, right or wrong, if it gives one that can be read."""
+        try:
+            return self._read(self._device.trace(case), case)
+        except DeviceHang:
+            raise
+        except (DeviceFailure, InputError):
+            return None
+
     def _read(self, text: str, case: Case) -> Trace:
         trace = parse_trace(text.splitlines(), self.design.loop, case.steps, str(TRACE))
         if self.view is None:

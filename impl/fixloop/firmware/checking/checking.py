@@ -79,7 +79,7 @@ def check(
             small = shrunk(session.bench, failure, progress)
         saved = None if out is None else str(export.save(small.case, small.trace, Path(out)))
         with stage("Trying changes") as progress:
-            record["failure"] = diagnosis(failure, small, session.trials, progress)
+            record["failure"] = diagnosis(failure, small, session.bench, session.trials, progress)
         record["failure"]["folder"] = saved
     if out is not None:
         write_report(Path(out), Report(record))

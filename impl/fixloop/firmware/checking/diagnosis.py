@@ -1,47 +1,100 @@
 """What is known of a failure: its smallest case, and its likely causes."""
 
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fixloop.firmware.checking.bench import Failure
+from fixloop.firmware.checking.bench import Bench, Failure
+from fixloop.firmware.checking.cases import Case
+from fixloop.firmware.checking.devices import DeviceHang
 from fixloop.firmware.checking.naming import Names
+from fixloop.firmware.checking.stimulus import Stimulus
 from fixloop.firmware.checking.suspects import suspects
 from fixloop.firmware.checking.trials import Trials
-from fixloop.firmware.explain import Explanation
-from fixloop.firmware.verify import describe
+from fixloop.firmware.explain import explain
+from fixloop.firmware.trace import Trace
+from fixloop.firmware.verify import Verification, describe
 from fixloop.progress import Progress
+
+_VARIATIONS = 24  # of the first failing case, and as many of the smallest
+_ORDINARY_STEPS = 32
+_NO_WHOLE_ROLE = "No change of a whole role or a setting was found to fit this case and the others."
+_MAY_BE_CHANCE = "Other cases do not fit that, so it is chance or there is a second fault."
+
+Evidence = list[tuple[Case, Trace]]
 
 
 def diagnosis(
-    first: Failure, small: Failure, trials: Trials | None, progress: Progress
+    first: Failure, small: Failure, bench: Bench, trials: Trials | None, progress: Progress
 ) -> dict[str, Any]:
-    """A small case fits many causes, so those that also fit the first failure are preferred."""
-    failures = [small] if small is first else [small, first]
-    explanation = _explanation(failures, progress)
-    return {
+    found: dict[str, Any] = {
         "kind": small.kind,
         "message": small.message,
         "steps": small.case.steps,
         "nonzero_values": int(np.count_nonzero(small.case.values)),
-        "causes": [", and ".join(it) for it in explanation.causes] if explanation else [],
-        "explanation": explanation and describe(explanation),
-        "suspects": _suspects(failures, trials) if trials else [],
+        "causes": [],
+        "explanation": None,
+        "suspects": [],
     }
+    if not (small.verification and trials):
+        return found
+    evidence = list(_evidence(first, small, bench, trials))
+    return found | _blame(small.case, small.verification, evidence, trials, progress)
 
 
-def _explanation(failures: list[Failure], progress: Progress) -> Explanation | None:
-    found = [it.verification.explained(progress).explanation for it in failures if it.verification]
-    if not found or not found[0] or not found[-1]:
-        return None
-    shared = [it for it in found[0].causes if it in found[-1].causes]
-    return replace(found[0], causes=shared) if shared else found[-1]
+def _evidence(
+    first: Failure, small: Failure, bench: Bench, trials: Trials
+) -> Iterator[tuple[Case, Trace]]:
+    """A small case fits many causes, so the device also runs an ordinary case and nearby ones."""
+    if first.verification:
+        yield first.case, first.verification.trace
+    steps = trials.model.view.length_from(_ORDINARY_STEPS)
+    cases = [Case.of_job(bench.design, steps).lasting(steps)]
+    for failure in (small, first):
+        cases += _variations(failure.case.lasting(small.case.steps), trials)
+    with suppress(DeviceHang):
+        for case in cases:
+            if case.sound_steps(bench.design) == case.steps and (trace := bench.observed(case)):
+                yield case, trace
 
 
-def _suspects(failures: list[Failure], trials: Trials) -> list[str]:
-    found = [suspects(trials, it.case, it.verification.trace) for it in failures if it.verification]
-    if not found:
-        return []
-    names, shared = Names(trials.model), [it for it in found[0] if it in found[-1]]
-    return [names.sentence(trials.bins[it]) for it in shared or found[0]]
+def _variations(case: Case, trials: Trials) -> Iterator[Case]:
+    stimulus = Stimulus(trials.model, case.steps, case.steps)
+    codes = np.tile(stimulus.codes(case)[:, None], _VARIATIONS)
+    return map(stimulus.case, stimulus.varied(codes, np.random.default_rng(0)).T)
+
+
+def _likeliest_bins(case: Case, trace: Trace, evidence: Evidence, trials: Trials) -> list[int]:
+    """Those that fit the most cases. None may fit all, as a bin has one sign and a fault both."""
+    bins = suspects(trials, case, trace, range(len(trials.bins)))
+    if len(bins) < 2:
+        return bins
+    fits = Counter(it for other in evidence for it in suspects(trials, *other, bins))
+    return [it for it in bins if fits[it] == max(fits.values(), default=0)]
+
+
+def _blame(
+    case: Case, result: Verification, evidence: Evidence, trials: Trials, progress: Progress
+) -> dict[str, Any]:
+    assert result.difference
+    bins = _likeliest_bins(case, result.trace, evidence, trials)
+    runs = [(other.job(result.job), trace) for other, trace in evidence]
+    search = partial(explain, result.job, result.trace, result.difference, progress)
+    explanation = search(runs)
+    if explanation.causes:
+        words = describe(explanation)
+    elif bins:
+        words = _NO_WHOLE_ROLE
+    else:
+        explanation = search(runs[:1])
+        words = describe(explanation) + (f"\n{_MAY_BE_CHANCE}" if explanation.causes else "")
+    names = Names(trials.model)
+    return {
+        "causes": [", and ".join(it) for it in explanation.causes],
+        "explanation": words,
+        "suspects": [names.sentence(trials.bins[it]) for it in bins],
+    }

@@ -1,4 +1,6 @@
-"""The bins whose faults reproduce a failed trace. They point at one cast, not at a whole role."""
+"""The bins whose faults reproduce a trace. They point at one cast, not at a whole role."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -12,9 +14,9 @@ from fixloop.firmware.trace import Trace
 
 
 @np.errstate(all="ignore")
-def suspects(trials: Trials, case: Case, trace: Trace) -> list[int]:
+def suspects(trials: Trials, case: Case, trace: Trace, among: Iterable[int]) -> list[int]:
     model, stimulus = trials.model, Stimulus(trials.model, case.steps, case.steps)
-    aims = np.flatnonzero([not it.proof for it in trials.bins])
+    aims = np.array([it for it in among if not trials.bins[it].proof], np.int64)
     only_floating = all(model.format_of(it).is_float for it in model.traced.values())
     if only_floating or not 0 < len(aims) * case.steps * model.work < WORK / 8:
         return []
@@ -27,5 +29,5 @@ def suspects(trials: Trials, case: Case, trace: Trace) -> list[int]:
                 found = series.real_values(rows.start, model.format_of(at))[:, None]
                 error = abs(lanes[at].reshape(len(found), -1) - found)
                 agrees &= (error <= model.view.blur * abs(found)).all(axis=0)
-    reproducing: list[int] = aims[agrees & faults.acted].tolist()
+    reproducing: list[int] = aims[agrees].tolist()
     return reproducing

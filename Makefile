@@ -14,7 +14,7 @@ test: $(VENV)/has-tools
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 test-installs: $(VENV)/has-tools
-	$(BIN)/pytest -q tests/packaging
+	$(BIN)/pytest -q -n 2 tests/packaging
 
 lint: $(VENV)/has-tools
 	$(BIN)/ruff check .

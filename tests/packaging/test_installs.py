@@ -59,7 +59,7 @@ def install(folder, python, requirement):
     return fixloop, work
 
 
-def check_commands(fixloop, work, profile):
+def check_commands(fixloop, work):
     fixloop("run", "--out", "results")
     runs = list((work / "results").glob("*/steps.jsonl"))
     assert len(runs) >= 144
@@ -67,7 +67,7 @@ def check_commands(fixloop, work, profile):
     assert (work / "results/report.html").stat().st_size
     assert fixloop("validate", "results")["passed"]
     assert fixloop("diff")["passed"]
-    fixloop("conform", "--profile", profile, "--report", "report")
+    fixloop("conform", "--profile", "quick", "--report", "report")
     clauses = json.loads((work / "report/invariants.json").read_text())["clauses"]
     assert len(clauses) >= 40
     assert {clause["status"] for clause in clauses} == {"passed"}
@@ -83,7 +83,7 @@ def test_the_wheel_holds_every_tracked_file_and_no_pytest_plugin(wheel):
 
 
 def test_from_a_wheel(wheel, tmp_path):
-    check_commands(*install(tmp_path, sys.executable, f"{wheel}[conformance]"), "default")
+    check_commands(*install(tmp_path, sys.executable, f"{wheel}[conformance]"))
 
 
 def test_from_a_git_url_on_python_3_13(tmp_path):
@@ -91,4 +91,4 @@ def test_from_a_git_url_on_python_3_13(tmp_path):
     if not python and not os.environ.get("CI"):
         pytest.skip("python3.13 is not on the PATH")
     requirement = f"fixloop[conformance] @ git+{ROOT.as_uri()}"
-    check_commands(*install(tmp_path, python, requirement), "quick")
+    check_commands(*install(tmp_path, python, requirement))

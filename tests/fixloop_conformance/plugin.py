@@ -95,7 +95,8 @@ def pytest_runtest_call(item):
     __tracebackhide__ = True
     if not _cited(item):
         return (yield)
-    with coverage.judged(item.stash.setdefault(_COVERAGE, coverage.Coverage())):
+    owed = item.config.option.impl == "builtin"
+    with coverage.judged(item.stash.setdefault(_COVERAGE, coverage.Coverage()), owed):
         return (yield)
 
 

@@ -51,6 +51,8 @@ def check_trace(subject, call: Call, *tensors: str) -> Expected:
     trace = subject.trace
     expected = _expect_or_refusal(trace, call, tensors)
     steps = [Offered(step) for step in trace(**call)]
+    if not call["bias"] and steps:  # it need not offer the tensors of biases that it lacks
+        tensors = tuple(name for name in tensors if name in steps[0] or "bias" not in name)
     own = [{name: step[name] for name in tensors} for step in steps]
     if any(_step_mismatches(expected, own, tensors)):
         _fail_on_the_cause(_step_mismatches(expected, steps, tensors))

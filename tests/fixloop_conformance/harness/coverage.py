@@ -81,7 +81,7 @@ def example(size: int = 1) -> Iterator[None]:
 
 
 @contextmanager
-def judged(coverage: Coverage) -> Iterator[None]:
+def judged(coverage: Coverage, owed: bool = False) -> Iterator[None]:
     """Run a test into `coverage`. It passes only if nothing was declined and it was exercised."""
     __tracebackhide__ = True
     _open.append(coverage)
@@ -93,7 +93,9 @@ def judged(coverage: Coverage) -> Iterator[None]:
     finally:
         _open.pop()
     if coverage.declined:
-        pytest.skip(f"the subject declined: {coverage.why_declined}")
+        # The built-in subject owes every test, so a gap in it cannot pass as a skip.
+        stop = pytest.fail if owed else pytest.skip
+        stop(f"the subject declined: {coverage.why_declined}")
     if not coverage.vacuous:
         coverage.examples = max(coverage.examples, 1)
     if profiles.active().strict:

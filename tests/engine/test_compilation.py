@@ -41,7 +41,9 @@ def assert_evaluators_agree(learner_on, evaluators, x, y, steps, **settings):
         learner = learner_on(evaluator, **settings)
         log = learner.advance(x, y, steps)
         results.append({**log, **learner.state, **learner.overflows, "lost": learner.lost_updates})
-        assert learner.steps_done == steps
+        # A binary32 run may diverge to infinity. All must then stop at the same step of `state`.
+        diverged = learner.stopped and log["loss"][-1] > 1e19
+        assert learner.steps_done == steps or diverged
         assert (learner.steps_by["numpy"] == 0) == (evaluator != "numpy")
     for found in results[1:]:
         np.testing.assert_equal(found, results[0])

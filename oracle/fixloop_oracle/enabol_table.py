@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeAlias
 from fixloop_oracle.arithmetic import ZERO, Refusal, Scalar, Vector, exact, flatten, transpose
 from fixloop_oracle.formats import FLOAT, UNCAST, Fixed, Quantizer
 from fixloop_oracle.loop import Loop
-from fixloop_oracle.network import ProgramQuantizer
 from fixloop_oracle.observation import Decision, Observation, Settings
 
 Number: TypeAlias = Any  # a Fraction, or the infinity or NaN that a floating C passes on
@@ -69,7 +68,7 @@ def passing_on(word: Quantizer) -> Cast:
             return word(exact(value))
         if isinstance(value, float) and not math.isfinite(value):
             return value
-        code = ProgramQuantizer(word.format).encode(*exact(value).as_integer_ratio())
+        code = word.encode(*exact(value).as_integer_ratio())
         return exact(code) if math.isfinite(code) else float(code)
 
     return cast

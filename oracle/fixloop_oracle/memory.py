@@ -1,7 +1,4 @@
-"""All that a learner keeps besides θ and its controller's state, as one flat list.
-
-No clause fixes its order. It is the engine's, so that `fixloop diff` can exchange their states.
-"""
+"""CONTROL-5: all that a learner keeps besides θ and its controller's state, as one flat list."""
 
 from typing import TypeAlias
 

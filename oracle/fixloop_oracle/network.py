@@ -1,15 +1,14 @@
 """Everything about a run but its data and θ, and the layout of θ."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
-from fixloop_oracle.arithmetic import BINARY64, Arithmetic, Matrix, Refusal, Scalar, Vector, flatten
+from fixloop_oracle.arithmetic import Arithmetic, Matrix, Refusal, Scalar, Vector, flatten
 from fixloop_oracle.choices import Choice, Choices
-from fixloop_oracle.formats import FLOAT32, Floating, Format, Quantizer
+from fixloop_oracle.formats import Floating, Format, Quantizer
 
 # What optimisers, schedules and roundings compute or keep, by name. A vector is of the parameters
 # that learn, in θ order, or else of the whole network.
@@ -28,16 +27,6 @@ COUNTERS = (
     "weight",
     "bias",
 )
-
-
-class ProgramQuantizer(Quantizer):
-    """As `firmware.md` asks, by PROGRAM-4: a cast to binary32 passes through binary64."""
-
-    def encode(self, numerator: int, denominator: int) -> Scalar:
-        if self.format is FLOAT32:
-            double = BINARY64.ratio(numerator, denominator)
-            return super().encode(*double.as_integer_ratio()) if math.isfinite(double) else double
-        return super().encode(numerator, denominator)
 
 
 class SharingQuantizer(Quantizer):
@@ -175,8 +164,7 @@ class Network:
 
     def _layer_casts(self, layer: int) -> Casts:
         roles = self.precision[layer] | {"delta": self.precision[layer]["gradient"]}
-        quantizer = Quantizer if self.datapath["name"] == "default" else ProgramQuantizer
-        named = {role: quantizer(format) for role, format in roles.items()}
+        named = {role: Quantizer(format) for role, format in roles.items()}
         for role in {"fine_weight_update", "fine_bias_update"} & set(roles):
             named[role] = SharingQuantizer(roles[role], named["update"])
         standard: dict[str, Any] = {

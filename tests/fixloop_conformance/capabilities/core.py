@@ -28,6 +28,9 @@ class Oracle:
     def train_in_chunks(self, chunks, **call):
         return run_in_chunks(_oracle_learner, chunks, **call)
 
+    def datapath_state(self, **call):
+        return final_state(_oracle_learner, **call)["datapath"]
+
     def hessian(self, *, x, y, theta, **network):
         loop = Loop.build(**network, learning_rate=1)
         return np.array(hessian.hessian(loop, theta, x, y), dtype=float)
@@ -47,6 +50,12 @@ def run_in_chunks(new_learner, chunks, *, x, y, **call):
     return result_of(
         learner, {name: np.concatenate([log[name] for log in logs]) for name in logs[0]}
     )
+
+
+def final_state(new_learner, *, x, y, steps, **call):
+    learner = new_learner(**call)
+    learner.advance(x, y, steps)
+    return learner.state
 
 
 def open_steps(new_learner, *, x, y, steps, **call):

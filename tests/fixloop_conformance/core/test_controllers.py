@@ -5,6 +5,7 @@ import pytest
 from hypothesis import strategies as st
 
 from fixloop_compare.bounds import gamma
+from fixloop_conformance.capabilities.core import Oracle
 from fixloop_conformance.harness import clause, for_all, premise
 from fixloop_conformance.harness.agreement import (
     THETA,
@@ -13,7 +14,7 @@ from fixloop_conformance.harness.agreement import (
     check_same_run,
     trained,
 )
-from fixloop_conformance.harness.calls import call, calls
+from fixloop_conformance.harness.calls import call, calls, layer_sizes
 from fixloop_conformance.harness.invariants import check_cosines
 from fixloop_conformance.harness.laws import NAMES, WITH_A_RAIL, controllers
 from fixloop_conformance.harness.reference import loop_of, starts
@@ -80,3 +81,28 @@ def test_cutting_a_run_into_chunks_changes_nothing(subject, name, drawn):
     unbounded = {key: value for key, value in case.items() if key != "steps"}
     resumed = as_result(subject.train_in_chunks(chunks, **unbounded))
     check_same_run(trained(subject, case), resumed)
+
+
+_STAGES = {"name": "step", "steps": 2}
+_DELAYED = {"datapath": {"name": "default", "delay": 2}, "weight_rounding": "residual"}
+WITH_STATE = {
+    "adam": {"optimizer": "adam", "schedule": _STAGES, **_DELAYED},
+    "momentum": {"optimizer": "momentum", "frozen": [0], **_DELAYED},
+    "lms": _DELAYED | {"datapath": {"name": "lms", "delay": 2}, "layers": [2, 2], "batch": 1},
+    "absent biases": {
+        "datapath": "enabol",
+        "bias": False,
+        "schedule": _STAGES,
+        "precision": {"preset": "wide", "absent_bias_t": "ap_fixed<16,6>"},
+    },
+}
+
+
+@clause("CONTROL-5")
+@pytest.mark.parametrize("learner", WITH_STATE)
+def test_the_order_of_the_datapaths_state(subject, learner):
+    settings = {"layers": [2, 3, 2], "bias": True, "precision": "wide"} | WITH_STATE[learner]
+    count = sum(layer_sizes(settings["layers"], settings["bias"]))
+    x, y = [[1, 0.5], [-0.25, 0.75]], [[1, -1], [0.5, 2]]
+    case = call(x, y, theta=np.cos(np.arange(count)), steps=3, learning_rate=0.125, **settings)
+    np.testing.assert_array_equal(subject.datapath_state(**case), Oracle().datapath_state(**case))

@@ -152,3 +152,8 @@ def clipping_also_scales_up(right, limit, size):
 @wrong("learner:Learner.advance", caught_by="CONTROL-4")
 def resuming_starts_again_at_the_first_row(right, learner, x, y, steps, first_row=None, *more):
     return right(learner, x, y, steps, 0, *more)
+
+
+@wrong("memory:moment_slots", caught_by="CONTROL-5")
+def all_first_moments_before_any_second(right, network):
+    return sorted(right(network))

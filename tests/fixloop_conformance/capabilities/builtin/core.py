@@ -1,7 +1,7 @@
 """Casts and training. Keywords are those of `fixloop.train`, and bad input raises ValueError."""
 
 import fixloop
-from fixloop_conformance.capabilities.core import open_steps, result_of, run_in_chunks
+from fixloop_conformance.capabilities.core import final_state, open_steps, result_of, run_in_chunks
 
 GROUP = "core"
 
@@ -23,6 +23,10 @@ class Builtin:
     def train_in_chunks(self, chunks, **call):
         """As `train`, but stopping and resuming after each of these numbers of steps."""
         return run_in_chunks(_engine_learner, chunks, **call)
+
+    def datapath_state(self, **call):
+        """The list of CONTROL-5 after the same run, as a flat array."""
+        return final_state(_engine_learner, **call)["datapath"]
 
     def hessian(self, *, x, y, layers, theta, bias, loss):
         """The Hessian of the real-valued loss over all rows, as a P × P array."""

@@ -152,6 +152,8 @@ def test_windows_line_ends_and_comments_change_nothing(project):
     [
         ("myproject.cpp", "nnet::tanh", "nnet::normalize", "nnet::normalize of .* not supported"),
         ("myproject.cpp", "(layer3_out, layer4_out", "(x, layer4_out", "on a branch"),
+        ("myproject.cpp", "nnet::dense<input_t", "// nnet::dense<input_t", "does not take the top"),
+        ("myproject.cpp", "nnet::softmax", "// nnet::softmax", "not the top function's output"),
         ("myproject.cpp", "// dense0", "layer2_out[0] = 0;", r"'layer2_out\[0\] = 0' is not"),
         ("parameters.h", "nnet::latency", "nnet::resource_unrolled", "resource_unrolled"),
         ("parameters.h", "product::mult", "product::both_binary", "both_binary"),

@@ -121,6 +121,9 @@ def test_one_probability_becomes_two_logits_under_cross_entropy(untrained, draws
         ([("DequantizeLinear", [W, 1.0]), ("MatMul", ["x", ...])], "DequantizeLinear"),
         ([("Quant", [...], {"domain": "qonnx.custom_op.general"})], "Quant .* belongs to 'qonnx"),
         ([("Identity", [...])], "no dense layer"),
+        ([DENSE, SQUARE, ("Relu", ["step0"])], r"MatMul \(node 'step1'\) leads to no output"),
+        ([DENSE, ("Relu", [...]), ("MatMul", ["step0", np.eye(3)])], "Relu .* leads to no output"),
+        ([("Gemm", [..., W], {"alphb": 2.0})], "Gemm .* not valid ONNX.*alphb"),
         ([DENSE, *[SQUARE] * 64], "limit of 64 layers"),
     ],
 )
@@ -145,6 +148,22 @@ def test_weights_outside_the_models_folder_are_not_read(tmp_path):
     (tmp_path / "inner" / name).write_bytes(file.SerializeToString())
     with pytest.raises(InputError, match="in the model's folder"):
         read(tmp_path / "inner" / name)
+
+
+def test_a_value_that_two_nodes_give_is_refused(tmp_path):
+    file = onnx.load(save_chain(tmp_path / "m.onnx", ["n", 4], DENSE, SQUARE))
+    file.graph.node[1].output[0] = file.graph.output[0].name = "step0"
+    onnx.save(file, tmp_path / "m.onnx")
+    with pytest.raises(InputError, match="gives 'step0', which already has a value"):
+        read(tmp_path / "m.onnx")
+
+
+def test_weights_whose_offset_is_lost_are_not_read_from_the_files_start(tmp_path):
+    name = "pytorch_dynamo_sequential.onnx"
+    shutil.copy(EXPORTED / f"{name}.data", tmp_path)
+    (tmp_path / name).write_bytes((EXPORTED / name).read_bytes().replace(b"offset", b"offsat"))
+    with pytest.raises(InputError, match="unknown key 'offsat'"):
+        read(tmp_path / name)
 
 
 def test_a_huge_model_is_refused_from_its_stated_size(tmp_path):

@@ -59,7 +59,7 @@ def test_a_conflict_is_an_error(settings, message, untrained):
         ("m.h5", "model.export"),
         ("m.txt", "give an .onnx or .npz file"),
         ("m.onnx", "not a whole ONNX file"),
-        ("m.npz", "not a whole .npz file"),
+        ("m.npz", "not a whole NumPy file"),
     ],
 )
 def test_a_pickle_is_never_loaded_whatever_its_name(name, message, tmp_path, untrained):

@@ -64,6 +64,13 @@ def test_a_summary_row_is_known_by_its_values(read, kind):
         read(as_text(rows), NAMES)
 
 
+@pytest.mark.parametrize("kind", ["total on top", "total of negative values", "several footers"])
+def test_a_total_at_either_end_is_known_from_one_column(read, kind):
+    rows, line = SUMMARIES[kind]
+    with pytest.raises(InputError, match=f"row {line} sums up"):
+        read(as_text(rows if len(rows) == 301 else [*CLEAN, TOTAL, MEAN]), ["y"])
+
+
 def test_a_total_is_found_over_gaps(read):
     text = as_text([*CLEAN, TOTAL + np.array([50, 0, 50])]).replace("\n", "\n50,,50\n", 1)
     with pytest.raises(InputError, match="row 303 sums up"):
@@ -83,9 +90,10 @@ HONEST = {
 
 
 @pytest.mark.parametrize("kind", HONEST)
-def test_samples_are_not_taken_for_summaries(kind):
+@pytest.mark.parametrize("columns", [1, 3])
+def test_samples_are_not_taken_for_summaries(kind, columns):
     tables = (HONEST[kind](np.random.default_rng(seed)) for seed in range(100))
-    assert {summary_row(list(table.T)) for table in tables} == {None}
+    assert {summary_row(list(table.T[:columns])) for table in tables} == {None}
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", " "])

@@ -1,7 +1,5 @@
 """Checkpoints of the transformer: its weights and the observer's state, as arrays (GATE-6)."""
 
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,11 +11,12 @@ from fixloop.gate import transformer
 from fixloop.gate.recipe import Recipe
 from fixloop.gate.trainer import State
 from fixloop.learners.controllers.observer import GateSettings, state_size
+from fixloop.readers.numpy_files import opened_numpy
 from fixloop.settings import Settings
 from fixloop.storage.files import to_json, whole_file
 
 FILE = "checkpoint.npz"
-_MOST_BYTES = 16_000_000  # a checkpoint takes 2.4 MB
+_MOST_BYTES = 16 << 20  # a checkpoint takes 2.4 MB
 
 
 class Header(Settings):
@@ -50,17 +49,14 @@ def load(place: Path) -> Checkpoint:
         _check(state)
     except KeyError as error:
         raise InputError(f"{path}: not a checkpoint of the gate: it lacks {error}") from None
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except ValueError as error:
         raise InputError(f"{path}: not a checkpoint of the gate: {error}") from None
     return Checkpoint(header, state)
 
 
 def _arrays(path: Path) -> dict[str, Any]:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-            raise ValueError(f"it holds over {_MOST_BYTES // 10**6} MB")
-    with np.load(path, allow_pickle=False) as saved:
-        return {name: np.asarray(saved[name]) for name in saved}
+    with opened_numpy(path, _MOST_BYTES) as saved:
+        return {name: np.asarray(saved[name]) for name in getattr(saved, "files", ())}
 
 
 def _check(state: State) -> None:

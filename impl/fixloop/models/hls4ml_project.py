@@ -125,11 +125,13 @@ def read_hls4ml(path: Path) -> Model:
     network, previous = _Network(Project(path)), None
     for call in network.project.calls():
         try:
+            if previous is None and call.source not in network.project.ports:
+                raise InputError("comes first, but does not take the top function's input")
             if previous not in (None, call.source):
                 raise InputError(f"is not supported on a branch; {SUPPORTED}")
             with np.errstate(all="ignore"):
                 network.add(call)
-            previous = call.arguments[1 if call.function == "leaky_relu" else 0]
+            previous = call.result
         except InputError as error:
             raise InputError(f"nnet::{call.function} of {call.source}: {error}") from None
         except (ValueError, LookupError):
@@ -137,6 +139,10 @@ def read_hls4ml(path: Path) -> Model:
                 f"nnet::{call.function} of {call.source}: its call, or its config in "
                 "parameters.h, is not as hls4ml writes it"
             ) from None
+    if previous and previous not in network.project.ports:
+        raise InputError(
+            f"its last layer gives {previous:.60}, which is not the top function's output"
+        )
     return network.as_model()
 
 

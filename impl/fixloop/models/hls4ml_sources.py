@@ -31,6 +31,10 @@ class Call(NamedTuple):
     source: str
     arguments: list[str]
 
+    @property
+    def result(self) -> str:
+        return self.arguments[1 if self.function == "leaky_relu" else 0]
+
 
 class Project:
     def __init__(self, path: Path) -> None:
@@ -39,12 +43,14 @@ class Project:
         self._types = dict(filter(None, map(_typedef, statements)))
         structs = re.split(r"\bstruct ", self._source("parameters.h"))[1:]
         self._configs = {it.partition(" ")[0]: _members(it) for it in structs}
+        head, _, self._body = self._source(self._top_file()).partition("(")[2].partition("{")
+        self.ports = set(re.findall(r"(\w+) ?[\[,)]", head))
+        """The parameters of the top function."""
 
     def calls(self) -> Iterator[Call]:
         """The layers of the top function. A reshape is only another name for its source."""
         aliases: dict[str, str] = {}
-        body = self._source(self._top_file()).partition("(")[2].partition("{")[2]
-        for statement in (it.strip("{} ") for it in body.split(";")):
+        for statement in (it.strip("{} ") for it in self._body.split(";")):
             if alias := _ALIAS.fullmatch(statement):
                 aliases[alias[1]] = aliases.get(alias[2], alias[2])
             elif call := _CALL.fullmatch(statement):

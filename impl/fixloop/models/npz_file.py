@@ -1,8 +1,6 @@
 """Weights that were saved with `numpy.savez`, under the names that frameworks give them."""
 
 import re
-import zipfile
-import zlib
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -13,10 +11,12 @@ import numpy as np
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.models.model import MAX_BYTES, SUPPORTED, Dense, Model, numbers_of
+from fixloop.readers.numpy_files import opened_numpy
 
 Orientation = Literal["in_out", "out_in"]
 
 _MAX_ARRAYS = 1000
+_ONE_NAME_EACH = "save each array under a name of its own, as in numpy.savez(file, **state_dict)"
 _KIND = re.compile(
     r"(?<![a-z])(weights?|kernels?|coefs?|w|bias(?:es)?|intercepts?|b)(?![a-z])(?!.*[a-z])"
 )
@@ -42,24 +42,12 @@ def read_npz(path: Path, orientation: Orientation | None) -> Model:
 
 
 def _arrays(path: Path) -> dict[str, Floats]:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            _check_size(archive)
-            return {name: numbers_of(repr(name), archive[name]) for name in archive.files}
-    except InputError:
-        raise
-    except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error):
-        raise InputError(
-            "is not a whole .npz file of numbers; objects are never loaded, so save each array "
-            "under a name of its own, as in numpy.savez(file, **state_dict)"
-        ) from None
-
-
-def _check_size(archive: Any) -> None:
-    if len(archive.files) > _MAX_ARRAYS:
-        raise InputError(f"has {len(archive.files):,} arrays, over the limit of {_MAX_ARRAYS:,}")
-    if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
-        raise InputError(f"unpacks to over the limit of {MAX_BYTES >> 20} MB")
+    with opened_numpy(path, MAX_BYTES, f", so {_ONE_NAME_EACH}") as archive:
+        if isinstance(archive, np.ndarray):
+            raise InputError(f"holds one array without a name; {_ONE_NAME_EACH}")
+        if (count := len(archive.files)) > _MAX_ARRAYS:
+            raise InputError(f"has {count:,} arrays, over the limit of {_MAX_ARRAYS:,}")
+        return {name: numbers_of(repr(name), archive[name]) for name in archive.files}
 
 
 def _paired(arrays: dict[str, Floats]) -> list[_Stored]:

@@ -12,12 +12,13 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from fixloop.errors import InputError
-from fixloop.models.model import MAX_STORED_VALUES, Model, check_stored_values
+from fixloop.models.model import Model, check_stored_values
 from fixloop.models.onnx_operators import Node, Signal, apply
 
 MAX_NODES = 10_000
 _ROWS = 7  # stands for a batch of any size
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+_EXTERNAL_KEYS = ("location", "offset", "length", "checksum", "basepath")
 # Exporters use these to build shapes and to lay out weights.
 _FOLDED = {"Constant", "Identity", "Cast", "Transpose", "Reshape", "Squeeze", "Unsqueeze"}
 _FOLDED |= {"Gather", "Slice", "Concat", "Sqrt", "Reciprocal", "Neg"}
@@ -29,17 +30,46 @@ def read_onnx(path: Path) -> Model:
     file = _parsed(path)
     values = _starting_values(file.graph, path.parent)
     opsets = {it.domain: it.version for it in file.opset_import}
-    room = MAX_STORED_VALUES
+    stored = 0
     for node in file.graph.node:
         try:
             result = _result(node, values, opsets)
+            _check_node(node, values, file)
         except InputError as error:
-            name = node.name or "".join(node.output[:1])
-            raise InputError(f"{node.op_type!s:.60} (node {name!r:.80}) {error}") from None
-        values |= dict.fromkeys(node.output, result)
-        room -= 0 if isinstance(result, Signal) else result.size
-        check_stored_values(MAX_STORED_VALUES - room)
-    return _network([values.get(it.name) for it in file.graph.output])
+            raise _refusal(node, error) from None
+        values |= dict.fromkeys(filter(None, node.output), result)
+        stored += 0 if isinstance(result, Signal) else result.size
+        check_stored_values(stored)
+    model = _network([values.get(it.name) for it in file.graph.output])
+    _check_all_used(file.graph, values)
+    return model
+
+
+def _refusal(node: onnx.NodeProto, cause: object) -> InputError:
+    name = node.name or next(iter(node.output), "")
+    return InputError(f"{node.op_type!s:.60} (node {name!r:.80}) {cause}")
+
+
+def _check_node(node: onnx.NodeProto, values: Values, file: onnx.ModelProto) -> None:
+    """A damaged name would otherwise drop a layer, or an attribute such as the biases."""
+    if taken := [name for name in node.output if name in values]:
+        raise InputError(f"gives {taken[0]!r:.80}, which already has a value")
+    context = onnx.checker.C.CheckerContext()
+    try:
+        context.ir_version = file.ir_version
+        context.opset_imports = {it.domain: it.version for it in file.opset_import}
+        onnx.checker.check_node(node, context)
+    except (onnx.checker.ValidationError, TypeError, ValueError) as error:
+        raise InputError(f"is not valid ONNX: {str(error).splitlines()[0]:.160}") from None
+
+
+def _check_all_used(graph: onnx.GraphProto, values: Values) -> None:
+    needed = {it.name for it in graph.output}
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed.update(filter(None, node.input))
+        elif any(isinstance(values.get(name), Signal) for name in node.output):
+            raise _refusal(node, "leads to no output, so the file is damaged or has a spare branch")
 
 
 def _parsed(path: Path) -> onnx.ModelProto:
@@ -65,6 +95,8 @@ def _starting_values(graph: onnx.GraphProto, folder: Path) -> Values:
 
 
 def _array(tensor: onnx.TensorProto, folder: Path) -> NDArray[Any]:
+    if strays := [it.key for it in tensor.external_data if it.key not in _EXTERNAL_KEYS]:
+        raise InputError(f"cannot read {tensor.name!r}: it has the unknown key {strays[0]!r:.40}")
     try:
         return numpy_helper.to_array(tensor, str(folder))
     except (ValueError, TypeError, KeyError, OSError, onnx.checker.ValidationError):

@@ -1,21 +1,20 @@
 """Numeric columns from a user's table: delimited text, or NumPy's .npy and .npz."""
 
 import gzip
-import zipfile
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
-from fixloop.readers.columns import MAX_BYTES, FixableError, Name, check_size, folded, places_of
+from fixloop.readers.columns import MAX_BYTES, FixableError, Name
 from fixloop.readers.delimited import text_columns
 from fixloop.readers.labels import LabelColumn
+from fixloop.readers.numpy_columns import numpy_columns
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def read_table(
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"is over the limit of {MAX_BYTES >> 30} GB; keep fewer rows")
         if path.suffix.lower() in (".npy", ".npz"):
-            columns = _numpy_columns(path, names, missing, labels)
+            columns = numpy_columns(path, names, missing, labels)
         else:
             columns = text_columns(_unpacked(path), names, missing, decimal, labels)
         return _full_rows(columns, [mark for mark in missing if not isinstance(mark, str)], labels)
@@ -70,13 +69,9 @@ def _unpacked(path: Path) -> bytes:
                 content = file.read(MAX_BYTES + 1)
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise InputError("is a gzip file that is cut short or damaged") from None
-        _check_unpacked_size(len(content))
-    return content
-
-
-def _check_unpacked_size(size: int) -> None:
-    if size > MAX_BYTES:
+    if len(content) > MAX_BYTES:
         raise InputError(f"unpacks to over the limit of {MAX_BYTES >> 30} GB")
+    return content
 
 
 def _full_rows(
@@ -94,62 +89,3 @@ def _full_rows(
     return Table(
         {name: it[full] for name, it in columns.items()}, full, labels.texts if labels else ()
     )
-
-
-def _numpy_columns(
-    path: Path, names: Sequence[Name], missing: Sequence[str | float], labels: LabelColumn | None
-) -> dict[Name, Floats]:
-    try:
-        arrays = _numpy_arrays(path, names)
-    except InputError:
-        raise
-    except (ValueError, EOFError, zipfile.BadZipFile, MemoryError):
-        raise InputError("is not a whole NumPy file of numbers; objects are never loaded") from None
-    for name, array in arrays.items():
-        if labels and name == labels.name and array.dtype.kind == "U" and array.ndim == 1:
-            arrays[name] = labels.finished(labels.read(array.tolist()), missing)
-        elif array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or not array.size:
-            raise InputError(
-                f"{name!r} is {array.dtype} of shape {array.shape}, not rows of numbers"
-            )
-    if len(lengths := {len(array) for array in arrays.values()}) != 1:
-        raise InputError(f"its arrays differ in length: {sorted(lengths)}")
-    check_size(max(lengths), sum(array[0].size for array in arrays.values()))
-    text = labels.name if labels and labels.texts else None
-    return {
-        name: _checked(name, it, ["nan"] if name == text else missing)
-        for name, it in arrays.items()
-    }
-
-
-def _numpy_arrays(path: Path, names: Sequence[Name]) -> dict[Name, NDArray[Any]]:
-    stored = np.load(path, mmap_mode="r", allow_pickle=False)
-    if not isinstance(stored, np.ndarray):
-        with stored:
-            _check_unpacked_size(sum(member.file_size for member in stored.zip.infolist()))
-            places = places_of(names or stored.files, stored.files)
-            return {name: np.asarray(stored[stored.files[at]]) for name, at in places.items()}
-    if labels := stored.dtype.names:
-        return {name: stored[labels[at]] for name, at in places_of(names or labels, labels).items()}
-    if stored.ndim not in (1, 2):
-        raise InputError(f"has shape {stored.shape}, but a table has rows and columns")
-    if named := [name for name in names if isinstance(name, str)]:
-        raise InputError(f"has no column names, so no {named[0]!r}; give numbers, from 0")
-    columns = np.atleast_2d(stored.T)
-    places = places_of(names or range(len(columns)), [""] * len(columns))
-    return {name: columns[at] for name, at in places.items()}
-
-
-def _checked(name: Name, array: NDArray[Any], missing: Sequence[str | float]) -> Floats:
-    values = np.array(array, dtype=np.float64).reshape(len(array), -1)
-    for mark in missing:
-        if not isinstance(mark, str):  # in the array's own type: -9.99 is another number in float32
-            values[(array == mark).reshape(values.shape)] = mark
-    nan_is_gap = "nan" in map(folded, missing)
-    bad = np.isinf(values) if nan_is_gap else ~np.isfinite(values)
-    if bad.any():
-        raise FixableError(
-            f"row {np.argwhere(bad)[0, 0]} (from 0) of {name!r} is {values[bad][0]}",
-            'if NaN marks a gap, add "nan" to data.missing',
-        )
-    return values

@@ -15,14 +15,14 @@ _LEAST_ROWS_OVER_A_FOOTER = 20
 
 
 def summary_row(columns: Sequence[Floats]) -> int | None:
-    """The index of a total, subtotal or mean. One column alone could match by chance."""
+    """The index of a total, subtotal or mean."""
     count = len(columns[0])
-    if len(columns) < 2:
-        return None
     footers = range(max(count - _FOOTER_ROWS, _LEAST_ROWS_OVER_A_FOOTER), count)
     with np.errstate(all="ignore"):
-        found = [*_sums(columns), *(count - 1 - _sums([it[::-1] for it in columns]))]
-        return min([*found, *(at for at in footers if _is_footer(columns, at))], default=None)
+        totals = [*_sums(columns), *(count - 1 - _sums([it[::-1] for it in columns]))]
+        if len(columns) == 1:  # among all its rows, one could match by chance
+            return min((at for at in totals if at in footers or (footers and not at)), default=None)
+        return min([*totals, *(at for at in footers if _is_footer(columns, at))], default=None)
 
 
 def _sums(columns: Sequence[Floats]) -> NDArray[np.intp]:
@@ -35,7 +35,8 @@ def _sums(columns: Sequence[Floats]) -> NDArray[np.intp]:
         if is_sum.any():
             votes += is_sum & ((above != 0).cumsum() >= _LEAST_TERMS)
             towers |= is_sum & (size > _STANDS_OUT * np.maximum.accumulate(np.abs(above)))
-    return 1 + np.flatnonzero(towers & (votes >= max(2, len(columns) / 2)))
+    least_votes = max(min(2, len(columns)), len(columns) / 2)
+    return 1 + np.flatnonzero(towers & (votes >= least_votes))
 
 
 def _is_footer(columns: Sequence[Floats], at: int) -> bool:

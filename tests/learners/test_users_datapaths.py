@@ -120,6 +120,12 @@ def test_a_setting_that_it_ignores_is_refused(tmp_path, settings, cause):
         train(tmp_path, SOUND.format(line="pass"), **settings)
 
 
+def test_a_new_weight_is_put_down_to_the_line_that_assigns_it(tmp_path):
+    run = train(tmp_path, SOUND.format(line="t.assign(w, 0)"))
+    origins = {it["name"]: it["origin"] for it in run.settings["datapath"]["program"]["tensors"]}
+    assert (origins["input"], origins["weight"]) == ("mine.py:6", "mine.py:10")
+
+
 def test_a_controller_says_which_name_it_lacks(tmp_path):
     source = SOUND.format(line="t.output(z); t.scale(w)")
     with pytest.raises(fixloop.InputError, match=r"line 8: .*weight_gradient"):

@@ -159,14 +159,17 @@ class Step(Layer):
 
     def finish(self) -> None:
         """What follows the datapath: the rail, and the names of the new parameters."""
-        origin, law, seen = self.draft.origin, self.outline.law, self._seen
+        law, seen = self.outline.law, self._seen
         self._check_parameters()
         self._check_settings_used()
+        origins = [
+            self.draft.assigned_by.get(it.node, self.draft.origin()) for it in seen.parameters
+        ]
         if law.rail and self._scale_role:
             law.rail(self.network, self._settings, seen, self._scale_role)
-        self.draft.origin = (lambda: f"{origin()} or {law.rail_clause}") if law.rail else origin
-        for parameter in seen.parameters:
-            parameter.layer.name(parameter.name, self.assigned(parameter))
+        for parameter, origin in zip(seen.parameters, origins, strict=True):
+            with self._citing(f"{origin} or {law.rail_clause}" if law.rail else origin):
+                parameter.layer.name(parameter.name, self.assigned(parameter))
         if seen.learning:
             seen.note_movement()
         self.draft.mark("theta", seen.parameters)

@@ -28,6 +28,8 @@ class Draft:
         self.marks, self.on_request = dict(start.marks), set(start.on_request)
         self.about = dict(start.about)
         self.origin: Callable[[], str] = lambda: ""
+        self.assigned_by: dict[int, str] = {}
+        """For each state, the origin of its last assignment."""
 
     def mark(self, key: str, tensors: Iterable[Operand], on_request: bool = False) -> None:
         self.marks[key] = tuple(self.graph.tensor(tensor).node for tensor in tensors)
@@ -264,6 +266,7 @@ class Tracer:
             role = list(self._graph.words)[state.options["word"]].role
             new = owner.cast(role, new, traced=False, counter=counter)
         nodes[register.node] = state._replace(options={**state.options, "next": new.node})
+        self.draft.assigned_by[register.node] = self.draft.origin()
         return new
 
     def assigned(self, register: Tensor) -> Tensor:

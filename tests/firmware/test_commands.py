@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -189,6 +190,24 @@ def test_a_new_trace_from_a_program_built_before_the_edit_is_refused(traced):
     assert "sim: is older than the edited" in refusal("verify", traced)
     set_times(traced, "sim", "trace/trace.txt")
     fixloop("verify", traced)
+
+
+def test_an_edit_that_keeps_an_old_date_is_refused(traced):
+    """As after `mv` or `cp -p` from a backup."""
+    trace = traced / "trace" / "trace.txt"
+    trace.write_bytes(trace.read_bytes())
+    time.sleep(0.02)  # a tick of the file system's clock
+    (traced / "training.h").write_text("// an older version")
+    os.utime(traced / "training.h", (0, 0))
+    assert "trace.txt: is older than the edited" in refusal("verify", traced)
+
+
+def test_a_copy_of_an_edited_folder_that_keeps_its_dates_passes(traced, tmp_path_factory):
+    (traced / "training.h").write_text("// edited")
+    set_times(traced, "trace/trace.txt")
+    copy = shutil.copytree(traced, tmp_path_factory.mktemp("copies") / "copy")
+    shutil.copy2(traced / "training.h", copy)  # so it arrives after the trace
+    fixloop("verify", copy)
 
 
 def test_sources_that_were_only_copied_or_exported_again_are_no_edit(traced):

@@ -1,11 +1,16 @@
 """The hardware view of a run, and the files of an export that no language changes."""
 
+import json
+import re
+
 import pytest
 
 from firmware.jobs import make_job
 from fixloop.errors import InputError
 from fixloop.firmware.export import export, load_export
 from fixloop.firmware.hardware.design import Design
+from fixloop.firmware.origin import Origin
+from fixloop.studies.study import load_study
 
 PLAIN = {"batch": 1, "controller": "none"}
 
@@ -73,3 +78,18 @@ def test_damaged_counts_are_refused(tmp_path, text, message):
     (tmp_path / "counts.txt").write_text(text)
     with pytest.raises(InputError, match=message):
         load_export(tmp_path)
+
+
+@pytest.mark.parametrize(("language", "file"), [("cpp", "config.h"), ("verilog", "learner.v")])
+def test_a_classifiers_export_names_the_class_of_each_output(tmp_path, language, file):
+    labels = ["walk", "idle ??/", 'café "2"\\']
+    rows = (f"{row % 7},{row % 5},{labels[row % 3]}" for row in range(60))
+    (tmp_path / "rows.csv").write_text("\n".join(["a,b,what", *rows]), "utf-8")
+    data = {"file": str(tmp_path / "rows.csv"), "inputs": ["a", "b"], "targets": ["what"]}
+    study = {"layers": [2, 3], "loss": "cross_entropy", "batch": 1, "precision": "wide"}
+    study |= {"data": data | {"classes": labels}, "pretraining": {"rows": 0}}
+    job = Origin.of_plan(load_study(study).cell().plan()).job
+    export(job, tmp_path / "out", language=language)
+    assert json.loads((tmp_path / "out" / "export.json").read_bytes())["classes"] == labels
+    listed = re.findall(r"//   output \d: (.*)", (tmp_path / "out" / file).read_text("ascii"))
+    assert list(map(json.loads, listed)) == labels

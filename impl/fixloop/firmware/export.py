@@ -47,6 +47,7 @@ def export(
     mark = digest(to_json(run), *codes.values())[:_DIGEST_LENGTH]
     files = {**_sources(job, language, mark), **codes}
     record = {"name": job.name, **run, "digest": mark}
+    record |= {"classes": list(job.classes)} if job.classes else {}
     identity = {**record, "the digest of its files": digest(*files.values())}
     with (
         output_folder(folder, KIND, identity, overwrite=overwrite),

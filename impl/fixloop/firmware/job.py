@@ -42,6 +42,7 @@ class Job:
     theta: Floats
     phases: tuple[Phase, ...]
     scaling: dict[str, list[float]] | None = None  # what was done to a data file's columns
+    classes: tuple[str | float, ...] = ()  # the label of each output, if a data file has labels
 
     @property
     def steps(self) -> int:

@@ -44,9 +44,9 @@ class Origin:
                     f"{plan.name}: its data pass the limit of {MAX_DATA_VALUES:,} values after "
                     f"step {chunk.first_step:,}; take fewer steps with --steps"
                 )
-        table = plan.data.source
+        data, table = plan.data, plan.data.source
         order = np.array(plan.recipe.data.order or range(len(table)))
-        job = Job(plan.name, plan.loop, plan.theta, tuple(phases), plan.data.scaling)
+        job = Job(plan.name, plan.loop, plan.theta, tuple(phases), data.scaling, data.classes)
         return Origin(job, table, order, plan.drifting)
 
     def shuffled(self, batches: NDArray[np.int64]) -> Job:

@@ -40,9 +40,18 @@ def _is_program(path: Path) -> bool:
 
 
 def _refuse_older(product: Path, sources: list[Path], slack_seconds: float = 0) -> None:
-    newest = max(sources, key=_modified, default=None)
-    if newest and _modified(newest) > _modified(product) + slack_seconds:
-        raise InputError(f"{product}: is older than the edited {newest}; rebuild and run the bench")
+    for source in sorted(sources, key=_modified, reverse=True):
+        if _modified(source) > _modified(product) + slack_seconds or _came_later(source, product):
+            raise InputError(
+                f"{product}: is older than the edited {source}; rebuild and run the bench"
+            )
+
+
+def _came_later(source: Path, product: Path) -> bool:
+    """`mv` and `cp -p` keep a file's date, but not its ctime."""
+    made = product.stat()
+    was_copied = made.st_ctime != made.st_mtime
+    return source.stat().st_ctime > made.st_ctime + _COPYING_SECONDS * was_copied
 
 
 def _modified(path: Path) -> float:

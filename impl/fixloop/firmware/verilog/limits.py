@@ -55,7 +55,7 @@ def _controller(job: Job) -> str | None:
         return None
     return (
         f"the controller {job.loop.controller.name!r} computes in floating point; choose one that "
-        "does not, as in --set controller=enabol_table or --set controller=none"
+        "does not, as in --set controller=shift_throttle or --set controller=none"
     )
 
 

@@ -17,11 +17,16 @@ def verilog_sources(design: Design, job: Job, export: str = "") -> dict[str, str
     design = design.without_monitors()
     check_size(design.program)
     formats = {place: entry.format for place, entry in trace_table(job.loop).items()}
-    return rendered(Circuit(design, formats, job.cast().theta), job.name, export, job.scaling)
+    circuit = Circuit(design, formats, job.cast().theta)
+    return rendered(circuit, job.name, export, job.scaling, job.classes)
 
 
 def rendered(
-    circuit: Circuit, name: str, export: str = "", scaling: dict[str, list[float]] | None = None
+    circuit: Circuit,
+    name: str,
+    export: str = "",
+    scaling: dict[str, list[float]] | None = None,
+    classes: tuple[str | float, ...] = (),
 ) -> dict[str, str]:
     weights = [it for state in circuit.theta for it in state.registers]
     lows, highs = zip(*(it.format.codes for it in circuit.theta), strict=True)
@@ -30,6 +35,7 @@ def rendered(
         "name": name,
         "export": export,
         "scaling": scaling,
+        "classes": classes,
         "weights": weights,
         "sections": [(section, list(wires)) for section, wires in sections],
         "taken": Signal(0, circuit.batch),

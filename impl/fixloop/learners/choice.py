@@ -1,6 +1,6 @@
 """A setting that is a name with options, such as `optimizer`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from fixloop.errors import InputError, unknown
@@ -25,13 +25,25 @@ Chosen = TypeVar("Chosen", bound=Choice)
 
 def choose(kind: str, classes: Mapping[str, type[Chosen]], spec: Any) -> Chosen:
     """Read a name, or a mapping of `name` and options."""
-    given = dict(spec) if isinstance(spec, Mapping | Choice) else {"name": spec}
-    if "name" not in given:
-        raise InputError(f"the key 'name' is missing; choose from {', '.join(classes)}")
-    name = str(given["name"]).strip().lower()
-    if name not in classes:
-        raise InputError(unknown(kind, given["name"], classes))
-    return classes[name].parse(given | {"name": name}, name)
+    name, options = name_and_options(dict(spec) if isinstance(spec, Choice) else spec, classes)
+    name = known_name(kind, name, classes)
+    return classes[name].parse(options | {"name": name}, name)
+
+
+def name_and_options(
+    spec: Any, names: Collection[str], where: str = ""
+) -> tuple[Any, dict[str, Any]]:
+    options = dict(spec) if isinstance(spec, Mapping) else {"name": spec}
+    if "name" not in options:
+        raise InputError(f"{where}the key 'name' is missing; choose from {', '.join(names)}")
+    return options.pop("name"), options
+
+
+def known_name(kind: str, given: object, names: Collection[str]) -> str:
+    """Blanks around it and letter case do not matter."""
+    if (name := str(given).strip().lower()) not in names:
+        raise InputError(unknown(kind, given, names))
+    return name
 
 
 def declare_coefficient(t: Tracer) -> str:

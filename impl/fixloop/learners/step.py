@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, reduce
-from typing import Any
 
 from fixloop.errors import InputError
 from fixloop.learners.activations import Activation
 from fixloop.learners.classification import CROSS_ENTROPY, softmax, within_rails
-from fixloop.learners.controllers.law import PowerOfTwo, TracedSettings
+from fixloop.learners.controllers.law import Scale, TracedSettings
 from fixloop.learners.network import Layer, LayerPlan, Parameter, Premises
 from fixloop.learners.observation import Seen
 from fixloop.learners.outline import Outline
@@ -180,42 +179,36 @@ class Step(Layer):
             raise InputError("it must call t.output(prediction), and before any t.scale")
         if self.loss == CROSS_ENTROPY and self.layers[-1].named("probability") is None:
             raise InputError("it never calls t.softmax_error, so its loss cannot be cross_entropy")
-        t, origin = self.network, self.draft.origin
+        t = self.network
         seen = Seen(t, self.layers, self.x, *self._output, self.loss, self._rate)
-        self.cite("CLASSIFY-3" if self.loss == CROSS_ENTROPY else "DATAPATH-5")
-        t.name("loss", seen.loss)
+        with self._citing("CLASSIFY-3" if self.loss == CROSS_ENTROPY else "DATAPATH-5"):
+            t.name("loss", seen.loss)
         self.draft.mark("squared_error", [seen.squared_error])
         if seen.learning:
-            self.cite("CURVATURE-1")
-            t.name("curvature", seen.curvature)
-            self.cite("CURVATURE-2")
-            t.name("instability", seen.instability)
-        self.draft.origin = origin
+            with self._citing("CURVATURE-1"):
+                t.name("curvature", seen.curvature)
+            with self._citing("CURVATURE-2"):
+                t.name("instability", seen.instability)
         return seen
 
     def _decide(self, role: str) -> None:
-        seen, law, origin = self._seen, self.outline.law, self.draft.origin
-        self.cite(law.clause)
-        alpha = law.scale(self.network, self._settings, seen) if law.scale else self.constant(1)
-        if isinstance(alpha, list) and isinstance(alpha[0], PowerOfTwo):
-            self._scale_by_shifts(role, alpha)
-        elif isinstance(alpha, list):
-            for parameter, own in zip(seen.learning, alpha, strict=True):
-                name = f"{parameter.name}_scale"
-                self._scales[parameter.node] = parameter.layer.cast(role, own, name, counter=False)
-        else:
-            cast = self.network.cast(role, alpha, "alpha", counter=False)
-            every = (it.node for layer in self.layers for it in layer.parameters)
-            self._scales = dict.fromkeys(every, cast) if law.scale else {}
-        self.draft.origin = origin
+        seen, law, t = self._seen, self.outline.law, self.network
+        with self._citing(law.clause):
+            alpha = law.scale(t, self._settings, seen) if law.scale else t.constant(1)
+            if isinstance(alpha, list):
+                self._scale_each(alpha, role)
+                return
+            cast = t.cast(role, alpha, "alpha", counter=False)
+        every = (it.node for layer in self.layers for it in layer.parameters)
+        self._scales = dict.fromkeys(every, cast) if law.scale else {}
 
-    def _scale_by_shifts(self, role: str, powers: list[Any]) -> None:
-        """A layer's weights and biases share one. The least is the step's `alpha`."""
-        casts = {it.node: it.cast(role) for it in {it.node: it for it in powers}.values()}
-        for parameter, power in zip(self._seen.learning, powers, strict=True):
-            self._scales[parameter.node] = casts[power.node]
-            parameter.layer.name(f"{parameter.name}_scale", casts[power.node], pressed=False)
-        self.network.name("alpha", reduce(self.smaller, casts.values()), pressed=False)
+    def _scale_each(self, scales: list[Scale], role: str) -> None:
+        for parameter, scale in zip(self._seen.learning, scales, strict=True):
+            cast = self._scales[parameter.node] = scale.cast(parameter.layer, role)
+            parameter.layer.name(f"{parameter.name}_scale", cast, pressed=False)
+        if self.outline.law.logs_least:
+            distinct = {it.node: it for it in self._scales.values()}.values()
+            self.network.name("alpha", reduce(self.smaller, distinct), pressed=False)
 
     @contextmanager
     def _citing(self, clause: str) -> Iterator[None]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from fixloop.learners.controllers.law import ControllerSettings, Law
+from fixloop.learners.controllers.law import ControllerSettings, Law, Scale
 from fixloop.learners.observation import Seen, sum_of_squares
 from fixloop.program.tensor import Tensor
 from fixloop.program.tracing import Tracer
@@ -23,8 +23,8 @@ def clip_norm(t: Tracer, settings: Any, seen: Seen) -> Tensor:
     return _down_to(t, settings.max_norm, norm)
 
 
-def clip_value(t: Tracer, settings: Any, seen: Seen) -> list[Tensor]:
-    return [_down_to(t, settings.max_value, abs(it.gradient)) for it in seen.learning]
+def clip_value(t: Tracer, settings: Any, seen: Seen) -> list[Scale]:
+    return [Scale(_down_to(t, settings.max_value, abs(it.gradient))) for it in seen.learning]
 
 
 def _down_to(t: Tracer, limit: Tensor, size: Tensor) -> Tensor:

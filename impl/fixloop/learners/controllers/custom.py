@@ -9,7 +9,7 @@ from pydantic import Field, InstanceOf
 
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
-from fixloop.learners.controllers.law import ControllerSettings, Law
+from fixloop.learners.controllers.law import ControllerSettings, Law, Scale
 from fixloop.learners.observation import Seen
 from fixloop.program.tensor import Tensor
 from fixloop.program.tracing import Tracer
@@ -75,7 +75,7 @@ class CustomSettings(ControllerSettings):
         return cls.parse({**given, "controller": controller}, "controller")
 
 
-def scales_from_python(t: Tracer, settings: Any, seen: Seen) -> list[Tensor]:
+def scales_from_python(t: Tracer, settings: Any, seen: Seen) -> list[Scale]:
     """Marks what the engine shows the controller, and takes its answer as settings."""
 
     def or_zeros(part: str) -> list[Tensor]:
@@ -96,7 +96,9 @@ def scales_from_python(t: Tracer, settings: Any, seen: Seen) -> list[Tensor]:
         t.draft.mark(f"observed.{name}", tensors)
     scales = [t.setting(f"scale.{at}", it.shape) for at, it in enumerate(seen.parameters)]
     t.draft.mark("python_scales", scales)
-    return [scale for scale, it in zip(scales, seen.parameters, strict=True) if it.has_gradient]
+    return [
+        Scale(scale) for scale, it in zip(scales, seen.parameters, strict=True) if it.has_gradient
+    ]
 
 
 PYTHON_LAW = Law(CustomSettings, scales_from_python)

@@ -9,7 +9,7 @@ from pydantic import Field
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.learners.observation import Seen
-from fixloop.program.tensor import Operand, Tensor
+from fixloop.program.tensor import Tensor
 from fixloop.program.tracing import Tracer
 from fixloop.settings import Settings
 
@@ -49,41 +49,29 @@ class TracedSettings:
         return self._choices[key] if key in self._choices else self._t.setting(f"controller.{key}")
 
 
-class PowerOfTwo(Tensor):
-    """An α of 2^−halvings, or of 0. Multiplying by it is a shift."""
+class Scale:
+    """The α of one parameter, before its cast."""
 
-    def __init__(self, t: Tracer, value: Tensor, halvings: Tensor, most: int) -> None:
-        super().__init__(value.graph, value.node)
-        self._t, self._halvings, self._most = t, halvings, most
+    def __init__(self, value: Tensor) -> None:
+        self.value = value
 
-    @staticmethod
-    def halved(t: Tracer, halvings: Tensor, most: int) -> "PowerOfTwo":
-        """It is 0 after more than `most` halvings."""
-        value = t.select(halvings > most, 0, t.shift(1, -halvings, -most, 0))
-        return PowerOfTwo(t, value, halvings, most)
-
-    def cast(self, role: str) -> "PowerOfTwo":
-        """Truncation either keeps a power of two or makes it 0."""
-        value = self._t.cast(role, self, counter=False, traced=False, rounding="AP_TRN")
-        return PowerOfTwo(self._t, value, self._halvings, self._most)
-
-    def __mul__(self, other: Operand) -> Tensor:
-        return self._t.select(self, self._t.shift(other, -self._halvings, -self._most, 0), 0)
-
-    __rmul__ = __mul__
+    def cast(self, layer: Tracer, role: str) -> Tensor:
+        return layer.cast(role, self.value, counter=False, traced=False)
 
 
 @dataclass(frozen=True)
 class Law:
     settings: type[ControllerSettings]
-    scale: Callable[[Tracer, Any, Seen], Tensor | list[Tensor]] | None = None
-    """Gives α before its cast: one for all, or a tensor for each parameter that learns."""
+    scale: Callable[[Tracer, Any, Seen], Tensor | list[Scale]] | None = None
+    """Gives α before its cast: one for all, or one for each parameter that learns."""
     clause: str = "CONTROL-1"
     rail: Callable[[Tracer, Any, Seen, str], None] | None = None
     """Assigns the parameters anew. Its last argument is the role of α."""
     rail_clause: str = ""
     assumes_gradient_step: bool = False
     """Whether it limits η times a curvature (OPTIMIZER-7)."""
+    logs_least: bool = False
+    """Whether the step's `alpha` is the least of its scales, and not their mean."""
 
     @property
     def adaptive(self) -> bool:

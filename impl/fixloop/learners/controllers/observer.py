@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import Field, PlainSerializer
 
-from fixloop.learners.controllers.law import ControllerSettings, Law, register
+from fixloop.learners.controllers.law import ControllerSettings, Law, Scale, register
 from fixloop.learners.observation import Seen, sum_of_squares
 from fixloop.program.tensor import Tensor
 from fixloop.program.tracing import Tracer
@@ -121,9 +121,10 @@ def judge_all(
     return judged
 
 
-def gate(t: Tracer, settings: Any, seen: Seen) -> list[Tensor]:
+def gate(t: Tracer, settings: Any, seen: Seen) -> list[Scale]:
     tensors = [Watched(it, it.previous, it.gradient) for it in seen.learning]
-    return [t.lookup(SCALES, verdict) for verdict, _ in judge_all(t, settings, tensors, t.step > 0)]
+    judged = judge_all(t, settings, tensors, t.step > 0)
+    return [Scale(t.lookup(SCALES, verdict)) for verdict, _ in judged]
 
 
 OBSERVER_GATE = Law(ObserverGateSettings, gate, "GATE-7")

@@ -1,9 +1,8 @@
 """Every built-in controller. A new one takes its own file and one line here."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from fixloop.errors import InputError, unknown
+from fixloop.learners.choice import known_name, name_and_options
 from fixloop.learners.controllers import (
     clipping,
     enabol_table,
@@ -39,15 +38,9 @@ def parse_controller(spec: Any) -> ControllerSettings:
         return spec
     if isinstance(spec, Controller) or callable(spec):
         return CustomSettings.of(spec if isinstance(spec, Controller) else Controller(spec))
-    given = dict(spec) if isinstance(spec, Mapping) else {"name": "none" if spec is None else spec}
-    if "name" not in given:
-        raise InputError(
-            f"controller: the key 'name' is missing; choose from {', '.join(CONTROLLERS)}"
-        )
-    name = str(given["name"]).strip().lower()
-    if name not in CONTROLLERS:
-        raise InputError(unknown("controller", given["name"], CONTROLLERS))
-    return CONTROLLERS[name].settings.parse({**given, "name": name}, f"controller {name}")
+    name, options = name_and_options("none" if spec is None else spec, CONTROLLERS, "controller: ")
+    name = known_name("controller", name, CONTROLLERS)
+    return CONTROLLERS[name].settings.parse(options | {"name": name}, f"controller {name}")
 
 
 def law_of(settings: ControllerSettings) -> Law:

@@ -6,14 +6,14 @@ from typing import Any
 from pydantic import Field
 
 from fixloop.errors import InputError
-from fixloop.learners.controllers.law import ControllerSettings, Law, PowerOfTwo
+from fixloop.learners.controllers.law import ControllerSettings, Law, Scale
+from fixloop.learners.controllers.power_of_two import PowerOfTwo, halved
 from fixloop.learners.network import Layer
 from fixloop.learners.observation import Seen, layer_output
 from fixloop.program.tensor import Operand, Tensor
 from fixloop.program.tracing import Tracer
 
 _RATIO, _STIFFNESS = "delta_ratio", "stiffness"
-_MOST_HALVINGS = 15
 _LONGEST_SHIFT = 64
 _BELOW_ALL = -300  # stands for log₂ 0
 
@@ -23,7 +23,7 @@ class ShiftSettings(ControllerSettings):
     polyak: float = Field(0.8, ge=1 / 64, le=64)
 
 
-def shift_throttle(t: Tracer, settings: Any, seen: Seen) -> list[Tensor]:
+def shift_throttle(t: Tracer, settings: Any, seen: Seen) -> list[Scale]:
     t.role(_RATIO, "ap_ufixed<16,10,AP_TRN,AP_SAT>", network=True)
     t.role(_STIFFNESS, "ap_ufixed<26,16,AP_TRN,AP_SAT>", network=True)
     registers = _Registers(t, seen)
@@ -34,7 +34,7 @@ def shift_throttle(t: Tracer, settings: Any, seen: Seen) -> list[Tensor]:
         curvature = registers.halvings_for_curvature(settings.chi)
         descent = registers.halvings_for_descent(settings.polyak)
         halvings = {layer: t.larger(curvature[layer], descent[layer]) for layer in curvature}
-    scales = {layer: PowerOfTwo.halved(t, it, _MOST_HALVINGS) for layer, it in halvings.items()}
+    scales = {layer: PowerOfTwo(t, it) for layer, it in halvings.items()}
     return [scales[it.layer] for it in seen.learning]
 
 
@@ -84,7 +84,7 @@ class _Registers:
         for layer, demand in demands.items():
             layer.name(name, demand, pressed=False)
             gap = t.leading_one(demand) - t.leading_one(allowed, _BELOW_ALL)
-            one_more = t.shift(demand, -gap, -_MOST_HALVINGS, 0) > allowed
+            one_more = halved(t, demand, gap) > allowed
             halvings[layer] = t.select(demand > allowed, gap + one_more, 0)
         return halvings
 
@@ -131,4 +131,6 @@ def _split(value: float) -> tuple[float, int]:
     return 2 * mantissa, exponent - 1
 
 
-SHIFT_THROTTLE = Law(ShiftSettings, shift_throttle, "SHIFT-2", assumes_gradient_step=True)
+SHIFT_THROTTLE = Law(
+    ShiftSettings, shift_throttle, "SHIFT-2", assumes_gradient_step=True, logs_least=True
+)

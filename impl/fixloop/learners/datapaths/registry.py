@@ -2,11 +2,12 @@
 
 import functools
 import runpy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from fixloop.errors import InputError, unknown
+from fixloop.learners.choice import known_name, name_and_options
 from fixloop.learners.datapaths import default, eclair, enabol, lms
 from fixloop.learners.outline import Datapath
 from fixloop.learners.users_code import pointing_at_users_line
@@ -25,10 +26,7 @@ def parse_datapath(spec: Any) -> Datapath:
     """Read a name, "file.py:function", a function, or a mapping of one of those and options."""
     if isinstance(spec, Datapath):
         return spec
-    options = dict(spec) if isinstance(spec, Mapping) else {"name": spec}
-    if "name" not in options:
-        raise InputError(f"datapath: the key 'name' is missing; choose from {', '.join(DATAPATHS)}")
-    name = options.pop("name")
+    name, options = name_and_options(spec, DATAPATHS, "datapath: ")
     if "program" in options:
         stored = program_from_dict(options.pop("program"))
         return Datapath(str(name), options, stored=stored)
@@ -41,9 +39,7 @@ def parse_datapath(spec: Any) -> Datapath:
 
 
 def _built_in(given: object, options: dict[str, Any]) -> Datapath:
-    name = str(given).strip().lower()
-    if name not in DATAPATHS:
-        raise InputError(unknown("datapath", given, [*DATAPATHS, "file.py:function"]))
+    name = known_name("datapath", given, [*DATAPATHS, "file.py:function"])
     step, settings = DATAPATHS[name]
     parsed = settings.parse(options, f"datapath {name}")
     traced = functools.partial(step, options=parsed)

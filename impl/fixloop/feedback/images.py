@@ -45,14 +45,14 @@ def _read_first(path: Path, count: int) -> Images:
             f"{path}: no such file; it is part of CIFAR-10's binary version "
             "(cifar-10-binary.tar.gz), not of the Python or Matlab one"
         )
-    held, spare = divmod(path.stat().st_size, RECORD.itemsize)
+    whole_images, spare = divmod(path.stat().st_size, RECORD.itemsize)
     if spare:
         raise InputError(
-            f"{path}: ends {spare:,} bytes into image {held + 1:,}; it is cut short, "
+            f"{path}: ends {spare:,} bytes into image {whole_images + 1:,}; it is cut short, "
             f"or is not CIFAR-10 binary data ({RECORD.itemsize:,} bytes an image)"
         )
-    if held < count:
-        raise InputError(f"{path}: holds {held:,} images, and the run needs {count:,}")
+    if whole_images < count:
+        raise InputError(f"{path}: holds {whole_images:,} images, and the run needs {count:,}")
     records = np.fromfile(path, RECORD, count)
     _check_labels(path, records["label"])
     pixels = records["planes"].transpose(0, 2, 3, 1) / 255

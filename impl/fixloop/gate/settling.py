@@ -76,7 +76,7 @@ class Trial:
     error: float  # the mean held-out loss over the last quarter; infinite after a blow-up
     blew_up_at: int | None
     first_stable: int | None
-    held: str | None
+    constant_scale_flag: str | None
     curve: dict[int, float]
     mean_scale: list[float]  # over the tensors, at each step
 
@@ -105,9 +105,10 @@ class Outcome:
         return effects.pop() if len(effects) == 1 else "is mixed"
 
     def as_dict(self) -> dict[str, Any]:
-        fields = ("error", "blew_up_at", "first_stable", "held")
+        fields = ("error", "blew_up_at", "first_stable")
         arms = {
             arm: {field: [getattr(trial, field) for trial in trials] for field in fields}
+            | {"held": [trial.constant_scale_flag for trial in trials]}
             | {"steps_to_near_off": self.steps_to_near_off(arm)}
             for arm, trials in self.trials.items()
         }
@@ -154,7 +155,7 @@ def _trial(history: History) -> Trial:
         error=math.inf if blew_up else float(np.mean(late)),
         blew_up_at=made if blew_up else None,
         first_stable=int(stable[0]) if stable.size else None,
-        held=store.held(history),
+        constant_scale_flag=store.constant_scale_flag(history),
         curve=history.held_out,
         mean_scale=history.scales.mean(axis=1).tolist(),
     )

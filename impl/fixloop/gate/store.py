@@ -22,7 +22,7 @@ def folder_for(out: Path | str | None, job: str, settings: dict[str, Any]) -> Pa
     return Path("results", "gate", f"{job}-seed{settings['seed']}-{tag}")
 
 
-def held(history: History) -> str | None:
+def constant_scale_flag(history: History) -> str | None:
     """The flag for a gate that only ever gave one throttled scale."""
     flag = constant_scale(history.scales)
     return str(flag) if flag else None
@@ -39,7 +39,7 @@ def write_run(folder: Path, history: History, settings: dict[str, Any], choice: 
         "stopped": history.stopped,
         "share": history.share,
         "loss": history.held_out,
-        "held": held(history),
+        "held": constant_scale_flag(history),
     }
     write_record(folder, "gate", run, _log(history) if history.steps else None)
 

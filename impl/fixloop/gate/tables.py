@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from fixloop.gate.choice import Choice
 from fixloop.gate.settling import CASES, Outcome, Trial
-from fixloop.gate.store import held
+from fixloop.gate.store import constant_scale_flag
 from fixloop.gate.trainer import History
 from fixloop.learners.controllers.observer import ARMS, SCALES, VERDICTS
 from fixloop.reports.tables import Table
@@ -108,10 +108,11 @@ def _loss(value: float) -> str:
 
 
 def _flags(arms: Arms) -> list[str]:
-    return [f"{arm} {flag}." for arm, history in arms.items() if (flag := held(history))] + [
-        f"{arm} blew up after {len(history.steps)} steps: its loss or gradient is not finite."
-        for arm, history in arms.items()
-        if history.stopped
+    constant = [f"{arm} {flag}." for arm, run in arms.items() if (flag := constant_scale_flag(run))]
+    return constant + [
+        f"{arm} blew up after {len(run.steps)} steps: its loss or gradient is not finite."
+        for arm, run in arms.items()
+        if run.stopped
     ]
 
 
@@ -162,7 +163,7 @@ def _settling_flags(outcomes: Sequence[Outcome]) -> list[str]:
         f"on the first of them it {found[0]}."
         for outcome in outcomes
         for arm, trials in outcome.trials.items()
-        if (found := [trial.held for trial in trials if trial.held])
+        if (found := [it.constant_scale_flag for it in trials if it.constant_scale_flag])
     ]
 
 

@@ -41,17 +41,18 @@ def _is_program(path: Path) -> bool:
 
 def _refuse_older(product: Path, sources: list[Path], slack_seconds: float = 0) -> None:
     for source in sorted(sources, key=_modified, reverse=True):
-        if _modified(source) > _modified(product) + slack_seconds or _came_later(source, product):
+        if _is_newer(source.stat(), product.stat(), slack_seconds):
             raise InputError(
                 f"{product}: is older than the edited {source}; rebuild and run the bench"
             )
 
 
-def _came_later(source: Path, product: Path) -> bool:
-    """`mv` and `cp -p` keep a file's date, but not its ctime."""
-    made = product.stat()
-    was_copied = made.st_ctime != made.st_mtime
-    return source.stat().st_ctime > made.st_ctime + _COPYING_SECONDS * was_copied
+def _is_newer(source: os.stat_result, product: os.stat_result, slack_seconds: float) -> bool:
+    """`mv` and `cp -p` keep a file's mtime, but its ctime shows when it arrived."""
+    if source.st_mtime > product.st_mtime + slack_seconds:
+        return True
+    was_copied = product.st_ctime != product.st_mtime
+    return source.st_ctime > product.st_ctime + (_COPYING_SECONDS if was_copied else slack_seconds)
 
 
 def _modified(path: Path) -> float:

@@ -113,5 +113,6 @@ def hessian_bounds(loop: Loop, theta: list[Any], opened: Opened) -> dict[str, fl
     sizes = hessian.hessian(uncast, list(map(abs, theta)), each(abs, x), each(lambda v: -abs(v), y))
     frobenius = math.hypot(*(size for row in sizes for size in loop.arithmetic.numbers(row)))
     eigenvalue = 2 * gamma(hessian_roundings(loop) + 8 * loop.parameter_count**2) * frobenius
-    radius = float(loop.rate) * eigenvalue + 2 * gamma(3) * (1 + float(loop.rate) * frobenius)
+    rate = abs(float(loop.rate) * float(hessian.relative_gain(loop)))
+    radius = rate * eigenvalue + 2 * gamma(3) * (1 + rate * frobenius)
     return dict(zip(hessian.FIELDS, (eigenvalue, eigenvalue, radius, radius), strict=True))

@@ -125,6 +125,12 @@ def eigenvalues(matrix: Matrix, arithmetic: Arithmetic) -> list[Scalar]:
     return arithmetic.numbers(sorted((exact(value) - 2) * scale for value in found))
 
 
+def relative_gain(loop: Loop) -> Fraction:
+    """HESSIAN-2: g/k, by which a datapath's own gain lengthens every step."""
+    k = backpass.loss_factor(loop)
+    return exact(loop.datapath.get("feedback_gain", k)) / k
+
+
 def radius(spectrum: list[Scalar], step_size: Scalar) -> Scalar:
     """ρ(I − step_size·H)."""
     return max(abs(1 - step_size * value) for value in spectrum)

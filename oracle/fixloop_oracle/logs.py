@@ -170,7 +170,8 @@ def hessian_record(step: Step, hessian_every: int) -> Record:
         return dict.fromkeys(hessian.FIELDS)
     matrix = hessian.hessian(seen.loop, seen.theta, seen.passes[0].inputs, step.proposal.targets)
     alpha = arithmetic.number(logged_scale(step))
-    figures = hessian.figures(hessian.eigenvalues(matrix, arithmetic), seen.rate, alpha)
+    rate = seen.rate * arithmetic.number(hessian.relative_gain(seen.loop))
+    figures = hessian.figures(hessian.eigenvalues(matrix, arithmetic), rate, alpha)
     kept = hessian.FIELDS if additions.is_plain_descent(seen.loop) else hessian.FIELDS[:2]
     return {name: or_null(figure) if name in kept else None for name, figure in figures.items()}
 

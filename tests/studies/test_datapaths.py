@@ -88,8 +88,9 @@ def test_datapaths_of_one_network_start_alike_and_eta_lambda_follows_their_gain(
     names = ["default", "lms", {"name": "eclair", "feedback_gain": 4}, "mine.py:step"]
     plans = [cell.plan() for cell in load_study(study, {"sweep.datapath": names}).cells()]
     assert len({plan.theta.tobytes() for plan in plans}) == 1
-    default, lms, eclair, mine = (plan.eta_lambda for plan in plans)
-    assert (lms, eclair, mine) == (pytest.approx(default / 2), pytest.approx(default * 2), None)
+    default, lms, eclair, mine = (plan.loop.effective_rate * plan.curvature for plan in plans)
+    assert (lms, eclair) == pytest.approx((default / 2, default * 2))
+    assert np.isnan(mine)
 
 
 def test_another_network_is_pre_trained_by_its_own_step_wherever_it_runs():

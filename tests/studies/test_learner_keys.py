@@ -42,7 +42,7 @@ def test_how_a_run_learns_changes_its_name_and_not_its_start(key, value, word, h
     (plain,), (varied,) = plans(), plans(sweep={key: [value]})
     assert varied.name == f"{word}-seed1"
     assert np.array_equal(varied.theta, plain.theta)
-    assert (varied.eta_lambda is not None) == has_eta_lambda
+    assert np.isfinite(varied.curvature) == has_eta_lambda
 
 
 def test_an_option_is_an_axis_and_an_axis_of_cases_may_have_a_keys_name():

@@ -2,10 +2,9 @@
 
 import pytest
 
-from fixloop.engine.learner import Learner
-from fixloop.studies.runner import Trial
 from fixloop.studies.screening import Screening
 from fixloop.studies.study import load_study
+from fixloop.studies.trials import Trials
 
 
 @pytest.mark.parametrize(
@@ -19,9 +18,8 @@ def test_it_gives_the_trials_verdict_and_errors(gain, learning_rate, recovers):
         load_study(keys | {"controller": "none", "drift": {"step": 10, "gain": gain}}).cell().plan()
     )
     found = []
-    for trial in Trial(plan, Learner, None), Screening(plan):
-        trial.learn(None)
-        it = trial.evidence()
+    for trial in Trials(plan), Screening(plan):
+        it = trial.run()[0].evidence
         found.append((it.verdict == "recovered", it.error, it.error_before, it.worst_error))
     assert found[0] == found[1]
     assert found[0][0] == recovers

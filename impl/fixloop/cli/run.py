@@ -27,7 +27,7 @@ from fixloop.cli.options import (
 if TYPE_CHECKING:
     from fixloop.results.study import Results
     from fixloop.studies.results import Finding
-    from fixloop.studies.runner import Engine
+    from fixloop.studies.trials import Engine
 
 
 @click.command("run")

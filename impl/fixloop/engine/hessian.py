@@ -1,18 +1,21 @@
 """The exact Hessian of the real-valued loss (clauses HESSIAN-1 and HESSIAN-2)."""
 
+import functools
 import math
 import threading
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 
 MAX_HESSIAN_PARAMETERS = 2000
-HESSIAN_FIELDS = ("lambda_max", "hessian_norm", "spectral_radius", "throttled_radius")
 _JACOBIAN_VALUES = 1 << 21  # samples are taken in blocks, so memory does not grow with the batch
+_FEATURE_VALUES = 1 << 16  # of the matrices that go together: they stay in the cache
+_NONE = np.zeros(0, np.intp)
 _this_thread = threading.local()
 
 
@@ -26,28 +29,111 @@ def check_hessian(loop: Loop, setting: str) -> None:
         )
 
 
-def hessian(loop: Loop, theta: Floats, x: Floats, y: Floats) -> Floats:
-    """∂²L/∂θ² over all rows of x and y, with the ReLU pattern held."""
-    theta, x, y = (np.asarray(values, float) for values in (theta, x, y))
-    block = max(1, _JACOBIAN_VALUES // (len(theta) * max(loop.layers[1:])))
-    summed = np.zeros((len(theta), len(theta)))
-    with np.errstate(all="ignore"):
-        for row in range(0, len(x), block):
-            summed += _half_sse_hessian(loop, theta, x[row : row + block], y[row : row + block])
-        return summed * (loop.loss_factor / len(x))
+def hessian(loop: Loop, theta: ArrayLike, x: ArrayLike, y: ArrayLike) -> Floats:
+    """∂²L/∂θ² over all rows of x and y, with the ReLU pattern fixed."""
+    matrix: Floats = hessians(loop, *(np.asarray(it, float)[None] for it in (theta, x, y)))[0]
+    return matrix
 
 
-def hessian_figures(matrix: Floats, rate: float, alpha: float) -> tuple[float, ...]:
-    """The values of HESSIAN_FIELDS."""
-    if not np.isfinite(matrix).all():
-        return (np.nan,) * len(HESSIAN_FIELDS)
-    ends = np.linalg.eigvalsh(matrix)[[0, -1]]
-    with np.errstate(over="ignore"):
-        radii = (abs(1 - step * ends).max() for step in (rate, alpha * rate))
-        return ends[1], abs(ends).max(), *radii
+@np.errstate(all="ignore")
+def hessians(loop: Loop, thetas: Floats, x: Floats, y: Floats) -> Floats:
+    """One for each row of `thetas`. x and y hold a batch for each, or one for all."""
+    (count, size), samples = thetas.shape, x.shape[1]
+    block = max(1, _JACOBIAN_VALUES // (size * max(loop.layers[1:])))
+    summed = np.zeros((count, size, size))
+    for row in range(0, samples, block):
+        rows = (np.ascontiguousarray(it[:, row : row + block].mT) for it in (x, y))
+        inputs, targets = (np.broadcast_to(it, (count, *it.shape[1:])) for it in rows)
+        _add_half_sse_hessians(summed, loop, thetas, inputs, targets)
+    summed *= loop.loss_factor / samples
+    return summed
 
 
-def _half_sse_hessian(loop: Loop, theta: Floats, x: Floats, y: Floats) -> Floats:
+def _add_half_sse_hessians(
+    summed: Floats, loop: Loop, thetas: Floats, x: Floats, y: Floats
+) -> None:
+    """x and y have a column for each sample."""
+    if len(loop.layers) > 3:
+        for matrix, theta, inputs, targets in zip(summed, thetas, x, y, strict=True):
+            matrix += _deep_hessian(loop, theta, inputs.T, targets.T)
+        return
+    network = _shallow_network(loop.layers, loop.bias)
+    most = max(_FEATURE_VALUES // (network.features * max(x.shape[2], network.features)), 1)
+    for start in range(0, len(thetas), most):
+        some = slice(start, start + most)
+        summed[some] += network.hessians(thetas[some], x[some], y[some])
+
+
+class _ShallowNetwork:
+    """With one hidden layer at most, ∂ŷ/∂θ of each parameter is a feature times a direction.
+
+    Only the feature depends on the sample, so one matrix of summed products of features serves all
+    outputs. In order, the features are those of the hidden layer's parameters, the last layer's
+    inputs, and the errors of the outputs.
+    """
+
+    def __init__(self, layers: tuple[int, ...], bias: bool) -> None:
+        *earlier, units, outputs = layers
+        self._units, self._outputs, self._bias = units, outputs, bias
+        self._unit_of = _rows_and_columns(units, earlier[0], bias)[0] if earlier else _NONE
+        self._output_of, input_of = _rows_and_columns(outputs, units, bias)
+        self._hidden = hidden = len(self._unit_of)
+        self.features = hidden + units + bias + outputs
+        feature_of = np.concatenate([np.arange(hidden), hidden + input_of])
+        self._pairs = feature_of[:, None] * self.features + feature_of
+
+    def hessians(self, thetas: Floats, x: Floats, y: Floats) -> Floats:
+        hidden, outputs = self._hidden, self._outputs
+        weights = thetas[:, hidden : hidden + outputs * self._units].reshape(
+            -1, outputs, self._units
+        )
+        features = self._features(thetas, weights, x, y)
+        products = features @ features.mT
+        directions = np.zeros((len(thetas), outputs, thetas.shape[1]))
+        directions[:, :, :hidden] = weights[:, :, self._unit_of]
+        directions[:, self._output_of, np.arange(hidden, thetas.shape[1])] = 1
+        matrices: Floats = products.reshape(len(thetas), -1).take(self._pairs, axis=1)
+        matrices *= directions.mT.copy() @ directions
+        # A hidden unit's parameters and the weights that leave it also meet through the error.
+        own = np.arange(hidden)[:, None]
+        leaving = hidden + self._unit_of[:, None] + self._units * np.arange(outputs)
+        matrices[:, own, leaving] += products[:, :hidden, -outputs:]
+        matrices[:, leaving, own] = matrices[:, own, leaving]
+        return matrices
+
+    def _features(self, thetas: Floats, weights: Floats, x: Floats, y: Floats) -> Floats:
+        features = _room((len(thetas), self.features, x.shape[2]))
+        hidden, units, outputs = self._hidden, self._units, self._outputs
+        last_inputs = features[:, hidden : hidden + units]
+        last_inputs[:] = self._hidden_layer(thetas, x, features) if hidden else x
+        features[:, hidden + units : -outputs] = 1
+        biases = thetas[:, -outputs:, None] if self._bias else 0
+        features[:, -outputs:] = weights @ last_inputs + biases - y
+        return features
+
+    def _hidden_layer(self, thetas: Floats, x: Floats, features: Floats) -> Floats:
+        """Fills in its parameters' features, and returns its activations."""
+        count, inputs, samples = x.shape
+        end = self._units * inputs
+        z = thetas[:, :end].reshape(count, -1, inputs) @ x
+        z += thetas[:, end : self._hidden, None] if self._bias else 0
+        active = (z > 0).astype(float)
+        by_weight = features[:, :end].reshape(count, -1, inputs, samples)
+        np.multiply(active[:, :, None], x[:, None], out=by_weight)
+        features[:, end : self._hidden] = active[:, : self._hidden - end]
+        return np.maximum(z, 0, out=z)
+
+
+_shallow_network = functools.lru_cache(maxsize=4)(_ShallowNetwork)
+
+
+def _rows_and_columns(rows: int, columns: int, bias: bool) -> NDArray[np.intp]:
+    """Of each of a layer's parameters, in θ order. The biases are one more column."""
+    weights, biases = np.indices((rows, columns)), np.indices((rows, int(bias)))
+    return np.hstack([weights.reshape(2, -1), biases.reshape(2, -1) + np.c_[[0, columns]]])
+
+
+def _deep_hessian(loop: Loop, theta: Floats, x: Floats, y: Floats) -> Floats:
     parts, places = loop.unpack(theta), loop.unpack(np.arange(len(theta)))
     inputs, output = _forward(parts, x)
     # ∂ŷ/∂z for each layer, from the last: samples × outputs × units.

@@ -14,7 +14,8 @@ from pydantic import Field, NonNegativeInt
 from fixloop.engine import inputs
 from fixloop.engine.executor import Executor
 from fixloop.engine.figures import with_figures
-from fixloop.engine.hessian import HESSIAN_FIELDS, check_hessian, hessian, hessian_figures
+from fixloop.engine.hessian import check_hessian
+from fixloop.engine.hessian_log import HessianLog
 from fixloop.engine.logs import Log, format_of_log, pressure_limits, room_for_rows
 from fixloop.engine.loop import Loop
 from fixloop.engine.python_controller import PythonController
@@ -27,6 +28,7 @@ from fixloop.program.program import Place, Program
 from fixloop.settings import Settings
 
 MAX_STEPS = 10_000_000_000
+_NO_ROWS = np.empty((0, 0))
 _STATE_GROUPS = ("theta", "previous_theta", "previous_gradient", "controller", "datapath")
 
 
@@ -170,14 +172,14 @@ class Learner:
 
         `outputs`, of shape steps × batch × outputs, receives each step's ŷ from before its update.
         """
-        return self._logged(self._work(x, y, steps, first_row, outputs), self.log_every)[0]
+        return self._logged(self.work(x, y, steps, first_row, outputs), self.log_every)[0]
 
     def step(self, x: ArrayLike, y: ArrayLike) -> dict[str, Any] | None:
         """Take one step on this batch and return its log and all its tensors, or None if void.
 
         A tensor of a layer is in a list, with None for each layer that lacks it.
         """
-        work = self._work(x, y, 1, 0)
+        work = self.work(x, y, 1, 0)
         extra = (
             {"input_gradient": self._input_gradient(work)} if self.loop.has_input_gradient else {}
         )
@@ -218,26 +220,47 @@ class Learner:
             program.by_place[it].node if it in program.by_place else program.marks[f"log.{it}"][0]
             for it in places
         )
-        work = self._work(x, y, steps, first_row)
+        work = self.work(x, y, steps, first_row)
         count = multiples_among(work.first_step, work.steps, every)
         rows = np.empty((count, record_width(program, nodes)))
         return self._split(nodes, self._recorded(work, Recording(nodes, every, rows)))
 
+    def take(self, work: Work, fields: tuple[str, ...], every: int) -> Floats:
+        """Take steps that `work` has checked, perhaps for another learner with the same seed.
+
+        Each multiple of `every` gives a row: these fields of the log, which have no layers, and
+        then the overflows in each of the program's slots. Without fields there is no row.
+        """
+        if not fields:
+            self._run(work)
+            return _NO_ROWS
+        nodes = _nodes_of_fields(self._program, fields)
+        count = multiples_among(work.first_step, work.steps, every)
+        rows = np.empty((count, len(nodes) + len(self._program.slots)))
+        return self._recorded(work, Recording(nodes, every, rows))
+
     def predict(self, x: ArrayLike) -> Floats:
         """The network's output for each row of x, with all its casts. NaN where there is none."""
+        outputs: Floats = self.predict_beside([], x)[0]
+        return outputs
+
+    def predict_beside(self, others: Sequence["Learner"], x: ArrayLike) -> Floats:
+        """Its predictions, and then those of others with its program, formats and seed."""
         rows, loop = inputs.as_rows("x", x, self.loop.layers[0]), self.loop
         if self._forward is None:
             forward = forward_pass(loop.program)[0]
             self._forward = Executor(forward, loop.formats_for(forward), self._eager)
-        executor = self._forward
-        executor.stored[:] = self._executor.stored[_forward_places(loop.program, self._program)]
-        outputs = np.full((-(-len(rows) // loop.batch), loop.batch * loop.layers[-1]), np.nan)
-        work = Work(rows, rows, 0, self.steps_done, len(outputs), loop.seed, None, outputs)
-        while (taken := executor.run(work)) < work.steps:
-            work = work.after(taken + 1, loop.batch)
-        return outputs.reshape(-1, loop.layers[-1])[: len(rows)]
+        executor, places = self._forward, _forward_places(loop.program, self._program)
+        steps, width = -(-len(rows) // loop.batch), loop.layers[-1]
+        outputs = np.full((1 + len(others), steps, loop.batch * width), np.nan)
+        for learner, own in zip((self, *others), outputs, strict=True):
+            executor.stored[:] = learner._executor.stored[places]
+            work = Work(rows, rows, 0, learner.steps_done, steps, loop.seed, None, own)
+            while (taken := executor.run(work)) < work.steps:
+                work = work.after(taken + 1, loop.batch)
+        return outputs.reshape(len(outputs), -1, width)[:, : len(rows)]
 
-    def _work(
+    def work(
         self,
         x: ArrayLike,
         y: ArrayLike,
@@ -245,6 +268,7 @@ class Learner:
         first_row: int | None,
         outputs: Floats | None = None,
     ) -> Work:
+        """The next steps, with their data checked."""
         loop, request = self.loop, _Advance.parse({"steps": steps, "first_row": first_row})
         x, y = inputs.as_data(loop, x, y)
         row = self.steps_done * loop.batch if request.first_row is None else request.first_row
@@ -254,10 +278,13 @@ class Learner:
 
     def _recorded(self, work: Work, recording: Recording) -> Floats:
         """Take the steps, and return the rows of those that were recorded."""
-        work, rows, every = work._replace(recording=recording), recording.rows, recording.every
+        taken = self._run(work._replace(recording=recording))
+        return recording.rows[: multiples_among(work.first_step, taken, recording.every)]
+
+    def _run(self, work: Work) -> int:
         taken = 0 if self.stopped else (self._python or self._executor).run(work)
         self.steps_done, self.stopped = self.steps_done + taken, self.stopped or taken < work.steps
-        return rows[: multiples_among(work.first_step, taken, every)]
+        return taken
 
     def _split(self, nodes: tuple[int, ...], rows: Floats) -> list[Floats]:
         ends = accumulate((size_of(self._program, node) for node in nodes), initial=0)
@@ -267,53 +294,28 @@ class Learner:
         self, work: Work, every: int, extra: tuple[int, ...] = ()
     ) -> tuple[Log, list[Floats]]:
         """The log, and the `extra` nodes of the last steps."""
-        table = self._log.new_table(multiples_among(work.first_step, work.steps, every))
-        figures = (
-            np.full((len(table), len(HESSIAN_FIELDS)), np.nan) if self.hessian_every else table
-        )
-        period, written, extras = math.lcm(self.hessian_every, every), 0, list[Floats]()
-        while work.steps and not self.stopped:
-            until_hessian = -work.first_step % period if period else work.steps
-            steps = min(work.steps, until_hessian or 1, self._log.block * every)
-            nodes = extra if until_hessian else (*extra, *self._hessian_nodes)
-            before = None if until_hessian else self.theta
-            every_node, count = (
-                nodes + self._log.nodes,
-                multiples_among(work.first_step, steps, every),
-            )
-            room = room_for_rows(count, record_width(self._program, every_node))
-            recording = Recording(every_node, every, room, self._log.shuffled)
-            rows = self._recorded(work.first(steps), recording)
-            self._log.finish(
-                rows[:, rows.shape[1] - self._log.recorded_width :],
-                table[written : written + len(rows)],
-            )
-            extras = self._split(nodes, rows.copy()) if nodes else []
-            if before is not None and len(rows):
-                figures[written] = self._hessian_figures(before, *extras[len(extra) :])
-            written += len(rows)
-            if steps == work.steps:
-                break
-            work = work.after(steps, self.loop.batch)
-        log = self._log.columns(table[:written])
+        format, hessians = self._log, None
+        table = format.new_table(multiples_among(work.first_step, work.steps, every))
         if self.hessian_every:
-            log |= dict(zip(HESSIAN_FIELDS, figures[:written].T, strict=True))
-        return log, extras[: len(extra)]
-
-    @property
-    def _hessian_nodes(self) -> tuple[int, ...]:
-        marks = self._program.marks
-        return self._program.by_place[Place("input", 0)].node, *marks["target"], *marks["log.alpha"]
-
-    def _hessian_figures(
-        self, theta: Floats, x: Floats, y: Floats, alpha: Floats
-    ) -> tuple[float, ...]:
-        loop = self.loop
-        if not loop.has_known_hessian:
-            return (np.nan,) * len(HESSIAN_FIELDS)
-        matrix = hessian(loop, theta, x.reshape(loop.batch, -1), y.reshape(loop.batch, -1))
-        rate = loop.rate if loop.takes_gradient_steps else np.nan
-        return hessian_figures(matrix, rate, alpha.item())
+            period = math.lcm(self.hessian_every, every)
+            hessians = HessianLog(self.loop, self._program, work, every, period)
+        nodes = (*extra, *(hessians.nodes if hessians else ()), *format.nodes)
+        width, written, extras = record_width(self._program, nodes), 0, list[Floats]()
+        while work.steps and not self.stopped:
+            part = work.first(format.block * every)
+            room = room_for_rows(multiples_among(work.first_step, part.steps, every), width)
+            rows = self._recorded(part, Recording(nodes, every, room, format.shuffled))
+            others = rows[:, : width - format.recorded_width]
+            format.finish(rows[:, others.shape[1] :], table[written : written + len(rows)])
+            if hessians:
+                hessians.add(written, others[:, -self.loop.parameter_count - 1 :])
+            extras = self._split(extra, others.copy()) if extra else extras
+            written += len(rows)
+            if part is work:
+                break
+            work = work.after(part.steps, self.loop.batch)
+        log = format.columns(table[:written])
+        return log | hessians.columns(written) if hessians else log, extras
 
     def _input_gradient(self, work: Work) -> Floats | None:
         """BACKPASS-3 has a program of its own, so that asking for it can change no result."""
@@ -323,6 +325,11 @@ class Learner:
         outputs = np.empty((1, self.loop.batch * self.loop.layers[0]))
         taken = executor.run(work._replace(outputs=outputs))
         return outputs.reshape(self.loop.batch, -1) if taken else None
+
+
+@functools.lru_cache(maxsize=256)
+def _nodes_of_fields(program: Program, fields: tuple[str, ...]) -> tuple[int, ...]:
+    return tuple(program.marks[f"log.{field}"][0] for field in fields)
 
 
 @functools.lru_cache(maxsize=256)

@@ -92,6 +92,12 @@ class Loop(Outline):
         return loss_factor(self.loss, self.layers[-1])
 
     @property
+    def effective_rate(self) -> float:
+        """What multiplies the loss's gradient: a datapath may put a gain in the place of k."""
+        gain: float = self.datapath.options.get("feedback_gain", self.loss_factor)
+        return gain / self.loss_factor * self.rate
+
+    @property
     def roles(self) -> list[str]:
         """The roles that some tensor of this network has."""
         return self.program.used_roles

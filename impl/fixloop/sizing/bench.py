@@ -89,7 +89,7 @@ class Bench:
             return Attempt(case, inf, False, refusal=str(error))
         in_float = self._attempts[None][case].evidence if design else None
         overflows = trial.learner.overflows
-        attempt = judged(case, trial.evidence(), in_float, overflows)
+        attempt = judged(case, trial.evidence, in_float, overflows)
         # A throttle whose sums saturate acts as a constant rate, which may pass here by luck.
         if design and any(any(overflows[it]) for it in self._control_counters(loop)):
             return replace(attempt, passed=False, strain=max(attempt.strain, 1))

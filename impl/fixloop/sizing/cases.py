@@ -6,15 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.formats.arrays import Floats
 from fixloop.progress import Progress
 from fixloop.sizing.conditions import AS_GIVEN, Condition
 from fixloop.studies.plan import Plan, outline
-from fixloop.studies.runner import Trial
 from fixloop.studies.screening import Screening
 from fixloop.studies.study import Cell
+from fixloop.studies.trials import Trial, Trials
 
 _KEPT_BYTES = 2 << 20
 
@@ -111,9 +110,7 @@ class Case:
 
     def run(self, loop: Loop, tick: Progress | None, *, in_full: bool = False) -> Trial:
         plan = self.plan().under(loop, self.condition.start(self.start.theta, self.seed))
-        trial = Trial(plan, Learner, None) if in_full else Screening(plan)
-        trial.learn(tick)
-        return trial
+        return (Trials if in_full else Screening)(plan, tick=tick).run()[0]
 
     def _new_plan(self) -> Plan:
         plan = self.start.cell.but(self.changes).plan()

@@ -152,7 +152,7 @@ def _constant_scale(design: Design, cases: Sequence[Case]) -> Iterator[str]:
     trials = (
         case.run(case.start.outline(design.precision)[0], None, in_full=True) for case in cases
     )
-    if flags := [flag for trial in trials if (flag := trial.aftermath().constant_scale)]:
+    if flags := [flag for trial in trials if (flag := trial.constant_scale)]:
         yield f"In {len(flags)} of {len(cases)} runs the controller never adapted: one {flags[0]}."
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -84,3 +85,9 @@ def _predicts_as_default(loop: Loop) -> bool:
     )
     # Firmware may take its inputs as float32.
     return bool(np.allclose(own, default, rtol=0, atol=1e-5 * np.abs(default).max()))
+
+
+@lru_cache(maxsize=256)
+def has_gradient(program: Program) -> bool:
+    """Without a gradient, nothing says which updates were lost."""
+    return any(it.name in ("weight_gradient", "bias_gradient") for it in program.tensors)

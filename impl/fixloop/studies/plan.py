@@ -1,7 +1,7 @@
 """Everything that one run needs, as plain arrays: what the runner, a diff or an export replays."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fixloop.engine.hessian import check_hessian, hessian, hessian_figures
+from fixloop.engine.eigenvalues import extreme_eigenvalues
+from fixloop.engine.hessian import check_hessian, hessian
 from fixloop.engine.inputs import as_theta
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
@@ -28,6 +29,7 @@ from fixloop.studies.scoring import Chunk, window_edges
 
 DEFAULT_STEPS = 1000
 DEFAULT_LOG_ROWS = 10_000
+_TUNING = {key: Recipe.model_fields[key].default for key in ("learning_rate", "controller")}
 _CURVATURE_PARAMETERS = 512
 _CURVATURE_ROWS = 1000
 _CHUNK_STEPS = 16_384
@@ -43,6 +45,7 @@ class Plan:
     steps: int
     data: Data
     drifting: Drifting
+    file: FileRows | None
 
     @staticmethod
     def build(name: str, seed: int, recipe: Recipe, file: FileRows | None) -> "Plan":
@@ -51,7 +54,7 @@ class Plan:
         data = _data(recipe, file, data_seed)
         drifts = [_taught(it, recipe, data_seed, at) for at, it in enumerate(recipe.drift)]
         drifting = Drifting(drifts, data.teacher, data.input_scaling)
-        return Plan(name, seed, recipe, loop.with_seed(seed), steps, data, drifting)
+        return Plan(name, seed, recipe, loop.with_seed(seed), steps, data, drifting, file)
 
     @cached_property
     def theta(self) -> Floats:
@@ -127,25 +130,23 @@ class Plan:
         return (1 - accuracy) / self.variance if accuracy else self.recipe.error_target
 
     @property
-    def eta_lambda(self) -> float | None:
-        """η times the greatest curvature that the pre-trained θ meets on the drifted rows."""
+    def curvature(self) -> float:
+        """The greatest that the pre-trained θ meets on the drifted rows. NaN if it is not known."""
         loop = self.loop
         has_meaning = loop.is_relu_network and loop.has_known_hessian and loop.takes_gradient_steps
         if loop.parameter_count > _CURVATURE_PARAMETERS or not has_meaning:
-            return None
-        key = (
-            pretraining_key(self.recipe, loop, self.seed),
-            loop.loss,
-            self.recipe.drift,
-            self.steps,
-        )
-        # A datapath may put a gain of its own in the place of the loss's factor.
-        gain = loop.datapath.options.get("feedback_gain", loop.loss_factor) / loop.loss_factor
-        product: float = gain * loop.rate * self.data.shared(key, self._curvature)
-        return product if math.isfinite(product) else None
+            return math.nan
+        start = pretraining_key(self.recipe, loop, self.seed)
+        return self.data.shared((start, loop.loss, self.recipe.drift, self.steps), self._curvature)
+
+    def tuned_loop(self, settings: Mapping[str, Any]) -> Loop:
+        """Its loop with the learning rate and the controller of these settings."""
+        tuning = {key: settings.get(key, default) for key, default in _TUNING.items()}
+        loop = loop_of(self.recipe.learner_keys | {"batch": self.loop.batch} | tuning)
+        return loop.with_seed(self.seed) if loop.is_random else loop
 
     def under(self, loop: Loop, theta: Floats) -> "Plan":
-        """This run with other formats. `theta` is its pre-trained θ, which they do not change."""
+        """This run with other formats or tuning, from a θ that is pre-trained already."""
         other = replace(self, loop=loop.with_seed(self.seed))
         # This fills the cached properties.
         vars(other).update(theta=theta, probe=self.probe, variance=self.variance)
@@ -204,7 +205,9 @@ class Plan:
 
     def _curvature(self) -> float:
         rows = self.drifting.lasting().seen(self.data.stream[-_CURVATURE_ROWS:], self.steps - 1)
-        return float(hessian_figures(hessian(self.loop, self.theta, rows.x, rows.y), 1, 1)[0])
+        return float(
+            extreme_eigenvalues(hessian(self.loop, self.theta, rows.x, rows.y)[None])[0, 1]
+        )
 
     def _chunk(self, step: int, steps: int) -> Chunk:
         stream, batch = self.data.stream, self.loop.batch

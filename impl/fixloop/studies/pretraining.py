@@ -1,6 +1,6 @@
 """The θ that online learning starts from: drawn or given, then trained in float."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from fixloop.studies.recipe import Recipe
 
 _HALVINGS = 12
 _BRIEF_PRODUCTS = 100_000_000
+_STACKED_OUTPUTS = 1 << 15
 
 Tick = Callable[[], None] | None
 
@@ -73,13 +74,13 @@ def _trained(recipe: Recipe, loop: Loop, theta: Floats, rows: Samples, tick: Tic
     """Plain SGD. Without a given rate, halve a guess until training does not blow up."""
     (keys, steps), given_rate = _trainer(recipe, loop), recipe.pretraining.learning_rate
     metric = recipe.data.metric
-    first_error = mean_error(Learner(loop_of(keys), theta), rows, metric)
+    (first_error,) = mean_errors([Learner(loop_of(keys), theta)], rows, metric)
     allowed = max(first_error, metric.baseline(rows.y) if recipe.data.classes else rows.y.var())
     rates = [given_rate] if given_rate else _guesses(loop_of(keys), rows)
     for rate in rates:
         learner = Learner(loop_of(keys | {"learning_rate": rate}), theta, "basic")
         _advance(learner, rows, steps, tick)
-        if not learner.stopped and mean_error(learner, rows, metric) <= allowed:
+        if not learner.stopped and mean_errors([learner], rows, metric)[0] <= allowed:
             return learner.theta
     raise InputError(
         f"pre-training diverged at the rate {rates[-1]:.3g}; lower pretraining.learning_rate, "
@@ -108,7 +109,12 @@ def _guesses(loop: Loop, rows: Samples) -> list[float]:
     return [2.0**-exponent for exponent in range(first, first + _HALVINGS)]
 
 
-def mean_error(learner: Learner, rows: Samples, metric: Metric) -> float:
-    """The error of VERDICT-1."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        return float(metric.row_errors(learner.predict(rows.x), rows.y).sum()) / len(rows)
+def mean_errors(learners: Sequence[Any], rows: Samples, metric: Metric) -> list[float]:
+    """The error of VERDICT-1, for each of some learners of one program in the same formats."""
+    errors, most = list[float](), max(_STACKED_OUTPUTS // rows.y.size, 1)
+    for start in range(0, len(learners), most):
+        first, *others = learners[start : start + most]
+        outputs = first.predict_beside(others, rows.x) if others else first.predict(rows.x)[None]
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors += (metric.row_errors(outputs, rows.y).sum(axis=1) / len(rows)).tolist()
+    return errors

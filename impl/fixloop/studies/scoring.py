@@ -44,25 +44,37 @@ def window_edges(steps: int, batch: int, marks: tuple[int, ...]) -> NDArray[np.i
 
 
 class Scores:
-    """One model's error in each window. Its memory does not grow with the steps."""
+    """A model's error in each window, or a row of them for each of several `runs`.
 
-    def __init__(self, edges: NDArray[np.int64], metric: Metric) -> None:
+    Its memory does not grow with the steps.
+    """
+
+    def __init__(self, edges: NDArray[np.int64], metric: Metric, *runs: int) -> None:
         self.edges, self._metric = edges, metric
-        self._sums = np.zeros(len(edges) - 1)
+        self._sums = np.zeros((*runs, len(edges) - 1))
+
+    def __getitem__(self, run: int) -> "Scores":
+        """A view of one run's."""
+        one = Scores(self.edges, self._metric)
+        one._sums = self._sums[run]
+        return one
 
     @property
     def windows(self) -> Floats:
         return self._sums / (self.edges[1:] - self.edges[:-1])
 
-    def mean_from(self, step: int) -> float:
+    def mean_from(self, step: int) -> Any:
         """The error of all steps from this one on, which begins a window."""
-        sums = self._sums[self.edges.searchsorted(step) :]
-        return float((sums / (self.edges[-1] - step)).sum())
+        sums = self._sums[..., self.edges.searchsorted(step) :]
+        return (sums / (self.edges[-1] - step)).sum(axis=-1).tolist()
 
-    def add_outputs(self, chunk: Chunk, outputs: Floats) -> None:
-        """Score the ŷ of each of the chunk's steps. This overwrites `outputs`."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            self._add(chunk.first_step, self._metric.step_errors(outputs, chunk.truth))
+    @np.errstate(over="ignore", invalid="ignore")
+    def add(self, step: int, errors: Floats) -> None:
+        """The error of each step from this one on."""
+        first, last = self._window_of(step), self._window_of(step + errors.shape[-1] - 1)
+        starts = np.maximum(self.edges[first : last + 1] - step, 0)
+        # fmin turns NaN into infinity.
+        self._sums[..., first : last + 1] += np.fmin(np.add.reduceat(errors, starts, -1), np.inf)
 
     def add_frozen(self, learner: Any, chunks: Iterable[Chunk]) -> "Scores":
         """Score the learner as it stands, letting it learn nothing."""
@@ -70,21 +82,15 @@ class Scores:
         for chunk in chunks:
             with np.errstate(over="ignore", invalid="ignore"):
                 rows = self._metric.row_errors(learner.predict(chunk.x), chunk.truth)
-                self._add(chunk.first_step, np.resize(rows, (chunk.steps, batch)).mean(axis=1))
+                self.add(chunk.first_step, np.resize(rows, (chunk.steps, batch)).mean(axis=1))
         return self
 
     def fail_from(self, step: int) -> None:
         """A run that has stopped gives no answers: its error is infinite from there on."""
-        self._sums[self._window_of(step) :] = np.inf
+        self._sums[..., self._window_of(step) :] = np.inf
 
     def _window_of(self, step: int) -> int:
         return int(self.edges.searchsorted(step, "right")) - 1
-
-    def _add(self, step: int, errors: Floats) -> None:
-        first, last = self._window_of(step), self._window_of(step + len(errors) - 1)
-        starts = np.maximum(self.edges[first : last + 1] - step, 0)
-        # fmin turns NaN into infinity.
-        self._sums[first : last + 1] += np.fmin(np.add.reduceat(errors, starts), np.inf)
 
 
 def stretches(chosen: NDArray[np.bool_]) -> NDArray[np.int64]:

@@ -2,31 +2,29 @@
 
 from fixloop.engine.choosing import forced_evaluator
 from fixloop.engine.learner import MAX_STEPS, Learner
-from fixloop.studies.plan import Plan
-from fixloop.studies.runner import Trial
-from fixloop.studies.scoring import Chunk, Scores
+from fixloop.engine.loop import Loop
+from fixloop.studies.scoring import Scores
+from fixloop.studies.step_figures import WatchedSteps
+from fixloop.studies.stepping import Advance
+from fixloop.studies.trials import Trials
 from fixloop.studies.verdicts import blow_up_level
 
 
-class Screening(Trial):
-    """It keeps no log, so its evidence cannot tell why a run failed."""
+class Screening(Trials):
+    """Of a single run. It keeps no log, so its evidence cannot tell why the run failed."""
 
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan, Learner, None)
-
-    def _new_learner(self, level: str, log_every: int, hessian_every: int) -> Learner:
+    def _new_learner(self, loop: Loop, level: str = "basic", hessian_every: int = 0) -> Learner:
         """The careful kernel serves all formats, and a search tries each for only a few runs."""
-        loop, theta = self._plan.loop, self._plan.theta
         is_free = forced_evaluator() == "auto" and not loop.has_floating_role
         evaluator = "careful" if is_free else None
-        return Learner(loop, theta, level, MAX_STEPS, evaluator=evaluator, figures=False)
+        return Learner(loop, self._plan.theta, level, MAX_STEPS, evaluator=evaluator, figures=False)
 
     @property
-    def _cuts(self) -> tuple[int, ...]:
+    def _watched(self) -> tuple[WatchedSteps, ...]:
         return ()
 
-    def _advance(self, chunk: Chunk) -> None:
-        self._learn_and_score(chunk)
+    def _advance_one(self, run: int, advance: Advance, step: int) -> None:
+        advance(self._learners[run], 0)
 
     def _frozen(self) -> Scores:
         """Against a frozen model that is infinitely bad, no run blows up."""
@@ -38,7 +36,7 @@ class Screening(Trial):
 
     def _may_hinge_on_frozen(self) -> bool:
         """On generated data, it only decides whether a high error on the way was a blow-up."""
-        plan, scores = self._plan, self.scores
+        plan, scores = self._plan, self._scores[0]
         goal = plan.target * plan.variance
         level = blow_up_level(plan.variance, bool(plan.recipe.data.classes))
         if not plan.data.held_out or goal > level:

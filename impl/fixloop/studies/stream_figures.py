@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fixloop.storage.digests import digest
 from fixloop.studies.plan import Plan
 from fixloop.studies.scoring import Chunk, Scores, stretches
+from fixloop.studies.step_figures import by_run
 from fixloop.studies.verdicts import BLOW_UP_FACTOR, blow_up_level
 
 Chunks = Callable[[int, int], Iterator[Chunk]]
@@ -28,24 +30,32 @@ def frozen_scores(plan: Plan, engine: object, start: Callable[[], Any], chunks: 
     )
 
 
-def stream_figures(plan: Plan, own: Scores, frozen: Scores) -> dict[str, Any]:
+def stream_figures(plan: Plan, own: Scores, frozen: Scores) -> Iterator[dict[str, Any]]:
+    """For each of the runs that `own` scores, these fields of its Evidence."""
     edges, errors = own.edges, own.windows
     missed = errors >= plan.target * plan.variance
-    at_end = missed[edges[:-1] >= plan.end_step]
-    misses = edges[stretches(missed & (edges[:-1] >= plan.onset))]
-    return {
-        "stream_error": own.mean_from(0),
-        "worst_error": float(errors.max()),
-        "worst_step": int(edges[errors.argmax()]),
-        "end_error": own.mean_from(plan.end_step),
+    at_end = missed[:, edges[:-1] >= plan.end_step]
+    shared = {
         "frozen_stream_error": frozen.mean_from(0),
         "frozen_worst_error": float(frozen.windows.max()),
         "frozen_end_error": frozen.mean_from(plan.end_step),
-        "end_windows": len(at_end),
-        "missed_end_windows": int(np.count_nonzero(at_end)),
-        "missed_last_window": bool(missed[-1]),
-        "longest_miss": max((end - first for first, end in misses.tolist()), default=0),
+        "end_windows": at_end.shape[1],
     }
+    each = by_run(
+        stream_error=own.mean_from(0),
+        worst_error=errors.max(axis=1),
+        worst_step=edges[errors.argmax(axis=1)],
+        end_error=own.mean_from(plan.end_step),
+        missed_end_windows=at_end.sum(axis=1),
+        missed_last_window=missed[:, -1],
+        longest_miss=_longest_stretch(missed & (edges[:-1] >= plan.onset), edges[1:]),
+    )
+    return (figures | shared for figures in each)
+
+
+def _longest_stretch(chosen: NDArray[np.bool_], ends: NDArray[np.int64]) -> Any:
+    """For each row, the most steps in chosen windows without a break."""
+    return (ends - np.maximum.accumulate(np.where(chosen, 0, ends), axis=1)).max(axis=1)
 
 
 def first_blow_up(
@@ -58,8 +68,6 @@ def first_blow_up(
     """
     edges, errors, earlier = own.edges, own.windows, Scores(own.edges, plan.metric)
     level = blow_up_level(plan.variance, bool(plan.recipe.data.classes))
-    if errors.max() <= level:
-        return None
     limits = np.maximum(level, BLOW_UP_FACTOR * frozen.windows)
     shocks = [step for drift in plan.recipe.drift for step in drift.shock]
     learner = None

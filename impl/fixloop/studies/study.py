@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -53,6 +54,8 @@ class Cell:
     """Why its model could not be used, or its datapath traced before it went to a worker."""
     model_digest: str | None = None
     """Of its model, which `settings` spell out so that a worker needs no file."""
+    family: Hashable = None
+    """If set, the study's cells that share it differ only in η and the controller's constants."""
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -73,9 +76,9 @@ class Cell:
         """This run with other settings, such as {"precision": ...}, or another seed."""
         settings = changed(self.settings, changes or {})
         if seed is None:
-            return replace(self, settings=settings)
+            return replace(self, settings=settings, family=None)
         name = f"{self.name.rpartition('seed')[0]}seed{seed}"
-        return replace(self, name=name, seed=seed, settings=settings)
+        return replace(self, name=name, seed=seed, settings=settings, family=None)
 
     def __getstate__(self) -> dict[str, Any]:
         """The file's rows travel with the cell, as a worker may not see the same disk."""
@@ -117,18 +120,23 @@ class Study:
 
     def cells(self) -> Iterator[Cell]:
         """Every run, with the last axis and then the seed changing fastest."""
-        for choices, seeds in self._grid():
+        for choices, seeds in self._grid:
             yield from (self._cell(choices, seed) for seed in seeds)
 
     def cells_by_seed(self) -> Iterator[Cell]:
-        """Every run, in an order in which neighbours share their data and pre-training."""
-        grid = [(choices, set(seeds)) for choices, seeds in self._grid()]
+        """Every run, ordered so that neighbours share their data, and each family is together."""
+        shaping = [at for at, axis in enumerate(self.axes) if not _only_tunes(axis)]
+        families = defaultdict(list)
+        for choices, seeds in self._grid:
+            families[tuple(choices[at].word for at in shaping)].append((choices, set(seeds)))
         for seed in self.heading.seeds:
-            yield from (self._cell(choices, seed) for choices, seeds in grid if seed in seeds)
+            for words, members in families.items():
+                chosen = (choices for choices, seeds in members if seed in seeds)
+                yield from (self._cell(choices, seed, (words, seed)) for choices in chosen)
 
     @cached_property
     def names(self) -> list[str]:
-        return [self._name(choices, seed) for choices, seeds in self._grid() for seed in seeds]
+        return [self._name(choices, seed) for choices, seeds in self._grid for seed in seeds]
 
     def select(self, pattern: str) -> "Study":
         """Keep the run of this name, or the runs that match it, where * stands for any text."""
@@ -171,27 +179,33 @@ class Study:
 
     def axis_values(self) -> dict[str, list[Scalar]]:
         """For each axis, the values that some run takes."""
-        used = {id(choice) for choices, _ in self._grid() for choice in choices}
+        used = {id(choice) for choices, _ in self._grid for choice in choices}
         return {it.name: [c.value for c in it.choices if id(c) in used] for it in self.axes}
 
     def samples(self) -> Iterator[Cell]:
         """A few runs that between them take every value of every axis."""
         seen: set[int] = set()
-        for choices, seeds in self._grid():
+        for choices, seeds in self._grid:
             if not seen or not seen.issuperset(map(id, choices)):
                 seen.update(map(id, choices))
                 yield self._cell(choices, seeds[0])
 
-    def _grid(self) -> Iterator[tuple[tuple[Choice, ...], Sequence[int]]]:
+    @cached_property
+    def _grid(self) -> list[tuple[tuple[Choice, ...], Sequence[int]]]:
+        return list(self._combinations())
+
+    def _combinations(self) -> Iterator[tuple[tuple[Choice, ...], Sequence[int]]]:
         for choices in product(*(axis.choices for axis in self.axes)):
-            values = {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
-            if any(_matches(rule, values) for rule in self.heading.skip):
+            if any(_matches(rule, self._values(choices)) for rule in self.heading.skip):
                 continue
             seeds: Sequence[int] = self.heading.seeds
             for pattern in self.patterns:
                 seeds = [seed for seed in seeds if fnmatchcase(self._name(choices, seed), pattern)]
             if seeds:
                 yield choices, seeds
+
+    def _values(self, choices: Sequence[Choice]) -> dict[str, Scalar]:
+        return {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
 
     def _name(self, choices: Sequence[Choice], seed: int) -> str:
         stem = "-".join(choice.word for choice in choices) or safe_word(self.heading.name)
@@ -200,15 +214,15 @@ class Study:
             stem = f"{start}-{digest(stem)[:12]}"
         return f"{stem}-seed{seed}"
 
-    def _cell(self, choices: Sequence[Choice], seed: int) -> Cell:
+    def _cell(self, choices: Sequence[Choice], seed: int, family: Hashable = None) -> Cell:
         settings = {key: it for key, it in self.given.items() if key not in _HEADING_KEYS}
         settings = changed(settings, *(choice.changes for choice in choices), self.changes)
         if isinstance(data := settings.get("data"), dict):
             settings["data"] = located(data, self.folder, self.changes)
         if "datapath" in settings:
             settings["datapath"] = located_datapath(settings["datapath"], self.folder)
-        values = {axis.name: it.value for axis, it in zip(self.axes, choices, strict=True)}
-        cell = Cell(self._name(choices, seed), seed, values, settings, self.data_files)
+        name, values = self._name(choices, seed), self._values(choices)
+        cell = Cell(name, seed, values, settings, self.data_files, family=family)
         return cell if settings.get("model") is None else self._with_model(cell)
 
     def _with_model(self, cell: Cell) -> Cell:
@@ -223,6 +237,10 @@ class Study:
         """A few of the names that share the most words with `pattern`."""
         words = set(pattern.split("-"))
         return sorted(self.names, key=lambda name: -len(words.intersection(name.split("-"))))[:5]
+
+
+def _only_tunes(axis: Axis) -> bool:
+    return all(key == "learning_rate" or key.startswith("controller.") for key in axis.keys)
 
 
 def _matches(rule: Mapping[str, Any], values: Mapping[str, Scalar]) -> bool:

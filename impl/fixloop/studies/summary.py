@@ -3,22 +3,20 @@
 import csv
 import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from statistics import median
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from fixloop.formats.precision import Precision
 from fixloop.program.program import Program
 from fixloop.studies.alignment import delay_doubt
 from fixloop.studies.axes import label
-from fixloop.studies.constant_scale import ConstantScale
+from fixloop.studies.datapaths import has_gradient
 from fixloop.studies.model_fit import model_doubt
 from fixloop.studies.plan import Plan
 from fixloop.studies.results import Row
 from fixloop.studies.study import Cell
+from fixloop.studies.trials import Trial
 from fixloop.studies.verdicts import Evidence
 
 _STREAM_ERRORS = (
@@ -68,23 +66,31 @@ COLUMNS = (
     "error",
 )
 """The columns that follow the name, the axes and the seed. docs/studies.md describes them."""
+_BLANK = dict.fromkeys(COLUMNS)
 _REWRITTEN = (str, bool)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-class Aftermath(NamedTuple):
-    """What the summary tells of a run beyond the evidence for its verdict."""
+def summary_rows(cells: Sequence[Cell], plan: Plan, trials: Sequence[Trial]) -> Iterator[Row]:
+    """For runs of one plan."""
+    loop, file, curvature = plan.loop, plan.file, plan.curvature
+    shared = _BLANK | {
+        "law": loop.controller.name,
+        "arithmetic": "float" if _is_float(loop.program, loop.precision) else "fixed",
+        "depth": len(loop.layers) - 1,
+        "dropped_rows": file.dropped if file else None,
+        "passes": plan.steps * loop.batch / len(plan.data.stream) if file else None,
+    }
+    for cell, trial in zip(cells, trials, strict=True):
+        row = _place(cell) | shared | _trial_columns(trial)
+        row["eta_lambda"] = _finite(trial.loop.effective_rate * curvature)
+        row["model_doubt"] = model_doubt(plan, row["verdict"] == "recovered") or delay_doubt(plan)
+        yield row
 
-    log: Mapping[str, Any]
-    """The first steps from the onset of drift."""
-    eta_lambda: float | None
-    constant_scale: ConstantScale | None
 
-
-def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aftermath) -> Row:
-    alphas, cosines = (_known(after.log.get(name, ())) for name in ("alpha", "cosine"))
-    loop = plan.loop
-    return _blank_row(cell) | {
+def _trial_columns(trial: Trial) -> Row:
+    seen, learner, constant = trial.evidence, trial.learner, trial.constant_scale
+    return {
         "verdict": seen.verdict,
         **_error_columns(seen),
         **(_accuracy_columns(seen) if seen.classifies else {}),
@@ -95,32 +101,17 @@ def summary_row(cell: Cell, plan: Plan, learner: Any, seen: Evidence, after: Aft
         "mild_drift": seen.mild_drift,
         "cast_rate": seen.cast_rate,
         "rate_moved": seen.rate_moved,
-        "eta_lambda": after.eta_lambda,
-        "alpha_median": median(alphas) if alphas else None,
-        "cosine_median": median(cosines) if cosines else None,
-        "cosine_least": min(cosines, default=None),
-        "held_alpha": after.constant_scale and after.constant_scale.value,
-        "held_share": after.constant_scale and after.constant_scale.share,
+        **trial.after_drift,
+        "held_alpha": constant and constant.value,
+        "held_share": constant and constant.share,
         "overflows": sum(map(sum, learner.overflows.values())),
-        "lost_updates": learner.lost_updates if has_gradient(loop.program) else None,
+        "lost_updates": learner.lost_updates if has_gradient(trial.loop.program) else None,
         "batch_accumulator_binds": seen.batch_accumulator_binds,
         "steps_done": seen.steps,
         "stopped": seen.stopped,
         "target_variance": seen.variance,
-        "law": plan.loop.controller.name,
-        "arithmetic": "float" if _is_float(loop.program, loop.precision) else "fixed",
-        "depth": len(plan.loop.layers) - 1,
-        "dropped_rows": cell.file.dropped if cell.file else None,
-        "passes": plan.steps * plan.loop.batch / len(plan.data.stream) if cell.file else None,
-        "model_doubt": model_doubt(plan, seen.verdict == "recovered") or delay_doubt(plan),
         "evidence": seen.sentence(),
     }
-
-
-@lru_cache(maxsize=256)
-def has_gradient(program: Program) -> bool:
-    """Without a gradient, nothing says which updates were lost."""
-    return any(it.name in ("weight_gradient", "bias_gradient") for it in program.tensors)
 
 
 @lru_cache(maxsize=256)
@@ -152,20 +143,15 @@ def _accuracy_columns(seen: Evidence) -> Row:
 
 def failed_row(cell: Cell, cause: str) -> Row:
     """The row of a run that could not be made. It has no verdict."""
-    return _blank_row(cell) | {"error": cause}
+    return _place(cell) | _BLANK | {"error": cause}
 
 
-def _blank_row(cell: Cell) -> Row:
-    return {"name": cell.name, **cell.axes, "seed": cell.seed, **dict.fromkeys(COLUMNS)}
+def _place(cell: Cell) -> Row:
+    return {"name": cell.name, **cell.axes, "seed": cell.seed}
 
 
 def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
-
-
-def _known(values: Any) -> list[float]:
-    values = np.asarray(values, float)
-    return list(values[~np.isnan(values)].tolist())
 
 
 def summary_csv(rows: Sequence[Row]) -> str:

@@ -93,6 +93,11 @@ class Evidence:
         return self.error > max(self._blow_up_level, BLOW_UP_FACTOR * unlearnt)
 
     @property
+    def may_have_blown_up(self) -> bool:
+        """Whether `blow_up_step` is worth looking for."""
+        return self.worst_error > self._blow_up_level and not self.is_diverged
+
+    @property
     def meets_goal(self) -> bool:
         return self.error < self.target * self.variance or self._tracks
 

@@ -1,10 +1,11 @@
 """Handing cells to workers in batches, and taking their results as they come."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,21 +14,26 @@ from fixloop.progress import Progress
 from fixloop.storage.paths import without_folders_in
 from fixloop.studies.results import Row
 from fixloop.studies.run import RunRecord
-from fixloop.studies.runner import Engine, run_cell
+from fixloop.studies.runner import run_cell, run_family
 from fixloop.studies.store import open_run
 from fixloop.studies.study import Cell
 from fixloop.studies.summary import failed_row
+from fixloop.studies.trials import Engine
 from fixloop.sweeps.identity import code_digest
 from fixloop.sweeps.workers import Workers
 
 # A batch is long enough to hide the cost of sending it, and short enough to lose little to a kill.
 _BATCH_SECONDS = 0.1
-_MOST_CELLS = 64
+_MOST_CELLS = 256
 
 
 class Order(NamedTuple):
     cell: Cell
     logs: bool
+
+    def family(self) -> Hashable:
+        """Neighbours that share one run side by side."""
+        return None if self.logs else self.cell.family
 
 
 class FinishedRun(NamedTuple):
@@ -60,11 +66,21 @@ class Job:
                 "a worker has other code of fixloop; install the same on every machine"
             )
         start, finished = time.monotonic(), []
-        for order in orders:
-            finished.append(self._attempt(order))
+        for runs in self._runs(orders):
+            finished += runs
             if time.monotonic() - start > 3 * _BATCH_SECONDS:
                 break
         return _Batch(finished, time.monotonic() - start, orders[len(finished) :])
+
+    def _runs(self, orders: Sequence[Order]) -> Iterator[list[FinishedRun]]:
+        for family, members in groupby(orders, key=Order.family):
+            own, done = list(members), 0
+            if family and len(own) > 1:
+                with suppress(Exception):  # the rest go alone, so only the one at fault fails
+                    for rows in run_family([it.cell for it in own], self.engine, self.tick):
+                        done += len(rows)
+                        yield list(map(FinishedRun, rows))
+            yield from ([self._attempt(order)] for order in own[done:])
 
     def _attempt(self, order: Order) -> FinishedRun:
         try:

@@ -13,8 +13,8 @@ from fixloop.storage.digests import digest
 from fixloop.studies.axes import is_python_controller
 from fixloop.studies.datapaths import is_users
 from fixloop.studies.plan import outline
-from fixloop.studies.runner import Engine
 from fixloop.studies.study import Cell, Study
+from fixloop.studies.trials import Engine
 
 # The oracle counts, because it can be the engine.
 _DISTRIBUTION = ("fixloop", "fixloop_oracle")

@@ -19,10 +19,10 @@ from fixloop.studies.findings import findings
 from fixloop.studies.plan import default_log_every, outline
 from fixloop.studies.results import Row, StudyRecord
 from fixloop.studies.run import RunRecord
-from fixloop.studies.runner import Engine
 from fixloop.studies.store import runs_with_logs, save_results, stored_runs
 from fixloop.studies.study import Cell, Source, Study, load_study
 from fixloop.studies.summary import COLUMNS, summary_csv
+from fixloop.studies.trials import Engine
 from fixloop.sweeps.identity import identity, runs_users_code
 from fixloop.sweeps.resuming import Request, resume
 from fixloop.sweeps.work import Work

@@ -13,9 +13,9 @@ from fixloop.progress import Progress, silent
 from fixloop.storage.files import scratch_folder
 from fixloop.studies.results import Row
 from fixloop.studies.run import RunRecord
-from fixloop.studies.runner import Engine
 from fixloop.studies.store import move_run, save_run
 from fixloop.studies.study import Cell, Study
+from fixloop.studies.trials import Engine
 from fixloop.sweeps import journal
 from fixloop.sweeps import workers as pools
 from fixloop.sweeps.cluster import cluster

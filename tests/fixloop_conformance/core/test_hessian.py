@@ -59,6 +59,17 @@ def test_logged_hessian_figures(subject, case):
 
 
 @clause("HESSIAN-2")
+def test_a_feedback_gain_scales_the_step_in_the_radius(subject):
+    datapath = {"name": "eclair", "feedback_gain": 8}
+    settings = {"layers": [1, 1], "theta": [0, 0], "learning_rate": 0.25, "hessian_every": 1}
+    case = call(
+        [[1]], [[1]], datapath=datapath, loss="mse", bias=True, precision="wide", **settings
+    )
+    (step,) = check_run(subject, case, *FIELDS).steps
+    assert abs(step["log"]["spectral_radius"] - 3) < 1e-9  # |1 − η·(8/2)·4|
+
+
+@clause("HESSIAN-2")
 def test_a_negative_eigenvalue_sets_the_radius(subject):
     case = call([[1]], [[40]], layers=[1, 1, 1], theta=[1, 1], learning_rate=0.01, hessian_every=1)
     (step,) = check_run(subject, case, *FIELDS).steps

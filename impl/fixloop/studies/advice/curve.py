@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from fixloop.engine.learner import Learner
 from fixloop.studies.advice.comparison import Comparison
 from fixloop.studies.advice.ranking import Case, Design
 from fixloop.studies.grouping import caption
 from fixloop.studies.plan import Plan
 from fixloop.studies.results import Curve
-from fixloop.studies.runner import Trial
 from fixloop.studies.scoring import Scores
+from fixloop.studies.trials import Trials
 
 FROZEN = "frozen model"
 _POINTS = 80
@@ -22,10 +21,9 @@ def error_curve(comparison: Comparison) -> Curve | None:
     if (case := _middle_case(shown)) is None:
         return None
     plans = [designs.cell(it.runs[case], it.baseline_rate).plan() for it in shown]
-    trials = [Trial(plan, Learner, None) for plan in plans]
+    trials = [Trials(plan).run()[0] for plan in plans]
     lines = {}
     for design, plan, trial in zip(shown, plans, trials, strict=True):
-        trial.learn(None)
         lines[designs.name(design)] = _points(trial.scores, plan)
     lines[FROZEN] = _points(trials[0].frozen_scores, plans[0])
     first = plans[0]

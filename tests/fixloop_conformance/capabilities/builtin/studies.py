@@ -33,12 +33,10 @@ class Builtin:
 
     def study_run(self, study):
         """The study's run: {"evidence": those figures} and the keys of `judge`."""
-        from fixloop.engine.learner import Learner
-        from fixloop.studies.runner import Trial
+        from fixloop.studies.trials import Trials
 
-        trial = Trial(plan_of(study), Learner, None)
-        trial.learn(None)
-        return {"evidence": vars(trial.evidence()), **_judgement(trial.evidence())}
+        evidence = Trials(plan_of(study)).run()[0].evidence
+        return {"evidence": vars(evidence), **_judgement(evidence)}
 
 
 def plan_of(study):

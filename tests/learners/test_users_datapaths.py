@@ -1,6 +1,8 @@
 """A user's own datapath: the example, and what a mistake in one is told."""
 
 import json
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -140,3 +142,35 @@ def test_a_stored_program_serves_only_the_kind_of_format_that_it_asked_about(tmp
     for change in ({"precision": "float"}, {"output_activation": "sigmoid"}):
         with pytest.raises(fixloop.InputError, match="its stored program is for"):
             fixloop.train(X, X[:, 0], **run.settings | change)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "cause"),
+    [
+        (("marks",), {}, "marks: theta"),
+        (("marks", "theta"), [0], "marks: theta"),
+        (("marks", "output"), [], "marks: output"),
+        (("tensors", 0, "layer"), [], "tensors.0.layer"),
+        (("words", 0, "layer"), 0.5, "words.0.layer"),
+        (("standard_roles",), [], "standard_roles"),
+        (("nodes", 2, "start"), "x", "node 2: start"),
+    ],
+)
+def test_a_damaged_stored_program_is_refused_by_field(tmp_path, path, value, cause):
+    settings = json.loads(json.dumps(train(tmp_path, SOUND.format(line="pass")).settings))
+    reduce(getitem, path[:-1], settings["datapath"]["program"])[path[-1]] = value
+    with pytest.raises(fixloop.InputError, match=f"program: {cause}"):
+        fixloop.train(X, X[:, 0], **settings)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("", "defines no function"),
+        ("\0", r"mine\.py:step: source code .*null bytes"),
+        (SOUND.format(line="t.name('e', z); t.name('E', a)"), "e.0 and E.0 differ only in case"),
+    ],
+)
+def test_other_faults_of_a_file_are_named(tmp_path, source, cause):
+    with pytest.raises(fixloop.InputError, match=cause):
+        train(tmp_path, source)

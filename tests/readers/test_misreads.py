@@ -145,3 +145,8 @@ def test_bits_without_a_radix_row_are_no_decimals(read):
     with pytest.raises(InputError, match="column 1 holds bits, as in 0011"):
         read("1 1010\n2 0011\n3 1111\n", [0, 1])
     assert matrix(read("1010\n1000\n1111\n", [0])).ravel().tolist() == [1010, 1000, 1111]
+
+
+def test_a_label_is_one_class_however_its_accents_are_encoded(read):
+    table = read("a,b\n1,caf\u00e9\n2,cafe\u0301\n3,tea\n", label_column="b")
+    assert (table.labels, table.columns["b"].ravel().tolist()) == (["café", "tea"], [0, 0, 1])

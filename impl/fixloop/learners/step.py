@@ -172,6 +172,7 @@ class Step(Layer):
         if seen.learning:
             seen.note_movement()
         self.draft.mark("theta", seen.parameters)
+        self._check_names()
 
     @cached_property
     def _seen(self) -> Seen:
@@ -226,6 +227,12 @@ class Step(Layer):
         if self._scale_role is None and self.outline.controller.name != "none":
             cause = "it never calls t.scale" if self.learning else "every layer is frozen"
             raise InputError(f"{cause}, so it takes no controller")
+
+    def _check_names(self) -> None:
+        by_folded: dict[str, str] = {}
+        for name in map(str, self.draft.tensors):
+            if (first := by_folded.setdefault(name.lower(), name)) != name:
+                raise InputError(f"{first} and {name} differ only in case, which traces ignore")
 
     def _check_parameters(self) -> None:
         for index, layer in enumerate(self.layers):

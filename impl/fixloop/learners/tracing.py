@@ -1,6 +1,7 @@
 """From a learner's settings to its program, and the formats of that program's roles."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 from fixloop.errors import InputError
@@ -9,6 +10,7 @@ from fixloop.learners.network import Premises
 from fixloop.learners.outline import Outline
 from fixloop.learners.step import Step
 from fixloop.learners.users_code import current_line, pointing_at_users_line
+from fixloop.program.primitives import SCALAR, Shape
 from fixloop.program.program import Program
 from fixloop.program.tracing import Draft
 
@@ -61,6 +63,7 @@ def trace(outline: Outline, premises: Premises) -> Program:
     datapath = outline.datapath
     if datapath.stored:
         _check_stored(outline, {"variations": {}, **datapath.stored.about})
+        _check_marks(outline, datapath.stored)
         return _shared(datapath.stored)
     if not datapath.is_built_in:  # a function may give another program each time that it is called
         return _shared(_traced(outline, premises))
@@ -97,6 +100,27 @@ def _check_stored(outline: Outline, stored: Mapping[str, Any]) -> None:
     for key, value in outline.structure.items():
         if value is not None and stored.get(key) != value:
             raise _unfit(outline, f"{key} = {stored.get(key)}, not {value}")
+
+
+def _check_marks(outline: Outline, stored: Program) -> None:
+    """A program from a file may lack what `Step` gives to every datapath."""
+    nodes = {key: [stored.nodes[at] for at in its] for key, its in stored.marks.items()}
+    theta = [
+        (it.options.get("name"), it.options.get("layer"), it.shape) for it in nodes.get("theta", ())
+    ]
+    if theta != list(_parameters(outline)):
+        raise InputError("program: marks: theta must list the state of each weight and bias")
+    shapes = dict.fromkeys(["squared_error", *nodes.keys() & {"rate", "full_scale"}], SCALAR)
+    for key, shape in {"output": (outline.batch, outline.layers[-1]), **shapes}.items():
+        if [it.shape for it in nodes.get(key, ())] != [shape]:
+            raise InputError(f"program: marks: {key} must list one node of the shape {shape}")
+
+
+def _parameters(outline: Outline) -> Iterator[tuple[str, int, Shape]]:
+    for layer, (inputs, outputs) in enumerate(pairwise(outline.layers)):
+        yield "weight", layer, (outputs, inputs)
+        if outline.bias:
+            yield "bias", layer, (1, outputs)
 
 
 def _unfit(outline: Outline, purpose: str) -> InputError:

@@ -38,7 +38,8 @@ def pointing_at_users_line(what: str) -> Iterator[None]:
     try:
         yield
     except SyntaxError as error:
-        raise InputError(f"{what}: {error.filename}, line {error.lineno}: {error.msg}") from None
+        where = f"{error.filename}, line {error.lineno}: " if error.lineno else ""
+        raise InputError(f"{what}: {where}{error.msg}") from None
     except (Exception, SystemExit) as error:
         place = _innermost(reversed(list(traceback.walk_tb(error.__traceback__))))
         where = f"{place[0]}, line {place[1]}: " if place else ""

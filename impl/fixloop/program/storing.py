@@ -12,8 +12,28 @@ from fixloop.formats.spellings import ALL_ROUNDINGS
 from fixloop.program.primitives import Node, checked_node
 from fixloop.program.program import Counted, NamedTensor, Program, Word, word_of
 from fixloop.program.tensor import MAX_NODES, MAX_VALUES
+from fixloop.settings import Settings
 
 VERSION = 1
+
+
+class _Tables(Settings):
+    words: tuple[Word, ...]
+    roles: tuple[Role, ...]
+    standard_roles: bool
+    tensors: tuple[NamedTensor, ...]
+    counted: tuple[Counted, ...]
+    counters: tuple[str, ...]
+    marks: dict[str, tuple[int, ...]]
+
+
+class _StateOptions(Settings):
+    word: int
+    next: int
+    name: str
+    layer: int | None
+    group: str
+    start: float
 
 
 def program_as_dict(program: Program) -> dict[str, Any]:
@@ -45,14 +65,15 @@ def program_from_dict(stored: Mapping[str, Any]) -> Program:
     try:
         if stored["version"] != VERSION:
             raise InputError(f"has version {stored['version']!r}, but this fixloop reads {VERSION}")
+        tables = _Tables.parse({key: stored[key] for key in _Tables.model_fields})
         program = Program(
             _nodes(stored["nodes"]),
-            tuple(Word(**word) for word in stored["words"]),
-            RoleSet(tuple(Role(**role) for role in stored["roles"]), stored["standard_roles"]),
-            tuple(NamedTensor(**tensor) for tensor in stored["tensors"]),
-            tuple(Counted(**counted) for counted in stored["counted"]),
-            tuple(stored["counters"]),
-            {key: tuple(nodes) for key, nodes in stored["marks"].items()},
+            tables.words,
+            RoleSet(tables.roles, tables.standard_roles),
+            tables.tensors,
+            tables.counted,
+            tables.counters,
+            tables.marks,
             about=stored["about"],
         )
         _check_words(program)
@@ -78,6 +99,8 @@ def _nodes(stored: list[dict[str, Any]]) -> tuple[Node, ...]:
         try:
             if rows * columns > MAX_VALUES:
                 raise InputError(f"has over {MAX_VALUES:,} elements")
+            if op == "state":
+                options = dict(_StateOptions.parse(options))
             nodes.append(checked_node(op, operands, options, (int(rows), int(columns)), nodes))
         except InputError as error:
             raise InputError(f"node {number}: {error}") from None

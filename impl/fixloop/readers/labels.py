@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class LabelColumn:
     def read(self, cells: Sequence[str]) -> Floats:
         """Some cells, each as its place among the distinct ones. `finished` takes all of these."""
         places = self._places
-        found = [places.setdefault(it.strip(), len(places)) for it in cells]
+        found = [places.setdefault(normalize("NFC", it.strip()), len(places)) for it in cells]
         if len(places) > MAX_LABELS:
             raise InputError(
                 f"column {self.name!r} has over {MAX_LABELS:,} labels; is it one of classes?"

@@ -28,8 +28,7 @@ def parse_datapath(spec: Any) -> Datapath:
         return spec
     name, options = name_and_options(spec, DATAPATHS, "datapath: ")
     if "program" in options:
-        stored = program_from_dict(options.pop("program"))
-        return Datapath(str(name), options, stored=stored)
+        return Datapath(str(name), options, stored=program_from_dict(options.pop("program")))
     if callable(name):
         label = f"function {getattr(name, '__name__', type(name).__name__)}"
         return Datapath(label, options, functools.partial(name, **options))
@@ -55,6 +54,8 @@ def _from_file(spec: str) -> Callable[..., None]:
     with pointing_at_users_line(f"datapath {spec}"):
         names = runpy.run_path(file)
     functions = {key: it for key, it in names.items() if callable(it) and key[0] != "_"}
+    if not functions:
+        raise InputError(f"datapath: {file}: defines no function")
     if function not in functions:
         raise InputError(f"datapath: {file}: {unknown('function', function, functions)}")
     found: Callable[..., None] = functions[function]

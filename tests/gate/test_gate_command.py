@@ -37,7 +37,7 @@ def record(folder):
 
 
 @pytest.mark.nightly
-def test_the_default_ab_reproduces_the_briefs_finding():
+def test_the_default_ab_reproduces_the_published_finding():
     arms = json.loads(gate("--json").stdout)["arms"]
     assert list(arms) == ["off", "entropy_only", "two_channel"]
     for arm in arms.values():
@@ -73,7 +73,7 @@ def test_the_ab_repeats_itself_ignores_the_environment_and_keeps_seeds_apart():
 
 
 @pytest.mark.usefixtures("no_pages")
-def test_the_tables_stand_beside_the_briefs_and_a_name_stays_text():
+def test_the_tables_stand_beside_the_published_ones_and_a_name_stays_text():
     Path("<b>.txt").write_text("the cat sat on the mat. " * 20)
     printed = gate("--steps", 100, "--text", "<b>.txt", "--out", "ab").stdout
     assert all(figure in printed for figure in ("1.205", "1.555", "1.238", "99.6%", *VERDICTS))

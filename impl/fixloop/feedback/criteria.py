@@ -1,4 +1,4 @@
-"""The capture gate's criteria, with the brief's thresholds (FEEDBACK-13)."""
+"""The capture gate's criteria, with V6's thresholds (FEEDBACK-13)."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The three-way A/B of the brief, on the transformer."""
+"""EigenScript's three-way A/B, on the transformer."""
 
 from pathlib import Path
 from typing import Any, NamedTuple

@@ -14,14 +14,21 @@ from fixloop.gate.trainer import History
 from fixloop.reports.figures import embed, save
 from fixloop.reports.pages import REPORT, write_page
 
+_ARMS = (
+    "The gate gives each tensor a scale on the learning rate. In the arm off it is always 1. "
+    "entropy_only lowers it by the entropy of the weights' last moves, and two_channel also "
+    "releases a stable tensor whose gradient is still large."
+)
 _COMPARISON = (
-    f"Every arm starts from one checkpoint, made by {WARM_UP} ungated steps, and sees the same "
-    "windows. The brief's figures come from another model and text: compare their ratios, not "
-    "their levels."
+    f"{_ARMS} Every arm starts from one checkpoint, made by {WARM_UP} ungated steps, and sees the "
+    "same windows of text. The rule comes from EigenScript, whose figures are for another model "
+    "and text: compare their ratios, not their levels."
 )
 _SETTLING = (
-    "The gate (two_channel) helps or hurts where its error differs from that of off by over "
-    f"{MARGIN - 1:.0%}, the same way on every seed. A blow-up counts as an infinite error."
+    f"{_ARMS} The gate helps or hurts where the error of two_channel differs from that of off by "
+    f"over {MARGIN - 1:.0%}, the same way on every seed. A blow-up counts as an infinite error. "
+    f"A warm-up is {WARM_UP} ungated steps at the default rate. "
+    "An arm is near the end once its loss is within twice the final error of off."
 )
 
 

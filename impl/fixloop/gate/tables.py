@@ -13,15 +13,15 @@ from fixloop.learners.controllers.observer import ARMS, SCALES, VERDICTS
 from fixloop.reports.tables import Table
 
 Arms = Mapping[str, History]
-Brief = dict[str, dict[str, float]]  # by arm, then by step or verdict
+Published = dict[str, dict[str, float]]  # by arm, then by step or verdict
 
-# From the brief, whose model and text are not ours: compare the ratios, not the levels.
-BRIEF_LOSS = {
+# From EigenScript, whose model and text are not ours: compare the ratios, not the levels.
+PUBLISHED_LOSS = {
     "off": {"100": 1.205151, "200": 1.012344, "300": 0.542757},
     "entropy_only": {"100": 1.554582, "200": 1.405466, "300": 0.728710},
     "two_channel": {"100": 1.237571, "200": 0.975602, "300": 0.553253},
 }
-BRIEF_SHARE = {
+PUBLISHED_SHARE = {
     "entropy_only": {"stable": 1.0, "oscillating": 0.0},
     "two_channel": {"released": 0.996, "oscillating": 0.004},
 }
@@ -37,7 +37,7 @@ class Account(NamedTuple):
 
 
 def of_comparison(arms: Arms, steps: int) -> Account:
-    shown = [_verdict_table(arms, BRIEF_SHARE), _loss_table(arms, steps, BRIEF_LOSS)]
+    shown = [_verdict_table(arms, PUBLISHED_SHARE), _loss_table(arms, steps, PUBLISHED_LOSS)]
     return Account(shown, _gains(arms), _flags(arms))
 
 
@@ -62,33 +62,33 @@ def summary(history: History, steps: int) -> dict[str, Any]:
     }
 
 
-def _verdict_table(arms: Arms, brief: Brief) -> Table:
+def _verdict_table(arms: Arms, published: Published) -> Table:
     shares = {arm: history.share for arm, history in arms.items()}
     rows = [
         [verdict, f"{scale:g}"]
-        + [_beside(f"{shares[arm][verdict]:.2%}", brief, arm, verdict, ".1%") for arm in arms]
+        + [_beside(f"{shares[arm][verdict]:.2%}", published, arm, verdict, ".1%") for arm in arms]
         for verdict, scale in zip(VERDICTS, SCALES, strict=True)
         if verdict != "cold"
     ]
-    return Table(_title("Share of each verdict", brief), ["verdict", "scale", *arms], rows)
+    return Table(_title("Share of each verdict", published), ["verdict", "scale", *arms], rows)
 
 
-def _loss_table(arms: Arms, steps: int, brief: Brief) -> Table:
+def _loss_table(arms: Arms, steps: int, published: Published) -> Table:
     losses = {arm: summary(history, steps)["loss"] for arm, history in arms.items()}
     marks = _marks(steps)
     rows = [
-        [mark] + [_beside(_loss(losses[arm][mark]), brief, arm, mark, ".3f") for arm in arms]
+        [mark] + [_beside(_loss(losses[arm][mark]), published, arm, mark, ".3f") for arm in arms]
         for mark in map(str, marks if len(marks) <= _MOST_ROWS else _thinned(marks))
     ]
-    return Table(_title("Held-out loss", brief), ["step", *arms], rows)
+    return Table(_title("Held-out loss", published), ["step", *arms], rows)
 
 
-def _title(title: str, brief: Brief) -> str:
-    return f"{title} (the brief's in brackets)" if brief else title
+def _title(title: str, published: Published) -> str:
+    return f"{title} (EigenScript's in brackets)" if published else title
 
 
-def _beside(ours: str, brief: Brief, arm: str, key: str, style: str) -> str:
-    theirs = brief.get(arm, {}).get(key)
+def _beside(ours: str, published: Published, arm: str, key: str, style: str) -> str:
+    theirs = published.get(arm, {}).get(key)
     return ours if theirs is None else f"{ours} ({theirs:{style}})"
 
 
@@ -97,7 +97,7 @@ def _marks(steps: int) -> list[int]:
 
 
 def _thinned(marks: list[int]) -> list[int]:
-    """The brief's three steps, then some of the rest, evenly back from the last."""
+    """EigenScript's three steps, then some of the rest, evenly back from the last."""
     stride = len(marks) // (_MOST_ROWS - 4)
     from_the_last = marks[3:][::-stride]
     return marks[:3] + sorted(from_the_last)
@@ -117,17 +117,17 @@ def _flags(arms: Arms) -> list[str]:
 
 
 def _gains(arms: Arms) -> list[str]:
-    """How `two_channel` compares with the other arms, at the brief's last step or else ours."""
+    """How `two_channel` compares with the other arms, at EigenScript's last step or else ours."""
     own = arms["two_channel"].held_out
     step = min(300, max(max(history.held_out) for history in arms.values()))
     sentences = []
     for arm in ("entropy_only", "off"):
         ratio = own.get(step, math.nan) / (arms[arm].held_out.get(step) or math.nan)
         if step and math.isfinite(ratio):
-            brief = BRIEF_LOSS["two_channel"]["300"] / BRIEF_LOSS[arm]["300"]
+            published = PUBLISHED_LOSS["two_channel"]["300"] / PUBLISHED_LOSS[arm]["300"]
             sentences.append(
                 f"At step {step} the loss of two_channel is {_apart(ratio)} that of {arm} "
-                f"(the brief, at step 300: {_apart(brief)})."
+                f"(EigenScript, at step 300: {_apart(published)})."
             )
     return sentences
 
@@ -151,10 +151,14 @@ def _effect_table(outcomes: Sequence[Outcome]) -> Table:
         ]
         for outcome in outcomes
     ]
-    header = ["case", "error / off's", "first stable", "arrives", "off arrives"]
-    return Table(
-        "two_channel against off. To arrive is to come within twice off's error", header, rows
-    )
+    header = [
+        "case",
+        "error / that of off",
+        "first stable step",
+        "near the end at step",
+        "off, likewise",
+    ]
+    return Table("two_channel against off", header, rows)
 
 
 def _settling_flags(outcomes: Sequence[Outcome]) -> list[str]:

@@ -176,6 +176,7 @@ def test_an_unknown_run_gets_a_suggestion():
 
 def test_the_manual_has_a_row_for_every_key_and_column_and_no_other():
     page = (ROOT / "docs" / "studies.md").read_text("utf-8").partition("## Keys")[2]
+    page += (ROOT / "docs" / "verdicts.md").read_text("utf-8")
     documented = set(re.findall(r"^\| `([\w.]+)` \|", page, re.MULTILINE))
     inner = {f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields}
     keys = {*Heading.model_fields, *Range.model_fields, *Recipe.model_fields.keys() - SECTIONS}

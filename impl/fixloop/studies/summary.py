@@ -65,7 +65,7 @@ COLUMNS = (
     "evidence",
     "error",
 )
-"""The columns that follow the name, the axes and the seed. docs/studies.md describes them."""
+"""The columns that follow the name, the axes and the seed. docs/verdicts.md describes them."""
 _BLANK = dict.fromkeys(COLUMNS)
 _REWRITTEN = (str, bool)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

@@ -4,7 +4,7 @@ import io
 import warnings
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,11 +44,15 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+def house_style() -> AbstractContextManager[None]:
+    return matplotlib.rc_context(_STYLE)
+
+
 class _Figure(Figure):
     """Keeps the house style whenever it is drawn, and shows itself in a notebook."""
 
     def draw(self, renderer: Any) -> None:
-        with matplotlib.rc_context(_STYLE):
+        with house_style():
             super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
@@ -64,7 +68,7 @@ def figure(
     **subplots: Any,
 ) -> Iterator[tuple[Figure, Any]]:
     """Yield a figure, `size` inches large, and its rows × columns axes. Draw within the block."""
-    with matplotlib.rc_context(_STYLE):
+    with house_style():
         made = _Figure(figsize=size, layout=layout)
         yield made, made.subplots(rows, columns, squeeze=False, **subplots)
 
@@ -129,7 +133,7 @@ def save(drawn: Figure, path: Path) -> None:
 def _encoded(drawn: Figure, image_format: str) -> bytes:
     buffer = io.BytesIO()
     undated = {"Date": None} if image_format == "svg" else {}
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with house_style(), warnings.catch_warnings():
         if image_format == "svg":  # its text is drawn with the reader's fonts, not with ours
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
         drawn.savefig(buffer, format=image_format, dpi=140, metadata=undated)

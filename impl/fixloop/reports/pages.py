@@ -5,7 +5,7 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 
 from fixloop.storage.files import write_file
 
@@ -17,8 +17,11 @@ def write_page(
     path: Path, package: str, template: str = REPORT, *, title: str, **context: Any
 ) -> None:
     """Fill `template`.j2, from the `templates` folder of `package`."""
-    page = _environment(package).get_template(f"{template}.j2")
-    write_file(path, page.render(title=title, **context))
+    write_file(path, load_template(package, template).render(title=title, **context))
+
+
+def load_template(package: str, template: str = REPORT) -> Template:
+    return _environment(package).get_template(f"{template}.j2")
 
 
 def as_figure(value: Any) -> Any:

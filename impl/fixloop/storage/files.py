@@ -68,6 +68,8 @@ def whole_folder(path: Path, together: Sequence[str] = ()) -> Iterator[Path]:
 def move_folder(draft: Path, folder: Path, together: Sequence[str] = ()) -> None:
     """The first of `together` goes first and arrives last, so it vouches for all the rest."""
     files = sorted(draft.iterdir(), key=lambda file: file.name in together[:1])
+    for file in files:
+        _sync(file)
     announce([folder / name for name in {*together, *(file.name for file in files)}])
     if not folder.is_dir():
         draft.rename(folder)
@@ -78,6 +80,12 @@ def move_folder(draft: Path, folder: Path, together: Sequence[str] = ()) -> None
     for file in files:
         file.replace(folder / file.name)
     draft.rmdir()
+
+
+def _sync(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
 
 
 @contextmanager

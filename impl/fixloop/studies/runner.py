@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-import numpy as np
-
 from fixloop.engine.learner import Learner
 from fixloop.progress import Progress
-from fixloop.storage.writing import Log
+from fixloop.storage.writing import Log, joined
 from fixloop.studies.plan import Plan
 from fixloop.studies.results import Row
 from fixloop.studies.run import RunRecord
@@ -37,7 +35,7 @@ def run_cell(
     (row,), learner = summary_rows([cell], plan, [trial]), trial.learner
     return RunRecord(
         theta=learner.theta,
-        log=_joined(chunks),
+        log=joined(chunks),
         settings={**plan.as_dict(), "controller": learner.controller} if logs else {},
         steps=learner.steps_done,
         stopped=learner.stopped,
@@ -70,9 +68,3 @@ def _pretrained(cell: Cell, tick: Progress | None) -> Plan:
     plan = cell.plan()
     plan.pretrain(tick and (lambda: tick(0, plan.steps)))
     return plan
-
-
-def _joined(logs: list[Log]) -> Log:
-    if len(logs) < 2:
-        return logs[0] if logs else {}
-    return {name: np.concatenate([log[name] for log in logs]) for name in logs[0]}

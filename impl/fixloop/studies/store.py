@@ -22,10 +22,20 @@ from fixloop.storage.output import output_folder
 from fixloop.storage.paths import found_from_folder, relative_to_folder, without_folders
 from fixloop.storage.reading import read_log, read_run
 from fixloop.storage.schemas import STEPS_FILE
-from fixloop.storage.writing import Log, RecordWriter, open_record, write_record
+from fixloop.storage.writing import (
+    Log,
+    RecordWriter,
+    draft_record,
+    joined,
+    open_record,
+    write_record,
+)
 from fixloop.studies.results import Curve, Finding, StudyRecord
 from fixloop.studies.run import RunRecord
 
+CURVE_FIELDS = ("step", "loss", "alpha", "cosine")
+"""What a report draws of a run."""
+_SHORT_LOG = 10_000
 _RUN_FIELDS = [field.name for field in fields(RunRecord) if field.name not in ("log", "theta")]
 
 
@@ -76,13 +86,18 @@ def _refuse_other_runs(folder: Path, name: str) -> None:
 
 
 @contextmanager
-def open_run(folder: Path, destination: Path | None = None) -> Iterator["RunWriter"]:
-    """Yield a writer for a run too long to hold. Its folder appears when the block ends well.
-
-    `destination` is where `move_run` will take that folder.
-    """
+def open_run(folder: Path) -> Iterator["RunWriter"]:
+    """Yield a writer for a run too long to hold. Its folder appears when the block ends well."""
     with open_record(folder, "ablation") as record:
-        yield RunWriter(record, destination or folder)
+        yield RunWriter(record, folder)
+
+
+@contextmanager
+def draft_run(draft: Path, destination: Path) -> Iterator["RunWriter"]:
+    """The same in a new hidden folder, which `move_run` is to take to `destination`."""
+    draft.mkdir()
+    with draft_record(draft, "ablation") as record:
+        yield RunWriter(record, destination)
 
 
 def move_run(draft: Path, folder: Path) -> None:
@@ -99,9 +114,17 @@ def runs_with_logs(folder: Path) -> set[str]:
 class RunWriter:
     def __init__(self, record: RecordWriter, folder: Path) -> None:
         self._record, self._folder = record, folder
+        self._curves: list[Log] = []
 
     def append(self, log: Log) -> None:
         self._record.append(log)
+        if log and self._record.rows <= _SHORT_LOG:
+            self._curves.append({name: np.array(log[name]) for name in CURVE_FIELDS if name in log})
+
+    @property
+    def curves(self) -> Log | None:
+        """The CURVE_FIELDS of the log, if it is short."""
+        return joined(self._curves) if self._record.rows <= _SHORT_LOG else None
 
     def finish(self, run: RunRecord) -> None:
         """Store all of `run` but its log, which is what was appended."""

@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -67,7 +67,7 @@ COLUMNS = (
 )
 """The columns that follow the name, the axes and the seed. docs/verdicts.md describes them."""
 _BLANK = dict.fromkeys(COLUMNS)
-_REWRITTEN = (str, bool)
+_TRUTH_TEXT = {truth: label(truth) for truth in (False, True)}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -159,10 +159,16 @@ def summary_csv(rows: Sequence[Row]) -> str:
     writer = csv.writer(text)
     writer.writerow(map(_cell_text, rows[0]))
     writer.writerows(
-        [_cell_text(it) if isinstance(it, _REWRITTEN) else it for it in row.values()]
-        for row in rows
+        zip(*map(_column_text, zip(*map(dict.values, rows), strict=True)), strict=True)
     )
     return text.getvalue()
+
+
+def _column_text(values: Sequence[Any]) -> Iterable[Any]:
+    kinds = set(map(type, values))
+    if kinds <= {bool, type(None)}:
+        return map(_TRUTH_TEXT.get, values)
+    return values if kinds <= {int, float, type(None)} else map(_cell_text, values)
 
 
 def _cell_text(value: Any) -> Any:

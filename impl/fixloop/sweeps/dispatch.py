@@ -12,10 +12,11 @@ from typing import NamedTuple
 from fixloop.errors import InputError
 from fixloop.progress import Progress
 from fixloop.storage.paths import without_folders_in
+from fixloop.storage.writing import Log
 from fixloop.studies.results import Row
 from fixloop.studies.run import RunRecord
 from fixloop.studies.runner import run_cell, run_family
-from fixloop.studies.store import open_run
+from fixloop.studies.store import draft_run
 from fixloop.studies.study import Cell
 from fixloop.studies.summary import failed_row
 from fixloop.studies.trials import Engine
@@ -40,6 +41,8 @@ class FinishedRun(NamedTuple):
     row: Row
     run: RunRecord | Path | None = None
     """If its log is kept: the run itself, or the folder that a local worker wrote it in."""
+    curves: Log | None = None
+    """The CURVE_FIELDS of a short log that is in such a folder."""
 
 
 class _Batch(NamedTuple):
@@ -95,10 +98,10 @@ class Job:
             run = run_cell(cell, logs=logs, engine=self.engine, tick=self.tick)
             return FinishedRun(run.summary, run if logs else None)
         draft = self.scratch / cell.name
-        with open_run(draft, destination=self.scratch.parent / cell.name) as writer:
+        with draft_run(draft, destination=self.scratch.parent / cell.name) as writer:
             run = run_cell(cell, engine=self.engine, sink=writer.append, tick=self.tick)
             writer.finish(run)
-        return FinishedRun(run.summary, draft)
+        return FinishedRun(run.summary, draft, writer.curves)
 
 
 def _failed(cell: Cell, error: BaseException) -> FinishedRun:

@@ -19,12 +19,9 @@ from fixloop.studies.trials import Engine
 # The oracle counts, because it can be the engine.
 _DISTRIBUTION = ("fixloop", "fixloop_oracle")
 _NOT_TRACED = ("learning_rate", "drift", "steps", "pretraining", "log")
-# Strings are matched first, so that a # inside one is not taken for a comment.
-_STRING_OR_COMMENT = re.compile(
-    r"""(?P<string>(?P<quote>\"\"\"|'''|"|')(?:\\.|[^\\][^\\"']*+)*?(?P=quote))"""
-    r"|(?:\n[ \t]*(?:#[^\n]*)?)+(?=\n)"
-    r"|[ \t]*#[^\n]*",
-    re.DOTALL,
+# The code up to a comment. Strings are matched whole, so that a # inside one starts none.
+_CODE_AND_COMMENT = re.compile(
+    r"""((?:[^#"']++|(\"\"\"|'''|"|')(?:\\.|[^\\][^\\"']*+)*?\2|["'])*+)(?:#[^\n]*)?""", re.DOTALL
 )
 
 
@@ -81,5 +78,10 @@ def code_digest() -> str:
 def package_digest(folder: Path) -> str:
     """Comments and empty lines do not count."""
     modules = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*.py"))
-    sources = (f"\n{(folder / name).read_text('utf-8')}\n" for name in modules)
-    return digest(*modules, *(_STRING_OR_COMMENT.sub(r"\g<string>", text) for text in sources))
+    return digest(*modules, *(_bare((folder / name).read_text("utf-8")) for name in modules))
+
+
+def _bare(source: str) -> str:
+    if "#" in source:
+        source = "".join(code for code, _ in _CODE_AND_COMMENT.findall(source))
+    return "\n".join(filter(None, map(str.rstrip, source.split("\n")))) + "\0"

@@ -1,7 +1,9 @@
 """`fixloop.sweep`: run a study on all cores or on a cluster, and resume it after a stop."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +12,10 @@ from fixloop.engine.learner import Learner
 from fixloop.errors import InputError
 from fixloop.progress import Progress, silent
 from fixloop.results.study import Results
-from fixloop.storage.files import write_file
 from fixloop.storage.output import output_folder
-from fixloop.studies.advice.advising import with_advice
-from fixloop.studies.advice.baselines import RunCells
-from fixloop.studies.enabol_questions import enabol_findings
-from fixloop.studies.findings import findings
 from fixloop.studies.plan import default_log_every, outline
-from fixloop.studies.results import Row, StudyRecord
-from fixloop.studies.run import RunRecord
-from fixloop.studies.store import runs_with_logs, save_results, stored_runs
 from fixloop.studies.study import Cell, Source, Study, load_study
-from fixloop.studies.summary import COLUMNS, summary_csv
+from fixloop.studies.summary import COLUMNS
 from fixloop.studies.trials import Engine
 from fixloop.sweeps.identity import identity, runs_users_code
 from fixloop.sweeps.resuming import Request, resume
@@ -81,12 +75,14 @@ def sweep(
     full_logs = study.names if run else ()
     wanted = (report and out is not None) if baselines is None else baselines
     run_baselines = work.summaries if wanted and engine is Learner else None
+    work.meanwhile = partial(_prepare_results, report and out is not None)
     if out is None:
         work.run(dict.fromkeys(study.names, logs), full_logs)
         runs = {name: work.runs[name] for name in study.names if name in work.runs}
-        return _results(study, work.rows, runs, run_baselines)
+        from fixloop.sweeps.publishing import results_of
+
+        return results_of(study, work.rows, runs, run_baselines)
     work.folder = folder = Path(out)
-    work.needed_later = "fixloop.reports.study.page" if report else None
     request = Request(study, logs, bool(run), overwrite, runs_users_code(study, engine))
     with output_folder(folder, "study", identity(study, engine), overwrite=overwrite) as output:
         work.rows, pending = resume(output, request)
@@ -94,7 +90,16 @@ def sweep(
         if on_resume and done:
             on_resume(done, len(study.names))
         work.run(pending, full_logs, done)
-        return _publish(study, work.rows, folder, report, run_baselines)
+        from fixloop.sweeps.publishing import publish
+
+        return publish(work, folder, report, run_baselines)
+
+
+def _prepare_results(report: bool) -> None:
+    """No run needs these modules, so they are loaded once the workers have started."""
+    import_module("fixloop.sweeps.publishing")
+    if report:
+        import_module("fixloop.reports.study.page").prepare()
 
 
 def _check_axes(study: Study) -> None:
@@ -122,50 +127,3 @@ def _logged_steps(cell: Cell, engine: Engine) -> int:
     if engine is Learner:
         check_words(loop.precision)
     return -(-steps // (cell.recipe.log.every or default_log_every(steps)))
-
-
-def _publish(
-    study: Study,
-    rows: Mapping[str, Row],
-    folder: Path,
-    report: bool,
-    run_baselines: RunCells | None,
-) -> Results:
-    """The files tell of every run that has finished in the folder, and the result of `study`'s."""
-    # Writing the summary first also clears away any results that were to be replaced.
-    whole = study.whole()
-    write_file(folder / "summary.csv", summary_csv([rows[it] for it in whole.names if it in rows]))
-    with_logs = runs_with_logs(folder)
-
-    def kept(names: Iterable[str]) -> Mapping[str, RunRecord]:
-        finished = (name for name in names if name in rows and rows[name]["verdict"])
-        return stored_runs(folder, (name for name in finished if name in with_logs))
-
-    everything = _results(whole, rows, kept(whole.names), run_baselines)
-    save_results(everything, folder)
-    if report:
-        everything.write_report(folder / "report.html")
-    if len(everything.rows) == len(study.names):
-        return everything
-    return _results(study, rows, kept(study.names), None)
-
-
-def _results(
-    study: Study,
-    rows: Mapping[str, Row],
-    runs: Mapping[str, RunRecord],
-    run_baselines: RunCells | None,
-) -> Results:
-    ordered = [rows[name] for name in study.names if name in rows]
-    taken = {axis.name: {row[axis.name] for row in ordered} for axis in study.axes}
-    axes = {
-        axis.name: [choice.value for choice in axis.choices if choice.value in taken[axis.name]]
-        for axis in study.axes
-    }
-    results = StudyRecord(study.heading.name, study.as_dict(), axes, ordered, runs=runs)
-    results.findings = findings(results)
-    if study.is_built_in:
-        results.findings = [*enabol_findings(results), *results.findings]
-    elif len(ordered) == len(study.whole().names):
-        results = with_advice(results, study, run_baselines)
-    return Results.of(results)

@@ -1,16 +1,16 @@
 """Doing a sweep's runs, and keeping each result as it arrives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from fixloop.progress import Progress, silent
 from fixloop.storage.files import scratch_folder
+from fixloop.storage.writing import Log
 from fixloop.studies.results import Row
 from fixloop.studies.run import RunRecord
 from fixloop.studies.store import move_run, save_run
@@ -21,6 +21,8 @@ from fixloop.sweeps import workers as pools
 from fixloop.sweeps.cluster import cluster
 from fixloop.sweeps.dispatch import FinishedRun, Job, Order, dispatch
 from fixloop.sweeps.identity import code_digest, runs_users_code
+
+_MOST_CURVES = 200
 
 
 @dataclass
@@ -34,8 +36,10 @@ class Work:
     rows: dict[str, Row] = field(default_factory=dict)
     runs: dict[str, RunRecord] = field(default_factory=dict)
     """The runs with logs, if there is no folder for them."""
-    needed_later: str | None = None
-    """A module that is slow to import, which is done while other processes do the runs."""
+    curves: dict[str, Log] = field(default_factory=dict)
+    """What the report draws of the first seed's logs, which saves reading them from the folder."""
+    meanwhile: Callable[[], None] | None = None
+    """Work that this process can get ahead with while others do the runs."""
 
     def run(self, pending: dict[str, bool], full_logs: Sequence[str] = (), done: int = 0) -> None:
         """Do the `pending` runs, each named with whether its log is kept."""
@@ -49,8 +53,8 @@ class Work:
             self._pool(len(pending), total) as pool,
             ThreadPoolExecutor(1) as aside,
         ):
-            if self.needed_later and isinstance(pool.executor, ProcessPoolExecutor):
-                aside.submit(import_module, self.needed_later)
+            if self.meanwhile and isinstance(pool.executor, ProcessPoolExecutor):
+                aside.submit(self.meanwhile)
             job = Job(self.engine, code_digest(), scratch, pool.tick)
             # A study of one run shows its steps instead.
             report = self.progress if total > 1 or self.scheduler else silent
@@ -93,12 +97,15 @@ class Work:
         return pools.threads(count)
 
     def _keep(self, finished: list[FinishedRun]) -> None:
-        for row, run in finished:
+        for row, run, curves in finished:
             self.rows[row["name"]] = row
             if run is not None:
                 self._keep_log(row["name"], run)
+            is_drawn = row["seed"] == self.study.heading.seeds[0]
+            if curves and is_drawn and len(self.curves) < _MOST_CURVES:
+                self.curves[row["name"]] = curves
         if self.folder:  # a run that failed is tried again on resuming
-            journal.note(self.folder, [row for row, _ in finished if row["verdict"]])
+            journal.note(self.folder, [it.row for it in finished if it.row["verdict"]])
 
     def _keep_log(self, name: str, run: RunRecord | Path) -> None:
         if isinstance(run, Path):

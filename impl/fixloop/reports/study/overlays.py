@@ -1,6 +1,6 @@
 """The variants of one setting, overlaid on shared axes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil
 
@@ -8,9 +8,10 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from fixloop.reports.figures import embed, figure
+from fixloop.reports.figures import embed, figure, house_style
 from fixloop.reports.study import curves
 from fixloop.reports.study.curves import Array
+from fixloop.storage.writing import Log
 from fixloop.studies.grouping import (
     caption,
     compared_axis,
@@ -21,7 +22,7 @@ from fixloop.studies.grouping import (
 )
 from fixloop.studies.results import Row, StudyRecord
 from fixloop.studies.run_group import verdict_of
-from fixloop.studies.store import some_fields
+from fixloop.studies.store import CURVE_FIELDS, some_fields
 
 MOST_SETTINGS = 12
 MOST_VARIANTS = 12
@@ -90,20 +91,24 @@ def _variants(results: StudyRecord, rows: list[Row], reference: list[Row]) -> li
     ]
 
 
-def overlays(results: StudyRecord, settings: dict[str, list[Variant]]) -> Iterator[Overlay]:
+def overlays(
+    results: StudyRecord, settings: dict[str, list[Variant]], known: Mapping[str, Log]
+) -> Iterator[Overlay]:
     """Draw the settings, or an even spread of them if they are too many."""
+    panels = [_Panel(field) for field in _FIELDS] if settings else []
     for title in spread(list(settings), MOST_SETTINGS):
-        if traces := list(_traces(results, spread(settings[title], MOST_VARIANTS))):
-            yield Overlay(title, traces, [_panel(traces, field, title) for field in _FIELDS])
+        if traces := list(_traces(results, spread(settings[title], MOST_VARIANTS), known)):
+            yield Overlay(title, traces, [panel.draw(traces, title) for panel in panels])
 
 
-def _traces(results: StudyRecord, variants: list[Variant]) -> Iterator[Trace]:
-    steps = max(results.runs[variant.row["name"]].steps for variant in variants)
-    width = max(ceil(steps / _BINS), 1)
+def _traces(
+    results: StudyRecord, variants: list[Variant], known: Mapping[str, Log]
+) -> Iterator[Trace]:
+    runs = [results.runs[variant.row["name"]] for variant in variants]
+    width = max(ceil(max(run.steps for run in runs) / _BINS), 1)
     width += width % 2 if width > 1 else 0  # else a run that flips each step would alias
-    for variant in variants:
-        run = results.runs[variant.row["name"]]
-        log = some_fields(run, ("step", *_FIELDS))
+    for variant, run in zip(variants, runs, strict=True):
+        log = known.get(variant.row["name"]) or some_fields(run, CURVE_FIELDS)
         if len(log.get("step", ())):
             lines = {
                 field: curves.binned_means(
@@ -117,16 +122,27 @@ def _traces(results: StudyRecord, variants: list[Variant]) -> Iterator[Trace]:
             )
 
 
-def _panel(traces: list[Trace], field: str, title: str) -> Markup:
-    with figure(size=(4.2, 2.9), layout=None, gridspec_kw=_MARGINS) as (drawn, grid):
-        axes = grid[0, 0]
-        for trace in traces:
-            curves.draw_curve(axes, *trace.lines[field], trace.index)
-        curves.mark_drifts(axes, {step for trace in traces for step in trace.drift_steps})
-        axes.set(xlabel="step", ylabel=_FIELDS[field], xlim=(0, max(it.steps for it in traces)))
-        axes.locator_params(nbins=5)
-        _frame(axes, traces, field)
-    return embed(drawn, f"{_FIELDS[field]} against step, {title}")
+class _Panel:
+    """The plot of one field. All overlays share its axes, which take as long to make as to draw."""
+
+    def __init__(self, field: str) -> None:
+        self._field = field
+        with figure(size=(4.2, 2.9), layout=None, gridspec_kw=_MARGINS) as (self._figure, grid):
+            self._axes = grid[0, 0]
+            self._axes.set(xlabel="step", ylabel=_FIELDS[field])
+            self._axes.locator_params(nbins=5)
+
+    def draw(self, traces: list[Trace], title: str) -> Markup:
+        axes, field = self._axes, self._field
+        with house_style():
+            for line in list(axes.lines):
+                line.remove()
+            axes.set_xlim(0, max(it.steps for it in traces))
+            _frame(axes, traces, field)
+            for trace in traces:
+                curves.draw_curve(axes, *trace.lines[field], trace.index)
+            curves.mark_drifts(axes, {step for trace in traces for step in trace.drift_steps})
+        return embed(self._figure, f"{_FIELDS[field]} against step, {title}")
 
 
 def _frame(axes: Axes, traces: list[Trace], field: str) -> None:
@@ -138,6 +154,8 @@ def _frame(axes: Axes, traces: list[Trace], field: str) -> None:
         axes.set_ylim(least - 0.04 * (1 - least), 1 + 0.04 * (1 - least))
     elif curves.log_scale_if_positive(axes, values):
         axes.set_ylim(*_loss_limits(traces))
+    else:  # every loss is 0
+        axes.set(yscale="linear", ylim=(-0.05, 0.05))
 
 
 def _loss_limits(traces: list[Trace]) -> tuple[float, float]:

@@ -1,21 +1,24 @@
 """report.html: the answer and the other findings, then the matrix, the maps and the overlays."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from markupsafe import Markup
 
 from fixloop.formats.precision import PRESETS
-from fixloop.reports.figures import embed, swatch
-from fixloop.reports.pages import write_page
+from fixloop.reports.figures import embed, figure, swatch
+from fixloop.reports.pages import load_template, write_page
 from fixloop.reports.study import maps, matrix, overlays, stream_table
 from fixloop.reports.study.answer_plot import draw_answer
 from fixloop.reports.study.stability import StabilityMap, mapped_pairs, stability_map
 from fixloop.reports.study.verdict_styles import VERDICT_STYLES
 from fixloop.storage.files import to_json
-from fixloop.storage.writing import library_versions
+from fixloop.storage.writing import Log, library_versions
 from fixloop.studies.results import ANSWER, StudyRecord
 from fixloop.studies.run_group import classifies
+
+_PACKAGE = "fixloop.reports.study"
 
 
 @dataclass(frozen=True)
@@ -25,14 +28,22 @@ class _DrawnMap:
     shares: list[Markup]
 
 
-def write_report(results: StudyRecord, path: Path) -> None:
+def prepare() -> None:
+    """Do now what is slow only the first time: compiling the template and loading the fonts."""
+    load_template(_PACKAGE)
+    with figure(size=(1, 1), layout=None) as (drawn, _):
+        embed(drawn, "", "png")
+
+
+def write_report(results: StudyRecord, path: Path, curves: Mapping[str, Log] | None = None) -> None:
+    """`curves` may hold the CURVE_FIELDS of some runs, whose logs are then not read."""
     settings = overlays.settings_with_logs(results)
-    drawn = list(overlays.overlays(results, settings))
+    drawn = list(overlays.overlays(results, settings, curves or {}))
     study = to_json(results.settings, indent=True).decode()
     classifiers = any(map(classifies, results.rows))
     write_page(
         path,
-        "fixloop.reports.study",
+        _PACKAGE,
         title=results.title,
         results=results,
         answer=next((it for it in results.findings if it.question == ANSWER), None),

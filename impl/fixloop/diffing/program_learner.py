@@ -81,7 +81,7 @@ class ProgramLearner:
             _REAL_WORD if self._real and not is_format(word.role) else str(format)
             for word, format in zip(program.words, self._loop.formats_for(program), strict=True)
         ]
-        settings = {f"controller.{key}": value for key, value in vars(self._settings).items()}
+        settings = self._settings.as_inputs
         settings |= self._loop.numbers | dict(_pressure_limits(formats))
         return ExactProgram(program, formats, settings, self._loop.seed)
 

@@ -93,7 +93,7 @@ class Learner:
             self._python = PythonController(settings.controller, loop, self._executor, self._states)
 
     def _give_settings(self) -> None:
-        given = {f"controller.{key}": value for key, value in vars(self._settings).items()}
+        given = self._settings.as_inputs
         settings, slices = self._program.settings, storage_of(self._program).slices
         for name, value in (given | self.loop.numbers).items():
             if name in settings:

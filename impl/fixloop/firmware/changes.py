@@ -30,7 +30,7 @@ class Change(NamedTuple):
     @staticmethod
     def of_roles(description: str, **settings: Any) -> "Change":
         """For settings that may bring or drop a role."""
-        return Change(description, partial(Job.carried, **settings))
+        return Change(description, partial(Job.with_roles_changed, **settings))
 
 
 def standard_roles(loop: Loop) -> dict[str, str]:

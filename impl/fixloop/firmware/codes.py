@@ -14,7 +14,7 @@ from fixloop.firmware.job import Job, Phase, data_format, theta_parts
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 
-COUNTS = "counts.txt"
+INPUTS, TARGETS, WEIGHTS, COUNTS = "inputs.txt", "targets.txt", "weights.txt", "counts.txt"
 Counts = Sequence[tuple[int, int]]
 """The rows and the steps of each phase."""
 
@@ -32,9 +32,9 @@ def code_files(job: Job, every: int = 1) -> dict[str, str]:
     weights = (_lines([part], format) for part, format in theta_parts(job.loop, job.theta))
     counts = [(job.steps, every), *((len(phase.x), phase.steps) for phase in job.phases)]
     return {
-        "inputs.txt": "".join(_lines(phase.x, inputs) for phase in job.phases),
-        "targets.txt": "".join(_lines(phase.y, targets) for phase in job.phases),
-        "weights.txt": "".join(weights),
+        INPUTS: "".join(_lines(phase.x, inputs) for phase in job.phases),
+        TARGETS: "".join(_lines(phase.y, targets) for phase in job.phases),
+        WEIGHTS: "".join(weights),
         COUNTS: "".join(f"{first} {second}\n" for first, second in counts),
     }
 
@@ -58,9 +58,9 @@ def read_counts(path: Path) -> Counts:
 def read_job(folder: Path, name: str, loop: Loop, counts: Counts) -> Job:
     rows, steps = zip(*counts, strict=True)
     ends, (inputs, targets) = list(accumulate(rows)), port_formats(loop)
-    x = _read_codes(folder / "inputs.txt", ends[-1], loop.layers[0]) * inputs.lsb
-    y = _read_codes(folder / "targets.txt", ends[-1], loop.layers[-1]) * targets.lsb
-    theta = _read_codes(folder / "weights.txt", 1, loop.parameter_count)[0]
+    x = _read_codes(folder / INPUTS, ends[-1], loop.layers[0]) * inputs.lsb
+    y = _read_codes(folder / TARGETS, ends[-1], loop.layers[-1]) * targets.lsb
+    theta = _read_codes(folder / WEIGHTS, 1, loop.parameter_count)[0]
     for part, format in theta_parts(loop, theta):
         part *= format.lsb
     phases = map(Phase, np.split(x, ends[:-1]), np.split(y, ends[:-1]), steps)

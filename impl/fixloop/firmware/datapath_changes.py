@@ -9,7 +9,7 @@ from typing import Any
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.firmware.changes import Change, standard_roles
-from fixloop.firmware.constants import other_values
+from fixloop.firmware.constant_changes import other_values
 from fixloop.firmware.job import Job
 from fixloop.formats.fixed import Format
 from fixloop.formats.roles import STANDARD_ROLES
@@ -55,14 +55,16 @@ def _under(datapath: dict[str, Any], job: Job, every_role: bool = False) -> Job:
     rows = [row | _standard_formats(job.loop, n) for n, row in enumerate(job.format_rows)]
     settings: dict[str, Any] = {"datapath": datapath}
     try:
-        other = job.carried(rows, **settings)
+        other = job.with_roles_changed(rows, **settings)
     except InputError:  # it may have another loss
         settings["loss"] = None
-        other = job.carried(rows, **settings)
+        other = job.with_roles_changed(rows, **settings)
     own = {role.name for role in other.loop.program.roles.own}.intersection(STANDARD_ROLES)
     if every_role or not own:
         return other
-    return job.carried([{role: row[role] for role in row.keys() - own} for row in rows], **settings)
+    return job.with_roles_changed(
+        [{role: row[role] for role in row.keys() - own} for row in rows], **settings
+    )
 
 
 def _standard_formats(loop: Loop, layer: int) -> dict[str, Format]:

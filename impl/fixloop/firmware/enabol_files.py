@@ -16,6 +16,7 @@ from fixloop.firmware.trace import open_text
 from fixloop.formats.arrays import Floats
 from fixloop.program.program import Place
 from fixloop.readers.tables import read_table
+from fixloop.readers.text import natural_order
 
 SAMPLE_FILES = {"loss.dat": "loss", "alpha.dat": "alpha"}
 LAYER_FILES = {"weights.dat": "weight", "biases.dat": "bias"}
@@ -104,7 +105,8 @@ def _read(path: Path, columns: dict[Place, list[str]]) -> list[TraceFile]:
 
 def _columns_in_layer_folders(folder: Path, loop: Loop) -> dict[Path, dict[Place, list[str]]]:
     """Folders bear the layers' names. Shape tells which is which, and then the order of names."""
-    subfolders = sorted((it for it in folder.iterdir() if it.is_dir()), key=_natural_order)
+    subfolders = [it for it in folder.iterdir() if it.is_dir()]
+    subfolders.sort(key=lambda it: natural_order(it.name.lower()))
     traced = [paths for it in subfolders if (paths := _named(it, LAYER_FILES))]
     wanted: dict[Path, dict[Place, list[str]]] = {}
     for paths, layer in zip(traced, _matched(list(map(_folder_layer, traced)), loop), strict=True):
@@ -150,10 +152,6 @@ def _matched(traced: list[_Layer], loop: Loop) -> list[int]:
             raise InputError(f"{holds}, which is more than one {among}")
         layers.append(free[0])
     return layers
-
-
-def _natural_order(path: Path) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name.lower())
 
 
 def _folder_layer(paths: dict[str, Path]) -> _Layer:

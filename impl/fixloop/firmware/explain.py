@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fixloop.errors import InputError
 from fixloop.firmware.changes import Change, controller_changes, data_changes, setting_changes
-from fixloop.firmware.constants import constant_changes
+from fixloop.firmware.constant_changes import constant_changes
 from fixloop.firmware.datapath_changes import datapath_changes
 from fixloop.firmware.format_changes import FormatChanges
 from fixloop.firmware.job import Job

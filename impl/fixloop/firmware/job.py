@@ -72,8 +72,10 @@ class Job:
         given: dict[str, Any] = loop.as_dict() | kept | settings
         return replace(self, loop=Loop.build(**given))
 
-    def carried(self, rows: list[dict[str, Format]] | None = None, **settings: Any) -> "Job":
-        """The same for settings that may have other roles. `rows` gives each layer's formats.
+    def with_roles_changed(
+        self, rows: list[dict[str, Format]] | None = None, **settings: Any
+    ) -> "Job":
+        """As `changed`, for settings that may have other roles. `rows` gives each layer's formats.
 
         Roles that are gone are dropped, and new ones follow as they declare.
         """

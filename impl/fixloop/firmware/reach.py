@@ -81,8 +81,8 @@ class Reach:
 
     def _outline_of(self, loop: Loop) -> list[Any]:
         """The stretches with their formats and settings, and without the numbers of nodes."""
-        numbers = {f"controller.{key}": it for key, it in vars(loop.controller).items()}
-        numbers, formats, outline = numbers | loop.numbers, loop.formats, list[Any]()
+        numbers = loop.controller.as_inputs | loop.numbers
+        formats, outline = loop.formats, list[Any]()
         for roots, nodes, settled, _ in self._stretches(loop):
             names: dict[int, Any] = settled | {at: number for number, at in enumerate(nodes)}
             outline.append([names[at] for at in roots])

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fixloop.errors import InputError
+from fixloop.firmware.codes import COUNTS, INPUTS, TARGETS, WEIGHTS
 from fixloop.storage.inventory import unedited_files
 
 _SOURCE_SUFFIXES = (".h", ".hpp", ".c", ".cc", ".cpp", ".v", ".sv")
-_CODE_FILES = ("inputs.txt", "targets.txt", "weights.txt", "counts.txt")
+_CODE_FILES = (INPUTS, TARGETS, WEIGHTS, COUNTS)
 # Copying or checking out a project gives its files nearly the same time, in any order.
 _COPYING_SECONDS = 2
 

@@ -13,7 +13,7 @@ class _Variables(Settings):
     EIGS_OBS_DRIFT_EPS: Threshold | None = None
 
 
-class Choice(NamedTuple):
+class ChosenGate(NamedTuple):
     settings: GateSettings
     chosen_by: dict[str, str]  # for each setting: option, environment, checkpoint or default
     environment: dict[str, str]  # the variables that were set, whether or not they decided
@@ -24,7 +24,7 @@ def choose(
     drift_eps: float | None,
     environment: Mapping[str, str],
     checkpoint: GateSettings | None = None,
-) -> Choice:
+) -> ChosenGate:
     """Take each setting from the first source that has it. A bad variable is always an error."""
     variables = set_variables(environment)
     sources: dict[str, dict[str, Any]] = {
@@ -38,7 +38,7 @@ def choose(
         for key in GateSettings.model_fields
     }
     settings = GateSettings.parse({key: sources[source][key] for key, source in chosen_by.items()})
-    return Choice(settings, chosen_by, variables)
+    return ChosenGate(settings, chosen_by, variables)
 
 
 def set_variables(environment: Mapping[str, str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from fixloop.gate.settling import Outcome
+from fixloop.gate.settling import CaseResult
 from fixloop.gate.trainer import History
 from fixloop.learners.controllers.observer import ARMS, SCALES, VERDICTS
 from fixloop.reports.figures import COLOURS, figure, log_scale, series
@@ -65,7 +65,7 @@ def _verdict_map(panel: Axes, history: History) -> None:
     panel.grid(visible=False)
 
 
-def settling_plot(outcome: Outcome) -> Figure:
+def settling_plot(outcome: CaseResult) -> Figure:
     """Each seed is a line. A vertical line marks the step at which one blew up."""
     with figure(1, 2, size=(10, 3)) as (made, axes):
         loss, scale = axes[0]

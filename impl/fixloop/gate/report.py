@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from fixloop.gate import plots, tables
 from fixloop.gate.arms import WARM_UP
-from fixloop.gate.choice import Choice
-from fixloop.gate.settling import CASES, MARGIN, Outcome
+from fixloop.gate.choice import ChosenGate
+from fixloop.gate.settling import CASES, MARGIN, CaseResult
 from fixloop.gate.trainer import History
 from fixloop.reports.figures import embed, save
 from fixloop.reports.pages import REPORT, write_page
@@ -44,7 +44,9 @@ def write_comparison(folder: Path, arms: tables.Arms, settings: dict[str, Any]) 
     )
 
 
-def write_training(folder: Path, run: History, settings: dict[str, Any], choice: Choice) -> None:
+def write_training(
+    folder: Path, run: History, settings: dict[str, Any], choice: ChosenGate
+) -> None:
     arms: tables.Arms = {choice.settings.arm: run}
     _write(
         folder,
@@ -56,7 +58,7 @@ def write_training(folder: Path, run: History, settings: dict[str, Any], choice:
     )
 
 
-def write_settling(folder: Path, outcomes: Sequence[Outcome], settings: dict[str, Any]) -> None:
+def write_settling(folder: Path, outcomes: Sequence[CaseResult], settings: dict[str, Any]) -> None:
     figures = [
         _figure(
             folder / outcome.case,

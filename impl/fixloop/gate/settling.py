@@ -82,7 +82,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseResult:
     case: str
     trials: dict[str, list[Trial]]  # by arm, a trial a seed
 
@@ -127,7 +127,7 @@ def _effect(ratio: float) -> str:
     return "helps" if ratio < 1 / MARGIN else "changes nothing"
 
 
-def run_case(name: str, seeds: Sequence[int], drift_eps: float, progress: Progress) -> Outcome:
+def run_case(name: str, seeds: Sequence[int], drift_eps: float, progress: Progress) -> CaseResult:
     case = CASES[name]
     trials: dict[str, list[Trial]] = {arm: [] for arm in ARMS}
     work = len(ARMS) * case.steps
@@ -143,7 +143,7 @@ def run_case(name: str, seeds: Sequence[int], drift_eps: float, progress: Progre
         )
         for arm, history in histories.items():
             trials[arm].append(_trial(history))
-    return Outcome(name, trials)
+    return CaseResult(name, trials)
 
 
 def _trial(history: History) -> Trial:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fixloop.gate.choice import Choice
+from fixloop.gate.choice import ChosenGate
 from fixloop.gate.trainer import History
 from fixloop.learners.controllers.observer import VERDICTS
 from fixloop.storage.digests import digest
@@ -28,7 +28,7 @@ def constant_scale_flag(history: History) -> str | None:
     return str(flag) if flag else None
 
 
-def write_run(folder: Path, history: History, settings: dict[str, Any], choice: Choice) -> None:
+def write_run(folder: Path, history: History, settings: dict[str, Any], choice: ChosenGate) -> None:
     run = {
         "settings": settings,
         "gate": choice.settings.model_dump(),

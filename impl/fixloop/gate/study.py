@@ -9,7 +9,7 @@ from pydantic import Field
 from fixloop.errors import InputError, unknown
 from fixloop.gate import report, store
 from fixloop.gate.recipe import Seed, given
-from fixloop.gate.settling import CASES, Outcome, run_case
+from fixloop.gate.settling import CASES, CaseResult, run_case
 from fixloop.learners.controllers.observer import ARMS, GateSettings, Threshold
 from fixloop.progress import Progress, part_of, silent
 from fixloop.settings import Settings
@@ -23,8 +23,8 @@ class _Plan(Settings):
     drift_eps: Threshold = GateSettings().drift_eps
 
 
-class Study(NamedTuple):
-    outcomes: list[Outcome]
+class SettlingStudy(NamedTuple):
+    outcomes: list[CaseResult]
     folder: Path
 
     def as_dict(self) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def settle(
     out: Path | str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
-) -> Study:
+) -> SettlingStudy:
     """Run `cases`, or all of them, on `seeds` consecutive seeds from `seed`."""
     plan = _Plan.parse(given(seed=seed, seeds=seeds, drift_eps=drift_eps))
     if strays := set(cases) - set(CASES):
@@ -49,13 +49,13 @@ def settle(
     job = {**plan.model_dump(), "cases": names}
     folder = store.folder_for(out, "settle", job)
     with output_folder(folder, "gate_settling", job, overwrite=overwrite):
-        study = Study(_run(names, plan, progress), folder)
+        study = SettlingStudy(_run(names, plan, progress), folder)
         write_record(folder, "gate_settling", {"settings": job, **study.as_dict()})
         report.write_settling(folder, study.outcomes, job)
     return study
 
 
-def _run(names: list[str], plan: _Plan, progress: Progress) -> list[Outcome]:
+def _run(names: list[str], plan: _Plan, progress: Progress) -> list[CaseResult]:
     seeds = range(plan.seed, plan.seed + plan.seeds)
     work = [len(seeds) * len(ARMS) * CASES[name].steps for name in names]
     return [

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
-from fixloop.gate.choice import Choice
-from fixloop.gate.settling import CASES, Outcome, Trial
+from fixloop.gate.choice import ChosenGate
+from fixloop.gate.settling import CASES, CaseResult, Trial
 from fixloop.gate.store import constant_scale_flag
 from fixloop.gate.trainer import History
 from fixloop.learners.controllers.observer import ARMS, SCALES, VERDICTS
@@ -41,13 +41,13 @@ def of_comparison(arms: Arms, steps: int) -> Account:
     return Account(shown, _gains(arms), _flags(arms))
 
 
-def of_training(history: History, choice: Choice, steps: int) -> Account:
+def of_training(history: History, choice: ChosenGate, steps: int) -> Account:
     arms: Arms = {choice.settings.arm: history}
     chosen = [f"{key} is {value} ({choice.chosen_by[key]})." for key, value in choice.settings]
     return Account([_verdict_table(arms, {}), _loss_table(arms, steps, {})], chosen, _flags(arms))
 
 
-def of_settling(outcomes: Sequence[Outcome]) -> Account:
+def of_settling(outcomes: Sequence[CaseResult]) -> Account:
     findings = [f"{CASES[o.case].description}: in the end the gate {o.effect}." for o in outcomes]
     return Account(
         [_error_table(outcomes), _effect_table(outcomes)], findings, _settling_flags(outcomes)
@@ -136,12 +136,12 @@ def _apart(ratio: float) -> str:
     return f"{abs(ratio - 1):.1%} {'below' if ratio < 1 else 'above'}"
 
 
-def _error_table(outcomes: Sequence[Outcome]) -> Table:
+def _error_table(outcomes: Sequence[CaseResult]) -> Table:
     rows = [[outcome.case, *map(_error, outcome.trials.values())] for outcome in outcomes]
     return Table("Error in the last quarter: median of the seeds", ["case", *ARMS], rows)
 
 
-def _effect_table(outcomes: Sequence[Outcome]) -> Table:
+def _effect_table(outcomes: Sequence[CaseResult]) -> Table:
     rows = [
         [
             outcome.case,
@@ -161,7 +161,7 @@ def _effect_table(outcomes: Sequence[Outcome]) -> Table:
     return Table("two_channel against off", header, rows)
 
 
-def _settling_flags(outcomes: Sequence[Outcome]) -> list[str]:
+def _settling_flags(outcomes: Sequence[CaseResult]) -> list[str]:
     return [
         f"{outcome.case}: on {len(found)} of {len(trials)} seeds {arm} held one scale; "
         f"on the first of them it {found[0]}."
@@ -180,7 +180,7 @@ def _error(trials: list[Trial]) -> str:
     return "; ".join(parts)
 
 
-def _ratio(outcome: Outcome) -> str:
+def _ratio(outcome: CaseResult) -> str:
     trials = zip(
         outcome.ratios(), outcome.trials["off"], outcome.trials["two_channel"], strict=True
     )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from fixloop.errors import InputError
 from fixloop.gate import checkpoint, report, store, tables
 from fixloop.gate.checkpoint import Checkpoint, Header
-from fixloop.gate.choice import Choice, choose
+from fixloop.gate.choice import ChosenGate, choose
 from fixloop.gate.corpus import Corpus, load_corpus
 from fixloop.gate.recipe import Recipe, given
 from fixloop.gate.trainer import History, Trainer
@@ -21,7 +21,7 @@ CHECKPOINT_EVERY = 1000
 
 class Training(NamedTuple):
     history: History
-    choice: Choice
+    choice: ChosenGate
     steps: int
     folder: Path
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.models.model import MAX_BYTES, SUPPORTED, Dense, Model, numbers_of
 from fixloop.readers.numpy_files import opened_numpy
+from fixloop.readers.text import natural_order
 
 Orientation = Literal["in_out", "out_in"]
 
@@ -72,7 +73,7 @@ def _paired(arrays: dict[str, Floats]) -> list[_Stored]:
 
 def _paired_by_place(arrays: dict[str, Floats]) -> list[_Stored]:
     stored: list[_Stored] = []
-    for name in sorted(arrays, key=_natural):
+    for name in sorted(arrays, key=natural_order):
         if arrays[name].ndim == 2:
             stored.append(_Stored(name, arrays[name]))
         elif stored and stored[-1].bias is None:
@@ -95,16 +96,11 @@ def _stray(name: str, array: Floats) -> InputError:
     )
 
 
-def _natural(name: str) -> list[Any]:
-    """Sorts layer2 before layer10."""
-    return [int(it) if it.isdecimal() else it for it in re.split(r"(\d{1,9})", name)]
-
-
 def _in_order(stored: list[_Stored]) -> list[_Stored]:
     """By number if the names differ in nothing else, and otherwise as they were saved."""
     if len({re.sub(r"_?\d+", "", it.name) for it in stored}) > 1:
         return stored
-    return sorted(stored, key=lambda it: _natural(it.name.replace("_", "~")))
+    return sorted(stored, key=lambda it: natural_order(it.name.replace("_", "~")))
 
 
 def _orientation(stored: list[_Stored]) -> Orientation:

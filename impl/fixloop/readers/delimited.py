@@ -13,7 +13,7 @@ from fixloop.formats.arrays import Floats
 from fixloop.readers.cells import Layout, Row, find_layout, fitted, rows
 from fixloop.readers.columns import Name, check_size, folded, places_of
 from fixloop.readers.labels import LabelColumn
-from fixloop.readers.numbers import Numbers
+from fixloop.readers.numbers import Numbers, gap_texts
 from fixloop.readers.text import decoded
 from fixloop.readers.totals import summary_row
 
@@ -99,8 +99,7 @@ def _numbers(layout: Layout, missing: Sequence[str | float], decimal: str | None
     cells = (cell for _, row in layout.first_rows for cell in row if "," in cell)
     commas = any(re.fullmatch(r"[-+−]?[\d.]+,(\d\d?|\d{4,}) *", cell) for cell in cells)
     suspects = {",", "."} if commas or layout.separator == ";" else {","}
-    gaps = {mark.strip().casefold() for mark in missing if isinstance(mark, str)}
-    return Numbers(gaps, decimal, suspects, doubt_points=layout.separator != ",")
+    return Numbers(gap_texts(missing), decimal, suspects, doubt_points=layout.separator != ",")
 
 
 def _check_is_decimal(name: Name, cells: Sequence[str], radix: str | None) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.readers.columns import Name
-from fixloop.readers.numbers import Numbers
+from fixloop.readers.numbers import Numbers, gap_texts
 
 MAX_LABELS = 10_000
 
@@ -34,7 +34,7 @@ class LabelColumn:
     def finished(self, places: Floats, missing: Sequence[str | float]) -> Floats:
         """The column, with NaN for a gap."""
         distinct = list(self._places)
-        gaps = {mark.strip().casefold() for mark in missing if isinstance(mark, str)}
+        gaps = gap_texts(missing)
         numbers = [_number(text, gaps) for text in distinct]
         if None not in numbers:
             return np.array(numbers, np.float64).take(places.astype(int))

@@ -75,6 +75,11 @@ class Numbers:
             )
 
 
+def gap_texts(missing: Sequence[str | float]) -> set[str]:
+    """The marks of gaps that are text, as cells are compared with them."""
+    return {mark.strip().casefold() for mark in missing if isinstance(mark, str)}
+
+
 def _floats(cells: Sequence[str]) -> Floats | None:
     """None if any cell is neither empty nor a finite number."""
     texts = "\0".join(cells).translate(_FOR_FLOAT).split("\0")

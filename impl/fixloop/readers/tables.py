@@ -18,7 +18,7 @@ from fixloop.readers.numpy_columns import numpy_columns
 
 
 @dataclass(frozen=True)
-class Table:
+class Columns:
     columns: dict[Name, Floats]
     """For each name asked for, a row a sample. An array of an .npz file may be several columns."""
     kept: NDArray[np.bool_]
@@ -39,7 +39,7 @@ def read_table(
     *,
     suggest_keys: bool = True,
     label_column: Name | None = None,
-) -> Table:
+) -> Columns:
     """Read the named columns, or all if none is named. A number names a column, from 0.
 
     With `suggest_keys`, a message names the key of the study's [data] that would mend the fault.
@@ -76,7 +76,7 @@ def _unpacked(path: Path) -> bytes:
 
 def _full_rows(
     columns: dict[Name, Floats], marks: Sequence[float], labels: LabelColumn | None
-) -> Table:
+) -> Columns:
     text = labels.name if labels and labels.texts else None
     gaps = [
         (np.isnan(it) | np.isin(it, () if name == text else marks)).any(axis=1)
@@ -86,6 +86,6 @@ def _full_rows(
     if not full.any():
         emptiest = list(columns)[int(np.argmax(np.sum(gaps, axis=1)))]
         raise InputError(f"no row has a value in every column; {emptiest!r} lacks the most")
-    return Table(
+    return Columns(
         {name: it[full] for name, it in columns.items()}, full, labels.texts if labels else ()
     )

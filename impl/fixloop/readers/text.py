@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from typing import BinaryIO, TextIO
 
 
@@ -11,3 +12,9 @@ def decoded(file: BinaryIO, errors: str) -> TextIO:
     encoding = json.detect_encoding(file.read(4))
     file.seek(0)
     return io.TextIOWrapper(file, encoding, errors)
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A key that sorts layer2 before layer10."""
+    parts = re.split(r"([0-9]{1,18})", name)
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]

@@ -22,7 +22,7 @@ _ROUND_UP = 1 + 2.0**-50
 
 def numbers_of(loop: Loop) -> Numbers:
     """The settings that hardware holds as constants."""
-    given = {f"controller.{key}": it for key, it in vars(loop.controller).items()} | loop.numbers
+    given = loop.controller.as_inputs | loop.numbers
     return tuple((name, it) for name, it in given.items() if isinstance(it, int | float))
 
 

@@ -15,7 +15,7 @@ from fixloop.learners.outline import Datapath
 from fixloop.models.model import Model
 from fixloop.models.reading import ModelFile
 from fixloop.readers.columns import Name, check_size
-from fixloop.readers.tables import Table, read_table
+from fixloop.readers.tables import Columns, read_table
 from fixloop.storage.digests import digest
 from fixloop.studies.drift import Samples
 from fixloop.studies.sections import DataSettings
@@ -140,7 +140,7 @@ def _read_pair(inputs_path: Path, targets_path: Path, settings: DataSettings) ->
     return _file_rows(x, y, int((~kept).sum()), targets.labels)
 
 
-def _matrix(table: Table, names: Sequence[Name]) -> Floats:
+def _matrix(table: Columns, names: Sequence[Name]) -> Floats:
     return np.hstack([table.columns[name] for name in names or table.columns])
 
 

@@ -47,7 +47,7 @@ class Model:
     def starting(self) -> dict[int, Floats]:
         """The value of each setting, and of each state that is not part of θ."""
         loop, nodes = self.design.loop, self.program.nodes
-        numbers = {f"controller.{key}": it for key, it in vars(loop.controller).items()}
+        numbers = loop.controller.as_inputs
         values = {at: (numbers | loop.numbers)[name] for name, at in self.program.settings.items()}
         for at in set(self.program.states) - set(self.theta):
             values[at] = quantize(np.array([nodes[at].options["start"]]), self.format_of(at))

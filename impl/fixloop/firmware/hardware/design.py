@@ -38,15 +38,13 @@ class Design:
     def of_loop(loop: Loop) -> "Design":
         """For a loop whose controller has its defaults resolved, and that has no `obstacle`."""
         program, hidden = loop.program, seeing_uncast_data(loop)
-        given = {f"controller.{key}": value for key, value in vars(loop.controller).items()}
+        given = loop.controller.as_inputs | loop.numbers
         traced = replace(
             program,
             tensors=tuple(it for it in program.tensors if it.node not in hidden),
             marks={key: program.marks[key] for key in LEARNING_MARKS},
         )
-        return Design.of_program(
-            traced, loop.formats, given | loop.numbers, port_words(loop), loop.seed
-        )
+        return Design.of_program(traced, loop.formats, given, port_words(loop), loop.seed)
 
     @staticmethod
     def of_program(

@@ -12,7 +12,7 @@ from fixloop.firmware.verilog import algorithms, arithmetic, choices
 from fixloop.firmware.verilog.casts import cast
 from fixloop.firmware.verilog.netlist import Netlist
 from fixloop.firmware.verilog.signals import ZERO, Signal, any_of, constant
-from fixloop.firmware.verilog.tables import Table
+from fixloop.firmware.verilog.tables import Lookup
 from fixloop.formats.fixed import Format
 from fixloop.program.exact import each
 from fixloop.program.functions import patterns
@@ -81,7 +81,7 @@ class Primitives:
         return self._each(choices.select, condition, yes, no)
 
     def _lookup(self, node: Node, table: Matrix, index: Matrix) -> Matrix:
-        return each(Table(self._net, list(table[0])).entry, index)
+        return each(Lookup(self._net, list(table[0])).entry, index)
 
     def _leading_one(self, node: Node, value: Matrix) -> Matrix:
         return self._each(partial(algorithms.leading_one, zero=node.options["zero"]), value)

@@ -7,7 +7,7 @@ from fixloop.firmware.verilog.netlist import Netlist
 from fixloop.firmware.verilog.signals import Signal, aligned, common_grid
 
 
-class Table:
+class Lookup:
     """Entries that an index cannot reach take no logic."""
 
     def __init__(self, net: Netlist, entries: Sequence[Signal]) -> None:

@@ -34,6 +34,11 @@ class ControllerSettings(Settings):
         return self
 
     @property
+    def as_inputs(self) -> dict[str, Any]:
+        """By the names that a program's `input` nodes have."""
+        return {f"controller.{key}": it for key, it in vars(self).items()}
+
+    @property
     def choices(self) -> dict[str, Any]:
         """The settings that shape the program. The others are numbers that it takes as data."""
         return {key: it for key, it in vars(self).items() if isinstance(it, str | int)}

@@ -89,9 +89,8 @@ def _updates(
     for node, (change, _) in zip(program.marks["theta"], theta_parts(job.loop, moved), strict=True):
         parameter, layer = (program.nodes[node].options[key] for key in ("name", "layer"))
         place = Place(name.format(parameter), layer)
-        if (
-            place.name == parameter
-        ):  # its update has more bits than its change, and may be subtracted
+        if place.name == parameter:
+            # Its update has more bits than its change, and may be subtracted.
             update = values.get(Place(f"{parameter}_update", layer), change)
             updates[place] = (
                 update * np.sign(update @ change) if update.size == change.size else change

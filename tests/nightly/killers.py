@@ -9,45 +9,76 @@ def _core(*topics: str) -> list[str]:
     return [f"{_CONFORMANCE}/core/test_{topic}.py" for topic in topics]
 
 
-def _unit(*topics: str) -> list[str]:
+def _engine(*topics: str) -> list[str]:
     return [f"tests/engine/test_{topic}.py" for topic in topics]
 
 
-_PROGRAMS = _unit("proofs") + _core("program", "back_ends")
-_RUNS = _unit("train", "edges") + _core("datapath", "backpass", "logs", "edges", "single_casts")
+def _learners(*topics: str) -> list[str]:
+    return [f"tests/learners/test_{topic}.py" for topic in topics]
+
+
 _GATE = [f"{_CONFORMANCE}/experiments/test_gate{end}.py" for end in ("_controller", "")]
+_SETTINGS = _engine("edges", "train") + _learners("settings", "users_datapaths", "predict")
+_PROGRAMS = _core("program") + _engine("proofs")
+# The quick profile draws two programs for each primitive, which leaves many of them untried.
+_MORE_PROGRAMS = [f"{_core('program')[0]} --conform-profile=default --conform-seed=1"]
+_COMPILED_RUNS = _core("back_ends") + _engine("compilation")
 
 # A module faces its own row, then that of its package, and so on outward.
 _KILLERS = {
-    "formats": _core("formats") + _unit("quantize", "spellings") + _RUNS + _core("firmware"),
-    "program": _PROGRAMS + _RUNS + _core("firmware"),
-    "engine/codegen": _PROGRAMS,
-    "engine/figures": _core("logs", "cosine"),
-    "engine/eigenvalues": _unit("eigenvalues"),
-    "engine/hessian": _core("hessian"),
-    "engine/hessian_log": _core("hessian"),
-    "engine/python_controller": _unit("custom_controllers"),
-    "engine/ranking": _unit("ranking"),
-    "engine": _RUNS + _PROGRAMS + _unit("outputs", "compilation"),
+    "formats/precision": _SETTINGS,
+    "formats/roles": _SETTINGS,
+    "formats": _core("formats") + _engine("spellings", "quantize") + _SETTINGS + _core("firmware"),
+    "program/functions": _core("rounding", "rails"),
+    "program/storing": _learners("users_datapaths"),
+    "program/tensor": _SETTINGS,
+    "program/tracing": _SETTINGS,
+    "program": _PROGRAMS + _SETTINGS + _core("activations", "logs", "firmware") + _MORE_PROGRAMS,
+    "engine/choosing": _engine("compilation"),
+    "engine/codegen": _PROGRAMS + _COMPILED_RUNS + _MORE_PROGRAMS,
+    "engine/executor": _PROGRAMS + _COMPILED_RUNS,
+    "engine/figures": _core("logs", "cosine", "curvature"),
+    "engine/hessian": _core("hessian", "activations", "classification", "logs"),
+    "engine/learner": _SETTINGS + _core("logs", "controllers") + _engine("compilation"),
+    "engine/logs": _core("logs"),
+    "engine/loop": _SETTINGS + _core("datapath"),
+    "engine/machine_code": _PROGRAMS + _COMPILED_RUNS,
+    "engine/python_controller": _engine("custom_controllers"),
+    "engine/ranking": _engine("ranking"),
+    "engine/work": _PROGRAMS,
+    "engine": _SETTINGS + _engine("outputs") + _core("edges"),
+    "learners/activations": _core("activations"),
+    "learners/classification": _core("classification") + _learners("learning"),
     "learners/controllers/clipping": _core("clipping"),
-    "learners/controllers/custom": _unit("custom_controllers"),
+    "learners/controllers/custom": _engine("custom_controllers"),
     "learners/controllers/dead_zone": _core("margin", "streaming"),
+    "learners/controllers/enabol_table": _core("firmware"),
     "learners/controllers/gain": _core("rails"),
     "learners/controllers/margin": _core("margin"),
     "learners/controllers/observer": _GATE,
     "learners/controllers/rails": _core("rails"),
+    "learners/controllers/shift": _core("shift"),
     "learners/controllers/streaming": _core("streaming"),
     "learners/controllers": _core("throttle", "controllers"),
-    "learners": _core("firmware", "curvature") + _RUNS,
+    "learners/datapaths/default": _core("backpass", "datapath", "single_casts"),
+    "learners/datapaths/lms": _core("filters"),
+    "learners/datapaths": _core("firmware"),
+    "learners/network": _core("backpass", "optimizers", "firmware"),
+    "learners/observation": _core("curvature", "controllers", "firmware"),
+    "learners/optimizers": _core("optimizers") + _learners("learning"),
+    "learners/rounding": _core("rounding"),
+    "learners/schedules": _core("optimizers"),
+    "learners/step": _SETTINGS + _core("optimizers", "rounding", "rails", "firmware"),
+    "learners": _SETTINGS,
 }
-PACKAGES = tuple(place for place in _KILLERS if "/" not in place)
+PLACES = tuple(_KILLERS)
+PACKAGES = tuple(place for place in PLACES if "/" not in place)
+EVERY_KILLER = list(dict.fromkeys(killer for row in _KILLERS.values() for killer in row))
 
 
-def killers(module: PurePath, core_files: list[str]) -> list[str]:
-    """`module` is relative to the product. What survives its rows faces all of `core_files`."""
-    places = (module.with_suffix(""), *module.parents)
-    own = [file for place in places for file in _KILLERS.get(place.as_posix(), [])]
-    return list(dict.fromkeys(own + core_files))
-
-
-EVERY_KILLER = list(dict.fromkeys(file for row in _KILLERS.values() for file in row))
+def killers(module: PurePath) -> list[str]:
+    """Each is some arguments of pytest. `module` is relative to the product."""
+    rows = (
+        _KILLERS.get(place.as_posix(), []) for place in (module.with_suffix(""), *module.parents)
+    )
+    return list(dict.fromkeys(killer for row in rows for killer in row))

@@ -1,47 +1,46 @@
-"""Cosmic Ray on the core of the product. It rewrites source files, so it works in a copy."""
+"""Cosmic Ray on the core of the product. It rewrites source files, so it works in copies."""
 
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from compileall import compile_dir
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
-from cosmic_ray.commands import init
 from cosmic_ray.mutating import mutate_and_test
-from cosmic_ray.work_db import use_db
-from cosmic_ray.work_item import MutationSpec, TestOutcome
+from cosmic_ray.work_item import MutationSpec, TestOutcome, WorkResult
 
+from fixloop.cores import available_cores
 from nightly.killers import EVERY_KILLER, PACKAGES, killers
+from nightly.mutants import mutants_of
 
 _PRODUCT = Path("impl/fixloop")
 _ROOTS = ("impl", "oracle", "spec", "tests")
-_HOUR = 3600
+_HUNG_AFTER_SECONDS = 900
 
 
-def run_mutants(root: Path, seed: int, most: int | None, minutes: float, progress) -> dict:
+def run_mutants(root: Path, seed: int, most: int | None, deadline: float, progress) -> dict:
     """Test mutants in an order drawn from `seed`, so that stopping early leaves a fair sample."""
-    with TemporaryDirectory(prefix="fixloop-mutants-") as scratch:
-        original = Path(scratch).resolve() / "original"
-        copy_sources(root, original)
-        # Each worker mutates a copy of its own. This one stays as it is.
-        with ProcessPoolExecutor(1, initializer=work_in, initargs=(original,)) as pool:
-            mutants = pool.submit(check_and_list_mutants).result()
-        mutants = Random(seed).sample(mutants, len(mutants))
-        sample = mutants[:most]
+    with workers_in_copies(root) as pool:
+        check_killers(pool)
+        mutants = list(chain.from_iterable(pool.map(mutants_of, modules(root))))
+        sample = Random(seed).sample(mutants, len(mutants))[:most]
+        # Results come in the sample's order, so a slow survivor is never dropped for a quick kill.
+        results = pool.map(partial(survival_before, deadline), sample)
         outcomes = []
-        for outcome in tested(original, sample, time.time() + 60 * minutes):
+        for outcome in takewhile(lambda outcome: outcome is not None, results):
             outcomes.append(outcome)
             progress(len(outcomes), len(sample))
-    tried, survivors = len(outcomes), [survivor for found in outcomes for survivor in found]
+    tried, survivors = len(outcomes), list(chain.from_iterable(outcomes))
     return {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "seed": seed,
@@ -52,27 +51,28 @@ def run_mutants(root: Path, seed: int, most: int | None, minutes: float, progres
     }
 
 
-def tested(original: Path, sample: list[MutationSpec], deadline: float) -> Iterator[list[dict]]:
-    """Results come in the sample's order, so a slow survivor is never dropped for a quick kill."""
-    with ProcessPoolExecutor(initializer=work_in_a_copy, initargs=(original,)) as pool:
-        outcomes = pool.map(partial(survival_before, deadline), sample)
+def modules(root: Path) -> list[Path]:
+    found = (path for name in PACKAGES for path in (root / _PRODUCT / name).rglob("*.py"))
+    return sorted(path.relative_to(root) for path in found)
+
+
+@contextmanager
+def workers_in_copies(root: Path) -> Iterator[Executor]:
+    with TemporaryDirectory(prefix="fixloop-mutants-") as scratch:
+        folders = root, Path(scratch).resolve()
+        pool = ProcessPoolExecutor(available_cores(), initializer=work_in_a_copy, initargs=folders)
         try:
-            yield from takewhile(lambda outcome: outcome is not None, outcomes)
+            yield pool
         finally:
             pool.shutdown(cancel_futures=True)
 
 
-def copy_sources(root: Path, copy: Path) -> None:
-    for name in _ROOTS:
+def work_in_a_copy(root: Path, scratch: Path) -> None:
+    copy = scratch / str(os.getpid())
+    for name in (*_ROOTS, "examples"):
         shutil.copytree(root / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(root / "pyproject.toml", copy)
-
-
-def work_in_a_copy(original: Path) -> None:
-    work_in(shutil.copytree(original, original.with_name(str(os.getpid()))))
-
-
-def work_in(copy: Path) -> None:
+    compile_dir(copy, quiet=1)  # Cosmic Ray lets no test write bytecode
     os.chdir(copy)
     os.environ.update(
         PYTHONPATH=os.pathsep.join(str(copy / name) for name in _ROOTS),
@@ -81,29 +81,19 @@ def work_in(copy: Path) -> None:
     )
 
 
-def check_and_list_mutants() -> list[MutationSpec]:
-    every_file = list(dict.fromkeys(EVERY_KILLER + core_files()))
-    if subprocess.run(shlex.split(killer_command(every_file)), check=False).returncode:
-        raise RuntimeError("the killer tests fail without any mutant")
-    modules = [path for name in PACKAGES for path in (_PRODUCT / name).rglob("*.py")]
-    with use_db("mutants.sqlite") as database:
-        init(modules, database, {})
-        mutants = [item.mutations[0] for item in database.work_items]
-    return sorted(mutants, key=lambda it: (it.module_path, it.operator_name, it.occurrence))
+def check_killers(pool: Executor) -> None:
+    """A killer that always failed would make every mutant look dead."""
+    shares = [EVERY_KILLER[first :: available_cores()] for first in range(available_cores())]
+    for result in pool.map(partial(trial, []), shares):
+        if result.test_outcome != TestOutcome.SURVIVED:
+            raise RuntimeError(f"a killer fails without any mutant: {result.output[-1000:]}")
 
 
-def core_files() -> list[str]:
-    return sorted(map(str, Path("tests/fixloop_conformance/core").glob("test_*.py")))
-
-
-def source_line(root: Path, mutant: MutationSpec) -> str:
-    lines = (root / mutant.module_path).read_text(encoding="utf-8").splitlines()
-    return lines[mutant.start_pos[0] - 1].strip()
-
-
-def killer_command(files: list[str]) -> str:
-    options = "-x -p nightly.limits -p no:terminal -p no:cacheprovider --conform-profile quick"
-    return shlex.join([sys.executable, "-m", "pytest", *options.split(), *files])
+def trial(mutants: list[MutationSpec], tests: list[str]) -> WorkResult:
+    command = shlex.join([sys.executable, "-m", "nightly.trial", *tests])
+    with TemporaryDirectory(dir=".") as cache:  # no mutant may meet code that another generated
+        os.environ["FIXLOOP_CACHE_DIR"] = str(Path(cache).resolve())
+        return mutate_and_test(mutants, command, _HUNG_AFTER_SECONDS)
 
 
 def survival_before(deadline: float, mutant: MutationSpec) -> list[dict] | None:
@@ -112,14 +102,13 @@ def survival_before(deadline: float, mutant: MutationSpec) -> list[dict] | None:
 
 def survival(mutant: MutationSpec) -> list[dict]:
     """The mutant as the report lists it, if no test kills it."""
-    files = killers(mutant.module_path.relative_to(_PRODUCT), core_files())
-    with TemporaryDirectory(dir=".") as cache:  # no mutant may meet code that another generated
-        os.environ["FIXLOOP_CACHE_DIR"] = str(Path(cache).resolve())
-        result = mutate_and_test([mutant], killer_command(files), _HOUR)
+    result = trial([mutant], killers(mutant.module_path.relative_to(_PRODUCT)))
     if result.test_outcome not in (TestOutcome.KILLED, TestOutcome.SURVIVED):
         raise RuntimeError(f"{mutant} could not be tested: {result.output}")
     if result.test_outcome == TestOutcome.KILLED:
         return []
-    added = [line[1:].strip() for line in result.diff.splitlines()[3:] if line.startswith("+")]
-    change = f"- {source_line(Path(), mutant)}\n+ {' '.join(added)}"
-    return [{"file": mutant.module_path.as_posix(), "line": mutant.start_pos[0], "change": change}]
+    line = mutant.start_pos[0]
+    before = mutant.module_path.read_text("utf-8").splitlines()[line - 1].strip()
+    added = [text[1:].strip() for text in result.diff.splitlines()[3:] if text.startswith("+")]
+    change = f"- {before}\n+ {' '.join(added)}"
+    return [{"file": mutant.module_path.as_posix(), "line": line, "change": change}]

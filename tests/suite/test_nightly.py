@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from fixloop.conformance.session import Session
 from fixloop_conformance.harness.statuses import judge_clauses
 from nightly import __main__ as nightly
-from nightly.killers import EVERY_KILLER, PACKAGES, killers
+from nightly.killers import EVERY_KILLER, PLACES, killers
 
 MUTATION = {"date": "then", "seed": 1, "possible": 50, "tried": 10, "killed": 9, "survivors": []}
 
@@ -47,11 +47,34 @@ def test_a_night_without_mutants_keeps_the_last_result_and_lists_what_it_left_ou
     assert report["other_tests"][-1]["status"] == "not_tested"
 
 
+def test_a_night_that_had_no_time_for_a_mutant_fails(night):
+    status, report = night(mutation=MUTATION | {"tried": 0, "killed": 0})
+    assert (status, report["problems"]) == (1, ["the time was up before any mutant was tried"])
+
+
 def test_every_killer_exists():
-    assert [file for file in EVERY_KILLER if not Path(nightly.ROOT, file).is_file()] == []
+    files = [Path(nightly.ROOT, killer.split()[0]) for killer in EVERY_KILLER]
+    assert [file for file in files if not file.is_file()] == []
 
 
-def test_every_mutated_package_exists_and_a_module_meets_its_own_tests_first():
-    assert all(Path(nightly.ROOT, "impl/fixloop", name).is_dir() for name in PACKAGES)
-    first, *_, last = killers(Path("engine/codegen/proofs.py"), ["other.py"])
-    assert (first, last) == ("tests/engine/test_proofs.py", "other.py")
+def test_every_row_is_for_a_module_or_package_that_exists():
+    paths = [Path(nightly.ROOT, "impl/fixloop", place) for place in PLACES]
+    assert [it for it in paths if not (it.is_dir() or it.with_suffix(".py").is_file())] == []
+
+
+def test_a_module_meets_its_own_tests_and_then_those_of_its_packages():
+    own, package = killers(Path("engine/ranking.py")), killers(Path("engine/new.py"))
+    assert own == ["tests/engine/test_ranking.py", *package]
+    assert package
+
+
+@pytest.mark.nightly
+def test_only_a_bar_between_types_is_left_unmutated(tmp_path):
+    pytest.importorskip("cosmic_ray")
+    from nightly.mutants import mutants_of
+
+    module = tmp_path / "module.py"
+    module.write_text(
+        "def f(a: int | None, b: Annotated[int, Field(ge=7)]) -> int | str:\n a | b\n"
+    )
+    assert {it.start_pos for it in mutants_of(module)} == {(1, 48), (2, 3)}

@@ -1,5 +1,7 @@
 """The control for the wrong implementations: unchanged, the oracle passes the same tests."""
 
+from functools import cache
+
 import pytest
 
 from fixloop_conformance.harness import profiles
@@ -18,15 +20,17 @@ CATCHING = sorted({entry.caught_by for entry in catalogue()})
     ],
 )
 def test_the_unchanged_oracle_passes(clause, profile):
-    tests = [test for test in citations() if clause in test.clauses and test.can_catch]
-    with profiles.using(profiles.PROFILES[profile]):
-        passed = [test for test in tests if passes(test)]
+    numbers = [n for n, test in enumerate(citations()) if clause in test.clauses and test.can_catch]
+    passed = [number for number in numbers if passes(number, profile)]
     assert passed
 
 
-def passes(test) -> bool:
+@cache
+def passes(number, profile) -> bool:
+    """A test that cites several clauses need run only once."""
     try:
-        test.run(load_subject("oracle"))
+        with profiles.using(profiles.PROFILES[profile]):
+            citations()[number].run(load_subject("oracle"))
     except pytest.skip.Exception:
         return False
     return True

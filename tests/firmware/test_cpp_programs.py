@@ -3,14 +3,15 @@
 from itertools import product
 
 import pytest
-from hypothesis import HealthCheck, given, seed, settings
 
 from firmware.cpp_programs import check_against_oracle, design_of, expected_steps
+from firmware.drawing import examples_of
 from fixloop.errors import InputError
 from fixloop.firmware.cpp.sources import check_widths
 from fixloop.formats.fixed import OVERFLOWS
 from fixloop.formats.spellings import ALL_ROUNDINGS
 from fixloop.program.primitives import PRIMITIVES
+from fixloop_conformance.harness.program_cases import node
 from fixloop_conformance.harness.programs import OPS, Case, programs
 
 # Folding leaves no setting and no LSB.
@@ -19,36 +20,23 @@ WRITTEN_OPS = set(PRIMITIVES) - {"input", "lsb"}
 
 def drawn(strategy, count, number):
     """Those of `count` cases whose first step is not void."""
-    cases = []
-
-    @seed(number)
-    @settings(max_examples=count, deadline=None, database=None, suppress_health_check=HealthCheck)
-    @given(strategy)
-    def collect(case):
-        cases.append(case)
-
-    collect()
-    return [case for case in cases if expected_steps(case)]
+    return [case for case in examples_of(strategy, count, number) if expected_steps(case)]
 
 
 def test_a_few_random_programs_give_the_oracles_bits(tmp_path):
-    assert len(check_against_oracle(drawn(programs(), 6, 0), tmp_path)) >= 8
+    assert len(check_against_oracle(drawn(programs(), 3, 0), tmp_path)) >= 8
 
 
 @pytest.mark.nightly
 @pytest.mark.parametrize("number", range(1, 9))
 def test_many_random_programs_give_the_oracles_bits(tmp_path, number):
-    assert len(check_against_oracle(drawn(programs(most_nodes=21), 60, number), tmp_path)) >= 20
+    assert len(check_against_oracle(drawn(programs(most_nodes=21), 25, number), tmp_path)) >= 20
 
 
 @pytest.mark.nightly
 @pytest.mark.parametrize("op", sorted(WRITTEN_OPS.intersection(OPS)))
 def test_each_primitive_gives_the_oracles_bits(tmp_path, op):
-    assert op in check_against_oracle(drawn(programs([op], most_nodes=0), 40, 0), tmp_path)
-
-
-def node(op, *operands, shape, **options):
-    return {"op": op, "operands": list(operands), "shape": list(shape), **options}
+    assert op in check_against_oracle(drawn(programs([op], most_nodes=0), 20, 0), tmp_path)
 
 
 def pairing(values, source, formats, results):

@@ -3,11 +3,12 @@
 from itertools import product
 
 import pytest
-from hypothesis import HealthCheck, given, settings
 
-from firmware.verilog_tools import check_against_oracle, circuit_of, node
+from firmware.drawing import examples_of
+from firmware.verilog_tools import check_against_oracle, circuit_of
 from fixloop.errors import InputError
 from fixloop.formats.fixed import OVERFLOWS, parse_format
+from fixloop_conformance.harness.program_cases import node
 from fixloop_conformance.harness.programs import OPS, Case, programs
 from fixloop_oracle.formats import ROUNDINGS
 
@@ -52,23 +53,12 @@ class Writer:
 
 def check_random_programs(folder, examples, last_ops):
     compared = set()
-
-    @settings(
-        max_examples=examples,
-        derandomize=True,
-        deadline=None,
-        database=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    @given(programs(last_ops, FIXED_MOODS))
-    def check(case):
+    for case in examples_of(programs(last_ops, FIXED_MOODS), examples, seed=0):
         try:
             compared.update(check_against_oracle(case, folder))
         except InputError as error:  # settings that make every step void
             if "not finite in every step" not in str(error):
                 raise
-
-    check()
     return compared
 
 

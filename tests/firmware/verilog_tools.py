@@ -15,6 +15,7 @@ from fixloop.firmware.verilog.sources import rendered
 from fixloop.formats.fixed import parse_format
 from fixloop.program.program import NamedTensor
 from fixloop.program.storing import program_from_dict
+from fixloop_conformance.harness.program_cases import node
 from fixloop_oracle.program.evaluation import take_step
 
 PORT = "ap_fixed<4,4>"
@@ -41,10 +42,6 @@ def simulate(folder):
     build(folder)
     done = run(folder)
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-def node(op, *operands, shape=(1, 1), **options):
-    return {"op": op, "operands": list(operands), "shape": list(shape), **options}
 
 
 def design_of(case):

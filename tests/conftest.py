@@ -1,18 +1,11 @@
 """Fixtures for every test that is not shipped."""
 
-import gc
 import os
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
-
-
-def pytest_collection_finish():
-    """The garbage collector would otherwise walk thousands of collected tests, again and again."""
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ It is no `pytest11` entry point, because pytest would then rewrite the asserts o
 compiled code included.
 """
 
+import gc
 import os
 import sys
 from contextlib import ExitStack
@@ -88,6 +89,12 @@ def pytest_collection_modifyitems(config, items):
     if chosen := config.stash[_CHOSEN]:
         config.hook.pytest_deselected(items=[it for it in items if chosen.isdisjoint(_cited(it))])
         items[:] = [item for item in items if not chosen.isdisjoint(_cited(item))]
+
+
+def pytest_collection_finish():
+    """The garbage collector would otherwise walk thousands of collected tests, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)

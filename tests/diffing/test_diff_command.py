@@ -25,6 +25,16 @@ def _late_fault(monkeypatch):
     monkeypatch.setattr(throttle, "decide", wrong)
 
 
+@pytest.mark.usefixtures("_late_fault")
+def test_workers_change_no_report(study_file):
+    path = study_file(seeds=8, steps=7)
+    alone, shared = (json.loads(diff(path, "--json", "--workers", it).stdout) for it in "12")
+    assert len(shared["mismatches"]) == 8
+    for report in alone, shared:
+        del report["compared"]["steps_by"]
+    assert alone == shared
+
+
 def test_agreement_says_how_much_was_compared(study_file):
     result = diff(study_file(seeds=2))
     assert result.exit_code == 0

@@ -11,6 +11,7 @@ from fixloop.cli.options import (
     changes,
     json_option,
     study_options,
+    workers_option,
 )
 from fixloop.errors import InputError
 
@@ -30,6 +31,7 @@ _RUNS_TOLD = 5
 @click.option("--all", "everything", is_flag=True, help="Every step, however long it takes.")
 @click.option("--real", is_flag=True, help="Measure one run against real-valued math instead.")
 @study_options
+@workers_option
 @json_option
 def command(
     source: str | None,
@@ -39,6 +41,7 @@ def command(
     real: bool,
     data: Path | None,
     pairs: tuple[str, ...],
+    workers: int | None,
     as_json: bool,
 ) -> None:
     """Compare the engine with the oracle, step by step.
@@ -58,7 +61,7 @@ def command(
         study = study.select(run) if run else study
         options = ["--data", str(data)] if data else []
         options += [f"--set={pair}" for pair in pairs]
-        _compare(study, _samples(study, step, everything, real), options, as_json)
+        _compare(study, _samples(study, step, everything, real), options, workers, as_json)
 
 
 def _samples(study: "Study", step: int | None, everything: bool, real: bool) -> list["Sample"]:
@@ -73,12 +76,19 @@ def _samples(study: "Study", step: int | None, everything: bool, real: bool) -> 
 
 
 def _compare(
-    study: "Study", samples: Sequence["Sample"], options: list[str], as_json: bool
+    study: "Study",
+    samples: Sequence["Sample"],
+    options: list[str],
+    workers: int | None,
+    as_json: bool,
 ) -> None:
     from fixloop.diffing.study import diff_study
+    from fixloop.sweeps.workers import worker_count
 
     with progress("Comparing steps") as report:
-        result = diff_study(study, samples, options=options, progress=report)
+        result = diff_study(
+            study, samples, options=options, workers=worker_count(workers), progress=report
+        )
     if as_json:
         print_json(result.as_dict())
     else:

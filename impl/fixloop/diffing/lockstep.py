@@ -7,6 +7,7 @@ that only build up between steps.
 """
 
 import math
+import pickle
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -149,13 +150,17 @@ class _Lockstep:
         state, theta = self._oracle.state, oracle.theta
         expected = oracle.step(x.tolist(), y.tolist())
         limits = self._compare.limits(expected, theta) if expected else {}
-        differing = {}
+        differing, compared = {}, dict[bytes, list[Mismatch]]()
         for evaluator in self._evaluators:
             opened = self._new_engine(evaluator, oracle.hessian_every)
             opened.state = state
-            mismatches = list(self._compare.steps(expected, opened.step(x, y), limits))
-            if mismatches := mismatches or list(self._state_mismatches(opened)):
-                differing[evaluator] = mismatches
+            found = opened.step(x, y)
+            # Evaluators nearly always agree, and exact comparisons are slow.
+            if (whole := pickle.dumps((found, opened.state, opened.stopped))) not in compared:
+                mismatches = list(self._compare.steps(expected, found, limits))
+                compared[whole] = mismatches or list(self._state_mismatches(opened))
+            if compared[whole]:
+                differing[evaluator] = compared[whole]
             result.steps_by.update(opened.steps_by)
         result.note_shared(step, differing)
         result.values += _size(self._compare.table, expected)

@@ -4,16 +4,24 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from fixloop.diffing.lockstep import Engine, RunDiff, diff_run
 from fixloop.diffing.sampling import Sample
 from fixloop.engine.learner import Learner
 from fixloop.errors import InputError
 from fixloop.progress import Progress, silent
+from fixloop.studies.datapaths import is_users
 from fixloop.studies.study import Study
+from fixloop.sweeps import workers as pools
+from fixloop.sweeps.identity import runs_users_code
 from fixloop_compare.mismatch import Mismatch
+
+_WORTH_SHARING = 8  # runs; with fewer, a progress bar that moves once a run would say too little
 
 
 @dataclass(frozen=True)
@@ -84,22 +92,52 @@ def diff_study(
     *,
     engine: Engine = Learner,
     options: Sequence[str] = (),
+    workers: int = 1,
     progress: Progress = silent,
 ) -> StudyDiff:
     """`engine` may be any class that works as the engine's Learner. `options` go into replays."""
-    tick = ticker(samples, progress)
-    runs = []
-    for sample in samples:
-        try:
-            run = diff_run(sample, engine, tick)
-        except InputError as error:
-            raise InputError(f"{study.source}: {error} (in {sample.cell.name})") from None
-        runs.append(run)
-        command = ["fixloop", "diff", study.source, *options, "--run", run.name]
-        run.shared = [_with_replay(it, [*command, "--step", str(it.step)]) for it in run.shared]
-        # A fault that builds up between steps needs the steps before it.
-        run.free = run.free and _with_replay(run.free, [*command, "--all"])
+    compare = partial(_diff_with_replays, study.source, options, engine)
+    if workers > 1 and len(samples) >= _WORTH_SHARING and _can_share(study, engine):
+        runs = _in_processes(compare, samples, min(workers, len(samples)), progress)
+    else:
+        runs = list(map(partial(compare, tick=ticker(samples, progress)), samples))
     return StudyDiff(runs, len(study.names))
+
+
+def _can_share(study: Study, engine: Engine) -> bool:
+    """The oracle is all Python, so threads would gain nothing. Users' code may not be sent."""
+    has_own_datapath = any(is_users(cell.settings.get("datapath")) for cell in study.samples())
+    return pools.can_fork() and not (has_own_datapath or runs_users_code(study, engine))
+
+
+def _in_processes(
+    compare: Callable[[Sample], RunDiff], samples: Sequence[Sample], count: int, progress: Progress
+) -> list[RunDiff]:
+    runs, done, total = [], 0, sum(sample.steps for sample in samples)
+    with threadpool_limits(1), pools.processes(count) as pool:
+        progress(done, total)
+        for sample, run in zip(samples, pool.executor.map(compare, samples), strict=True):
+            runs.append(run)
+            progress(done := done + sample.steps, total)
+    return runs
+
+
+def _diff_with_replays(
+    source: str,
+    options: Sequence[str],
+    engine: Engine,
+    sample: Sample,
+    tick: Callable[[], None] = lambda: None,
+) -> RunDiff:
+    try:
+        run = diff_run(sample, engine, tick)
+    except InputError as error:
+        raise InputError(f"{source}: {error} (in {sample.cell.name})") from None
+    command = ["fixloop", "diff", source, *options, "--run", run.name]
+    run.shared = [_with_replay(it, [*command, "--step", str(it.step)]) for it in run.shared]
+    # A fault that builds up between steps needs the steps before it.
+    run.free = run.free and _with_replay(run.free, [*command, "--all"])
+    return run
 
 
 def _with_replay(mismatch: Mismatch, command: list[str]) -> Mismatch:

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from fixloop.formats.arrays import Floats
+from fixloop.formats.casting import cast_floats
 from fixloop.formats.fixed import FLOAT, Format
 from fixloop.program import exact, functions, ranges
 from fixloop.program.exact import Value, VoidStep, binary64, combine, each, finite, fractions
 from fixloop.program.primitives import Node
 from fixloop.program.program import Program
 
+_PRODUCTS_AT_ONCE = 1 << 14
 _RELATIONS = {"less": operator.lt, "at_most": operator.le, "equal": operator.eq}
 
 
@@ -95,12 +97,26 @@ class Evaluation:
     def _mac(self, node: Node, left: Value, right: Value, start: Value, wanted: Value) -> Value:
         mask = np.broadcast_to(wanted.array != 0, node.shape)
         total = self._cast(node, _masked(start, mask))
-        for k in node.options["order"] or range(left.array.shape[1]):
-            column = _masked(_rearranged(left, left.array[:, k : k + 1]), mask)
-            row = _masked(_rearranged(right, right.array[k : k + 1]), mask)
-            product = combine("multiply", column, row)
-            term = product if node.options["fused"] else self._cast(node, product)
-            total = self._cast(node, combine("add", total, term))
+        order = list(node.options["order"] or range(left.array.shape[1]))
+        most = 1 if node.options["fused"] else max(_PRODUCTS_AT_ONCE // mask.size, 1)
+        for some in (order[at : at + most] for at in range(0, len(order), most)):
+            columns = _masked(_rearranged(left, left.array.T[some, :, None]), mask)
+            rows = _masked(_rearranged(right, right.array[some, None]), mask)
+            products = combine("multiply", columns, rows)
+            if node.options["fused"]:
+                total = self._cast(node, combine("add", total, products))
+                total = _rearranged(total, total.array[0])
+            else:
+                total = self._added_in_order(node, total, self._cast(node, products))
+        return total
+
+    def _added_in_order(self, node: Node, total: Value, terms: Value) -> Value:
+        """Of a stack of terms in the total's format. Most often, no cast changes a partial sum."""
+        sums = np.concatenate([total.array[None], terms.array]).cumsum(axis=0)
+        if np.array_equal(cast_floats(sums, self._format(node))[0], sums):
+            return _rearranged(total, sums[-1])
+        for term in terms.array:
+            total = self._cast(node, combine("add", total, _rearranged(terms, term)))
         return total
 
     def _sum(self, node: Node, values: Value, start: Value) -> Value:

@@ -4,7 +4,12 @@ import json
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -16,7 +21,7 @@ from firmware import verilog_tools
 from firmware.jobs import make_job
 from fixloop.cli import main
 from fixloop.engine.learner import Learner
-from fixloop.firmware.checking import testing
+from fixloop.firmware.checking import plans, testing
 from fixloop.firmware.export import export
 from fixloop.program.program import Place
 
@@ -46,8 +51,8 @@ def simulator(folder, **changes):
 class Engine:
     """A sound device, unless `spoil` changes the weights that it gives for each step."""
 
-    def __init__(self, spoil=lambda rows: rows):
-        self._spoil, self._loop = spoil, make_job(**DESIGN).loop
+    def __init__(self, spoil=lambda rows: rows, **changes):
+        self._spoil, self._loop = spoil, make_job(**DESIGN | changes).loop
 
     def run(self, inputs, targets, weights):
         learner = Learner(self._loop, weights / 32, figures=False)
@@ -115,6 +120,63 @@ def test_a_device_that_shows_too_little_fails(script, trace, message):
 )
 def test_an_object_that_returns_too_little_fails(spoil, kind):
     assert fixloop.check("out", Engine(spoil), effort=0.005).record["failure"]["kind"] == kind
+
+
+def spin(rows):
+    while True:
+        pass
+
+
+def swallow(rows):
+    with suppress(BaseException):
+        spin(rows)
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("hang", "in_a_thread"),
+    [(spin, False), (spin, True), (swallow, False), (lambda rows: time.sleep(60), False)],
+)
+def test_an_object_that_hangs_fails(hang, in_a_thread):
+    check = partial(fixloop.check, "out", Engine(hang), timeout=0.2)
+    with ThreadPoolExecutor() as pool:
+        failure = (pool.submit(check).result() if in_a_thread else check()).record["failure"]
+    assert (failure["kind"], failure["message"]) == ("hang", "The device did not finish in 0.2 s")
+
+
+@pytest.mark.nightly
+def test_an_object_that_cannot_be_interrupted_ends_the_process():
+    script = """
+import contextlib, time, fixloop
+from fixloop.firmware.checking import deadlines
+deadlines._GRACE_SECONDS = 1
+class Stuck:
+    def run(self, *case):
+        while True:
+            with contextlib.suppress(BaseException):
+                time.sleep(60)
+fixloop.check("out", Stuck(), timeout=0.2)
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=50)
+    assert (ended.returncode, b"in run" in ended.stderr) == (1, True)
+
+
+def test_only_the_same_check_of_the_same_design_skips_the_search(monkeypatch):
+    def searches(seed=0, **changes):
+        export(make_job(**DESIGN | changes), folder := Path(f"design-{len(records)}"))
+        before = spy.call_count
+        records.append(fixloop.check(folder, Engine(**changes), seed=seed, effort=0.001).record)
+        return spy.call_count > before
+
+    monkeypatch.setenv("FIXLOOP_CACHE_DIR", str(Path("cache").absolute()))
+    monkeypatch.setattr(plans, "search", spy := Mock(wraps=plans.search))
+    records = []
+    assert [searches(), searches()] == [True, False]
+    (stored,) = Path("cache/checks").iterdir()
+    stored.write_bytes(stored.read_bytes().replace(b"0.0", b"1.0", 1))
+    assert searches()
+    assert records[0] == records[1] == records[2]
+    assert [searches(seed=1), searches(learning_rate=0.5)] == [True, True]
 
 
 def test_a_device_that_traces_every_fourth_step_gets_cases_that_end_on_one(monkeypatch):

@@ -8,7 +8,6 @@ import pytest
 
 import fixloop
 from firmware.toolchain import build
-from fixloop.firmware.checking import checking
 
 pytestmark = pytest.mark.nightly
 SOURCES = Path(__file__).parent / "own_firmware"
@@ -30,6 +29,7 @@ FAULTS = {
     "product negative_ties": ("products of sum_t.0", "negative tie"),
     "back negative_ties": ("back_t.0", "negative tie"),
     "weight0 positive_ties": ("weight.0", "positive tie"),
+    "sum symmetric": ("sum_t.0", "most negative"),
     "dot symmetric": ("dot_t.1", "most negative"),
     "bias0 symmetric": ("bias.0", "most negative"),
     "flip wrap": ("flip_t.1", "range: it wraps"),
@@ -39,18 +39,10 @@ FAULTS = {
     "delta bit_more": ("delta_t.0", "wider word"),
 }
 # Both move `flip` by one LSB at a limit, where `step` saturates either way.
-INVISIBLE = ["miss symmetric", "flip bit_more"]
-
-
-def remembered(function):
-    results = []
-
-    def first_result(*arguments):
-        if not results:
-            results.append(function(*arguments))
-        return results[0]
-
-    return first_result
+INVISIBLE = {
+    "miss symmetric": ("miss_t.1", "most negative"),
+    "flip bit_more": ("flip_t.1", "wider word"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -60,10 +52,7 @@ def folder(tmp_path_factory):
     build(folder, SOURCES / "learner.cpp")
     export = [sys.executable, "-m", "fixloop", "export", SOURCES / "study.toml", "--out", "design"]
     subprocess.run(export, cwd=folder, check=True)
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ("search", "covering"):
-            patch.setattr(checking, name, remembered(getattr(checking, name)))
-        yield folder
+    return folder
 
 
 def checked(folder, fault="", **options):
@@ -90,23 +79,11 @@ def test_a_fault_is_caught_and_named_and_its_case_replays(folder, fault, tmp_pat
     assert (saved / "trace" / "trace.txt").read_text() != sound
 
 
-@pytest.mark.xfail(strict=True, reason="the search misses this bin")
-def test_a_partial_sum_that_avoids_its_most_negative_code_is_caught(folder):
-    assert not checked(folder, "sum symmetric").passed
-
-
-def test_a_partial_sum_that_avoids_its_most_negative_code_can_show(folder, tmp_path):
-    """The first sum falls to -8, and comes back to one LSB under a tie of the hidden word."""
-    weights = "-4096 8191 2057 0 0 0 0 0 0\n-4096 0 0\n2048 0 0 0 0 0\n0 0"
-    files = {"weights": weights, "inputs": "1024 1024 512", "targets": "0 0", "counts": "1 1\n1 1"}
-    for name, text in files.items():
-        (tmp_path / f"{name}.txt").write_text(text)
-    (tmp_path / "trace").mkdir()
-    traces = set()
-    for fault in ([], ["sum", "symmetric"]):
-        subprocess.run([folder / "sim", *fault], cwd=tmp_path, check=True)
-        traces.add((tmp_path / "trace" / "trace.txt").read_text())
-    assert len(traces) == 2
+@pytest.mark.parametrize(("site", "corner"), INVISIBLE.values())
+def test_a_fault_that_the_weights_never_show_is_proved_harmless(folder, site, corner):
+    bins = [it for it in checked(folder).record["bins"] if it["site"] == site]
+    chosen = [it for it in bins if corner in f"{it['corner']} {it['fault']}"]
+    assert {it["status"] for it in chosen} == {"unreachable"}
 
 
 @pytest.mark.parametrize(

@@ -4,55 +4,16 @@ import numpy as np
 import pytest
 
 import fixloop
+from firmware.check_designs import LMS, SMALL, each_design, trials_of
 from firmware.jobs import make_job
 from firmware.toolchain import simulate
-from fixloop.firmware.checking.bins import bins_of
+from fixloop.firmware.checking.climbing import Climb
 from fixloop.firmware.checking.faults import Faults
-from fixloop.firmware.checking.model import Model
-from fixloop.firmware.checking.search import search
+from fixloop.firmware.checking.search import WORK, search
 from fixloop.firmware.checking.stimulus import Stimulus
-from fixloop.firmware.checking.trials import Trials
-from fixloop.firmware.checking.view import View
 from fixloop.firmware.export import export
 from fixloop.firmware.replay import engine_for
-from fixloop.firmware.trace import places
 from fixloop.progress import silent
-
-SMALL = {"layers": [2, 2, 2], "batch": 2, "precision": "tight", "controller": "none"}
-LMS = {"layers": [2, 1], "batch": 1}
-DESIGNS = {
-    "throttle": {"controller": "dynamic_global_throttle", "batch": 3},
-    "enabol": {"datapath": "enabol", "controller": "enabol_table"},
-    "normalised": LMS | {"datapath": {"name": "lms", "normalised": True, "delay": 2}},
-}
-NIGHTLY_DESIGNS = {
-    "wrapping": {"precision": "ap_fixed<10,4>"},
-    "symmetric": {"precision": "ap_fixed<9,3,AP_RND_CONV,AP_SAT_SYM>"},
-    "zeroing": {"precision": "ap_fixed<9,3,AP_TRN_ZERO,AP_SAT_ZERO>"},
-    "long": {"precision": "ap_fixed<48,12,AP_RND,AP_SAT>"},
-    "fused": {"datapath": {"name": "default", "sums": "fused", "reuse": 2}},
-    "adam": {"optimizer": "adam", "precision": "wide"},
-    "classifier": {"loss": "cross_entropy", "activation": "tanh"},
-    "stochastic": {"weight_rounding": "stochastic"},
-    "shifting": {"controller": "shift_throttle", "precision": "wide"},
-}
-each_design = pytest.mark.parametrize(
-    "settings",
-    [
-        *(pytest.param(it, id=name) for name, it in DESIGNS.items()),
-        *(
-            pytest.param(it, id=name, marks=pytest.mark.nightly)
-            for name, it in NIGHTLY_DESIGNS.items()
-        ),
-    ],
-)
-
-
-def trials_of(settings, traced=None):
-    job = make_job(**SMALL | settings).cast()
-    shown = (it for it in places(job.loop) if traced is None or it.name in traced)
-    model = Model(job, View(tuple(shown), tuple(range(101))))
-    return Trials(model, bins_of(model))
 
 
 @each_design
@@ -85,8 +46,11 @@ def test_the_fault_of_an_unreachable_bin_never_acts(settings):
 @each_design
 def test_no_search_refutes_a_proof(settings):
     trials = trials_of(settings)
-    trials = Trials(trials.model, [it._replace(proof=None) for it in trials.bins if it.proof])
-    assert [trials.bins[it] for it in search(trials, np.random.default_rng(0), 0.1, silent)] == []
+    proved = np.flatnonzero([bool(it.proof) for it in trials.bins])
+    climb = Climb(trials, Stimulus(trials.model, 2), proved, {}, np.random.default_rng(0))
+    while trials.work < WORK / 20 and climb.advance():
+        pass
+    assert [trials.bins[it] for it in climb.confirmed()] == []
 
 
 @pytest.mark.nightly
@@ -101,5 +65,7 @@ def test_the_exported_bench_is_never_blamed(settings, tmp_path):
 def test_a_fuller_trace_lets_more_bins_be_hit():
     trials = trials_of(LMS | {"datapath": "lms"}, ["weight"])
     everything = trials_of(LMS | {"datapath": "lms"})
-    hits = [len(search(it, np.random.default_rng(0), 0.02, silent)) for it in (trials, everything)]
+    hits = [
+        len(search(it, np.random.default_rng(0), 0.02, silent).cases) for it in (trials, everything)
+    ]
     assert 0 < hits[0] < hits[1]

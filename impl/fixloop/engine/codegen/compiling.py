@@ -18,7 +18,8 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 from filelock import FileLock
-from platformdirs import user_cache_path
+
+from fixloop.cache import cache_folder
 
 _CHECKSUM_BYTES = 32
 _PATIENCE_SECONDS = 10
@@ -60,8 +61,7 @@ def _folder() -> Path:
         *(path.read_bytes() for path in sources),
         repr((llvmlite.__version__, _processor())).encode(),
     ]
-    root = os.environ.get("FIXLOOP_CACHE_DIR") or user_cache_path("fixloop")
-    return Path(root) / hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+    return cache_folder() / hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
 def function_name(key: str) -> str:

@@ -14,6 +14,7 @@ from fixloop.firmware.checking.model import Model
 from fixloop.formats.fixed import Format
 from fixloop.program.primitives import CASTING, Node
 
+CHOOSING = ("compare", "select", "lookup", "shift", "leading_one")
 _LEAST = math.ulp(0.0)
 _NO_FRACTION = "no value has such bits below the LSB"
 _OUT_OF_RANGE = "the formats allow no such value"
@@ -29,7 +30,6 @@ class Bin(NamedTuple):
     """
     corner: Corner
     proof: str | None  # why no case can hit it
-    unit: float = 0.0  # of a table's entries
 
 
 def bins_of(model: Model) -> list[Bin]:
@@ -87,7 +87,6 @@ def _cell(lsbs: Any) -> Any:
 
 def _of_choice(at: int, node: Node, model: Model, analysis: Analysis) -> Iterator[Bin]:
     operands = [analysis.of_node[it] for it in node.operands]
-    unit = 0.0
     match node.op:
         case "compare":
             given = difference(*operands)
@@ -95,8 +94,12 @@ def _of_choice(at: int, node: Node, model: Model, analysis: Analysis) -> Iterato
         case "select":
             given, found = Bounds(), _of_selection()
         case "lookup":
-            given, unit = _floored(operands[1]), float(min(operands[0].grid, Fraction(1)))
-            found = _of_table(model.program.nodes[node.operands[0]].shape[1])
+            given, lsb = (
+                _floored(operands[1]),
+                float(min(operands[0].grid, Fraction(1))) or 2.0**-20,
+            )
+            entries = model.program.nodes[node.operands[0]].shape[1]
+            found = _of_table(entries, lsb, max(lsb, _coarsest_lsb_after(at, model)))
         case "shift":
             given, found = _floored(operands[1]), _of_shift(node)
         case "leading_one":
@@ -108,7 +111,7 @@ def _of_choice(at: int, node: Node, model: Model, analysis: Analysis) -> Iterato
         apart |= bool(
             given.grid and corner.low == corner.high and Fraction(corner.low) % given.grid
         )
-        yield Bin(at, "", corner, _OUT_OF_RANGE if apart else None, unit)
+        yield Bin(at, "", corner, _OUT_OF_RANGE if apart else None)
 
 
 def _floored(given: Bounds) -> Bounds:
@@ -133,11 +136,28 @@ def _of_selection() -> Iterator[Corner]:
     yield Corner("the condition fails", 0, 0, "takes the other branch")
 
 
-def _of_table(entries: int) -> Iterator[Corner]:
-    fault = "is one LSB off"
-    yield Corner("an index below the table", -math.inf, -1, fault)
-    yield from (Corner(f"entry {it}", it, it, fault) for it in range(entries))
-    yield Corner("an index above the table", entries, math.inf, fault)
+def _coarsest_lsb_after(at: int, model: Model) -> float:
+    """Of the casts on the shortest ways to the trace, which round most smaller errors away."""
+    distances, way, lsbs = model.casts_to_trace, {at}, [0.0]
+    for later, node in enumerate(model.program.nodes):
+        casts = node.op in CASTING
+        sources = way.intersection(node.operands) if later in distances else ()
+        if any(distances[it] == distances[later] + casts for it in sources):
+            way.add(later)
+            lsbs.append(model.format_of(later).lsb if casts else 0)
+    return max(lsbs)
+
+
+def _of_table(entries: int, lsb: float, error: float) -> Iterator[Corner]:
+    def wrong(name: str, low: float, high: float, by: float) -> Corner:
+        fault = "is one LSB off" if by == lsb else f"is {by / lsb:,.0f} LSBs off"
+        return Corner(name, low, high, fault, error=by)
+
+    yield wrong("an index below the table", -math.inf, -1, error)
+    yield from (wrong(f"entry {it}", it, it, error) for it in range(entries))
+    yield wrong("an index above the table", entries, math.inf, error)
+    if error > lsb:
+        yield wrong("every entry", -math.inf, math.inf, lsb)
 
 
 def _of_shift(node: Node) -> Iterator[Corner]:

@@ -15,14 +15,14 @@ from fixloop.errors import InputError
 from fixloop.firmware.checking.bench import Bench, Failure
 from fixloop.firmware.checking.bins import bins_of
 from fixloop.firmware.checking.cases import Case
-from fixloop.firmware.checking.covering import covering
+from fixloop.firmware.checking.covering import Aimed
 from fixloop.firmware.checking.devices import CommandDevice, Device, ObjectDevice
 from fixloop.firmware.checking.diagnosis import diagnosis
 from fixloop.firmware.checking.folders import Export
 from fixloop.firmware.checking.model import Model
 from fixloop.firmware.checking.naming import Names
+from fixloop.firmware.checking.plans import plan_for
 from fixloop.firmware.checking.report import Report, reserve_folder, write_report
-from fixloop.firmware.checking.search import search
 from fixloop.firmware.checking.shrinking import shrunk
 from fixloop.firmware.checking.stimulus import Stimulus
 from fixloop.firmware.checking.trials import Trials
@@ -32,8 +32,7 @@ from fixloop.settings import Settings
 
 MAX_PRODUCTS = 20_000  # batch × parameters
 FIRST_STEPS = 101  # a prime, so that few periods of tracing end on the last step
-_RANDOM_CASES, _RANDOM_STEPS = 20, 12
-_SPARE_CASES = 150  # these counts are for an effort of 1
+_RANDOM_CASES, _RANDOM_STEPS = 20, 12  # at an effort of 1
 
 Stage = Callable[[str], AbstractContextManager[Progress]]
 
@@ -104,7 +103,7 @@ def _runner(
             f"a device is a list of a command's words, or an object with a method "
             f"run(inputs, targets, weights), not {device!r:.60}"
         )
-    return ObjectDevice(export, device), type(device).__name__
+    return ObjectDevice(export, device, timeout), type(device).__name__
 
 
 @dataclass
@@ -115,7 +114,6 @@ class _Session:
     trials: Trials | None = None
 
     def __post_init__(self) -> None:
-        self._rng = np.random.default_rng(self.options.seed)
         self._hit_by: dict[int, int] = {}  # a bin's number, and that of its case
         self._searched: set[int] | None = None
 
@@ -137,22 +135,25 @@ class _Session:
             )
         return case.lasting(steps)
 
-    def _unaimed(self, own: Case, model: Model) -> list[tuple[Case, list[int]]]:
+    def _unaimed(self, own: Case, model: Model) -> list[Aimed]:
         """A saved failure replays here. Random cases find gross faults before any search."""
         stimulus = Stimulus(model, model.view.length_from(_RANDOM_STEPS), _RANDOM_STEPS)
-        drawn = stimulus.drawn(math.ceil(_RANDOM_CASES * self.options.effort), self._rng)
+        rng = np.random.default_rng(self.options.seed)
+        drawn = stimulus.drawn(math.ceil(_RANDOM_CASES * self.options.effort), rng)
         short = [own.lasting(model.view.length_from(own.steps))] if own.steps < FIRST_STEPS else []
         cases = [*short, *map(stimulus.case, drawn.T)]
-        return [(it, []) for it in cases if it.sound_steps(model.design) == it.steps]
+        return [Aimed(it, []) for it in cases if it.sound_steps(model.design) == it.steps]
 
     def _aimed(self, trials: Trials) -> Failure | None:
         with self.stage("Aiming at bins") as progress:
-            found = search(trials, self._rng, self.options.effort, progress)
-            cases = covering(trials, found, int(_SPARE_CASES * self.options.effort))
-        self._searched = {number for _, bins in cases for number in bins}
-        return self._run(cases)
+            plan = plan_for(trials, self.options.seed, self.options.effort, progress)
+        trials.bins = [
+            it._replace(proof=plan.proofs.get(at, it.proof)) for at, it in enumerate(trials.bins)
+        ]
+        self._searched = {number for it in plan.cases for number in it.bins}
+        return self._run(plan.cases)
 
-    def _run(self, cases: list[tuple[Case, list[int]]]) -> Failure | None:
+    def _run(self, cases: list[Aimed]) -> Failure | None:
         with self.stage("Running the device") as progress:
             for done, (case, bins) in enumerate(cases, 1):
                 if failure := self.bench.failure(case):

@@ -5,9 +5,8 @@ such stretch is one *cell*, which goes by its middle: 2.1 and 2.4 are both 2.25.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +14,6 @@ import numpy as np
 from fixloop.formats.arrays import Floats
 from fixloop.formats.casting import cast_floats
 from fixloop.formats.fixed import Format
-
-Mistake = Callable[[Floats, Floats], Floats]
-"""From the cells and their right codes to the wrong ones."""
 
 _FRACTIONS = {
     "a {} tie above an even code": (0.5,),
@@ -28,6 +24,41 @@ _FRACTIONS = {
 _INEXACT = tuple(it for remainders in _FRACTIONS.values() for it in remainders)
 
 
+@dataclass(frozen=True)
+class CastTo:
+    """Casts to another format of the same LSB."""
+
+    format: Format  # of whole numbers
+
+    def __call__(self, values: Floats, codes: Floats) -> Floats:
+        return cast_floats(values, self.format)[0]
+
+
+@dataclass(frozen=True)
+class Moved:
+    lsbs: int
+
+    def __call__(self, values: Floats, codes: Floats) -> Floats:
+        return codes + self.lsbs
+
+
+@dataclass(frozen=True)
+class OtherWay:
+    def __call__(self, values: Floats, codes: Floats) -> Floats:
+        other: Floats = 2 * np.floor(values) + 1 - codes
+        return other
+
+
+@dataclass(frozen=True)
+class Unrounded:
+    def __call__(self, values: Floats, codes: Floats) -> Floats:
+        return values
+
+
+Mistake = CastTo | Moved | OtherWay | Unrounded
+"""From the cells and their right codes to the wrong ones."""
+
+
 class Corner(NamedTuple):
     name: str
     low: float
@@ -35,6 +66,7 @@ class Corner(NamedTuple):
     fault: str = "gives another result"
     mistake: Mistake | None = None
     remainders: tuple[float, ...] = ()  # of the cell, modulo 2; empty for any
+    error: float = 0.0  # that a faulty table has in its entry
 
     def holds(self, values: Floats) -> np.ndarray:
         inside = (self.low <= values) & (values <= self.high)
@@ -53,7 +85,7 @@ def cells(lsbs: Floats) -> Floats:
 def of_any_cast(format: Format) -> Iterator[Corner]:
     yield from _overflows(format)
     yield from _roundings(format)
-    yield Corner("exact zero", 0, 0, "is one LSB off", partial(_moved, 1))
+    yield Corner("exact zero", 0, 0, "is one LSB off", Moved(1))
     if format.signed:
         yield _most_negative(format)
 
@@ -66,7 +98,7 @@ def past_the_range(format: Format) -> Iterator[Corner]:
 def of_the_word(format: Format, bits_above: int, bits_below: int) -> Iterator[Corner]:
     """For all casts of a node at once. Its codes of each sign need at most so many bits."""
     yield from past_the_range(format)
-    yield Corner("an inexact value", *format.codes, "is not rounded", _unrounded, _INEXACT)
+    yield Corner("an inexact value", *format.codes, "is not rounded", Unrounded(), _INEXACT)
     for sign, bits in (("positive", bits_above), ("negative", bits_below)):
         if bits > 1:
             half, width = 2.0 ** (bits - 1), bits - 1 + format.signed
@@ -108,40 +140,29 @@ def _roundings(format: Format) -> Iterator[Corner]:
     for sign, (low, high) in signs.items():
         for name, remainders in _FRACTIONS.items():
             yield Corner(
-                name.format(sign), low, high, "rounds the other way", _other_way, remainders
+                name.format(sign), low, high, "rounds the other way", OtherWay(), remainders
             )
     if lowest:
-        name, up = "an exact negative value", partial(_moved, 1)
+        name, up = "an exact negative value", Moved(1)
         yield Corner(name, lowest, -1, "is rounded up", up, (0, 1))
 
 
 def _most_negative(format: Format) -> Corner:
     name, code = "the most negative code", -(2.0 ** (format.width - 1))
     if format.codes[0] > code:
-        return Corner(name, -math.inf, code, "is allowed", partial(_moved, -1))
+        return Corner(name, -math.inf, code, "is allowed", Moved(-1))
     low = -math.inf if format.overflow == "AP_SAT" else code
-    return Corner(name, low, code, "is avoided, as by AP_SAT_SYM", partial(_moved, 1))
+    near = code + np.array([0, 0.25, 0.5, 0.75])
+    high = near[_wider(format)(near, near) == code].max()
+    return Corner(name, low, float(high), "is avoided, as by AP_SAT_SYM", Moved(1))
 
 
 def _cast_to(format: Format, width: int | None = None, overflow: str | None = None) -> Mistake:
     width = width or format.width
     whole = replace(format, width=width, integer=width, overflow=overflow or format.overflow)
-    return lambda values, _: cast_floats(values, whole)[0]
+    return CastTo(whole)
 
 
 def _wider(format: Format) -> Mistake:
     """By a bit at each end, so an unsigned word gains a sign."""
     return _cast_to(replace(format, signed=True), format.width + 2 - format.signed, "AP_SAT")
-
-
-def _moved(lsbs: int, values: Floats, codes: Floats) -> Floats:
-    return codes + lsbs
-
-
-def _other_way(values: Floats, codes: Floats) -> Floats:
-    other: Floats = 2 * np.floor(values) + 1 - codes
-    return other
-
-
-def _unrounded(values: Floats, codes: Floats) -> Floats:
-    return values

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fixloop.errors import InputError
 from fixloop.firmware.checking.cases import Case
+from fixloop.firmware.checking.deadlines import Overdue, deadline
 from fixloop.firmware.checking.folders import TRACE, Export
 from fixloop.firmware.codes import code_files
 from fixloop.firmware.trace import open_text
@@ -38,7 +39,8 @@ class DeviceFailure(Exception):
 
 
 class DeviceHang(DeviceFailure):
-    pass
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"did not finish in {seconds:g} s")
 
 
 class CommandDevice:
@@ -80,7 +82,7 @@ class CommandDevice:
             try:
                 return process.wait(self._timeout)
             except subprocess.TimeoutExpired:
-                raise DeviceHang(f"did not finish in {self._timeout:g} s") from None
+                raise DeviceHang(self._timeout) from None
             finally:
                 _stop(process)
 
@@ -109,8 +111,8 @@ def _last_words(output: IO[bytes]) -> str:
 
 
 class ObjectDevice:
-    def __init__(self, export: Export, device: Device) -> None:
-        self._export, self._device = export, device
+    def __init__(self, export: Export, device: Device, timeout: float) -> None:
+        self._export, self._device, self._timeout = export, device, timeout
 
     def trace(self, case: Case) -> str:
         files = code_files(case.job(self._export.job))
@@ -119,8 +121,11 @@ class ObjectDevice:
             for it in ("inputs", "targets", "weights")
         )
         try:
-            tensors = self._device.run(x.reshape(case.x.shape), y.reshape(case.y.shape), theta)
+            with deadline(self._timeout):
+                tensors = self._device.run(x.reshape(case.x.shape), y.reshape(case.y.shape), theta)
             return _as_trace(tensors, case.steps)
+        except Overdue:
+            raise DeviceHang(self._timeout) from None
         except DeviceFailure:
             raise
         except (Exception, SystemExit) as error:

@@ -26,6 +26,8 @@ class Faults:
         self.gap = np.full(self.lanes, _FAR)
         """From the nearest value to the corner. It is negative if the value is too small."""
         self._at: dict[int, list[tuple[Bin, slice]]] = defaultdict(list)
+        self._ends: dict[int, tuple[Numbers, Floats, Floats]] = {}
+        self._errors: dict[int, Floats] = {}
         numbers, starts, counts = np.unique(aims, return_index=True, return_counts=True)
         for number, start, count in zip(numbers, starts, counts, strict=True) if bins else ():
             self._at[bins[number].node].append((bins[number], slice(start, start + count)))
@@ -33,8 +35,13 @@ class Faults:
     def aims_at(self, node: int) -> bool:
         return node in self._at
 
-    def unit(self, node: int) -> float:
-        return self._at[node][0][0].unit
+    def errors(self, node: int) -> Floats:
+        """Of a table's entries, in each lane."""
+        if node not in self._errors:
+            self._errors[node] = np.zeros(self.lanes)
+            for bin, lanes in self._at[node]:
+                self._errors[node][lanes] = bin.corner.error
+        return self._errors[node]
 
     def cast(
         self, node: int, parts: Sequence[str], given: Floats, right: Floats, lsb: float, wanted: Any
@@ -62,10 +69,9 @@ class Faults:
 
     def choice(self, node: int, deciding: Floats, matters: np.ndarray) -> np.ndarray:
         """Where a node that chooses gives its wrong result."""
-        aimed = self._at[node]
-        lanes = np.concatenate([np.arange(it.start, it.stop) for _, it in aimed])
-        ends = [(it.corner.low, it.corner.high) for it, _ in aimed]
-        low, high = np.repeat(np.array(ends, float), [it.stop - it.start for _, it in aimed], 0).T
+        if node not in self._ends:
+            self._ends[node] = _lanes_and_ends(self._at[node])
+        lanes, low, high = self._ends[node]
         matters, values = self._in_each_lane(matters), self._in_each_lane(deciding)[..., lanes]
         acts = np.zeros(matters.shape, bool)
         acts[..., lanes] = (low <= values) & (values <= high) & matters[..., lanes]
@@ -80,6 +86,13 @@ class Faults:
         gaps = gaps.reshape(-1, gaps.shape[-1])
         gaps = np.vstack([self.gap[lanes], np.where(np.isnan(gaps), _FAR, gaps)])
         self.gap[lanes] = gaps[abs(gaps).argmin(axis=0), np.arange(gaps.shape[1])]
+
+
+def _lanes_and_ends(aimed: Sequence[tuple[Bin, slice]]) -> tuple[Numbers, Floats, Floats]:
+    lanes = np.concatenate([np.arange(it.start, it.stop) for _, it in aimed])
+    ends = [(it.corner.low, it.corner.high) for it, _ in aimed]
+    low, high = np.repeat(np.array(ends, float), [it.stop - it.start for _, it in aimed], 0).T
+    return lanes, low, high
 
 
 def _gaps(corner: Corner, values: Floats) -> Floats:

@@ -25,6 +25,10 @@ class Lanes(Evaluation):
         super().__init__(model.program, model.formats, given, step, model.design.loop.seed)
         self._faults = faults
         self._wanted: Any = True
+        self.before_cast: dict[int, Floats] = {}
+        """What the last fixed-point cast of each node was given."""
+        self.indices: dict[int, np.ndarray] = {}
+        """Those of each table lookup."""
         self.void = np.zeros(faults.lanes, bool)
         """The lanes whose step is void. They go on, with values of no meaning."""
 
@@ -55,7 +59,7 @@ class Lanes(Evaluation):
         format = self._format(node)
         if format.is_float:
             return exact.cast(value, format)[0]
-        given = exact.castable(self._finite(value), format)
+        given = self.before_cast[self._at] = exact.castable(self._finite(value), format)
         result = cast_floats(given, format)[0]
         result = self._faults.cast(self._at, parts, given, result, format.lsb, self._wanted)
         return Value(result, False, _with_faults(format))
@@ -110,13 +114,14 @@ class Lanes(Evaluation):
 
     def _lookup(self, node: Node, table: Value, index: Value) -> Value:
         whole = np.floor(self._finite(index).array.clip(-(2**40), 2**40)).astype(np.int64)
+        self.indices[self._at] = whole
         lanes, entries = np.arange(table.array.shape[-1]), table.array.shape[1]
         result = _part(table, table.array[0, whole.clip(0, entries - 1), lanes])
 
         def one_off() -> Value:
-            unit = self._faults.unit(self._at) or 2.0**-20
-            lsb = Value(np.full((1, 1, 1), unit), False, ranges.of_constant([unit]))
-            return self._combine("add", result, lsb)
+            errors = self._faults.errors(self._at)
+            known = ranges.of_constant(np.unique(errors).tolist())
+            return self._combine("add", result, Value(errors[None, None], False, known))
 
         return self._chosen(result, lambda: whole.astype(float), one_off)
 

@@ -15,7 +15,7 @@ from fixloop.firmware.trace import NO_NODE
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.formats.quantize import quantize
-from fixloop.program.primitives import CASTING
+from fixloop.program.primitives import CASTING, Node
 
 
 class Model:
@@ -58,6 +58,18 @@ class Model:
         """For each node that a traced tensor depends on, the fewest casts on the way there."""
         return self._distances((*CASTING, "state"))
 
+    @property
+    def has_memory(self) -> bool:
+        """Whether there is any state besides θ."""
+        return len(self.program.states) > len(self.theta)
+
+    def following(self, node: int) -> set[int]:
+        """It and the nodes that depend on it, in the same step or a later one."""
+        found, count = {node}, 0
+        while count < (count := len(found)):
+            found.update(at for at, it in enumerate(self.program.nodes) if found & {*_sources(it)})
+        return found
+
     @cached_property
     def latency(self) -> int:
         """The most steps that any node needs to reach a traced tensor."""
@@ -80,8 +92,12 @@ class Model:
         while pending:
             node = self.program.nodes[at := pending.pop(0)]
             distance = found[at] + (node.op in counted)
-            for source in (node.options["next"],) if node.op == "state" else node.operands:
+            for source in _sources(node):
                 if distance < found.get(source, distance + 1):
                     found[source] = distance
                     pending.append(source)
         return found
+
+
+def _sources(node: Node) -> tuple[int, ...]:
+    return (node.options["next"],) if node.op == "state" else node.operands

@@ -28,6 +28,7 @@ class _Shrinker:
         assert bench.view
         self._bench, self._view, self._progress = bench, bench.view, progress
         self.best, self._tried = failure, set[bytes]()
+        self._hung = False  # which ends the tries
 
     def drop_steps(self) -> None:
         self._drop_last_steps()
@@ -76,13 +77,14 @@ class _Shrinker:
     def _adopt(self, case: Case) -> bool:
         """Keeps the case if it fails in the same way."""
         key, traced = case.values.tobytes(), self._view.length_from(case.steps) == case.steps
-        if not traced or key in self._tried or len(self._tried) >= MAX_RUNS:
+        if not traced or self._hung or key in self._tried or len(self._tried) >= MAX_RUNS:
             return False
         if case.sound_steps(self._bench.design) < case.steps:
             return False
         self._tried.add(key)
         self._progress(len(self._tried), MAX_RUNS)
         failure = self._bench.failure(case)
+        self._hung = failure is not None and failure.kind == "hang"
         if failure is None or failure.kind != self.best.kind:
             return False
         self.best = failure

@@ -51,6 +51,12 @@ class Stimulus:
                 found[at] = values[step % len(values)]
         return found
 
+    def rows_of(self, node: int, step: int) -> np.ndarray:
+        """Where a column has each element of a tensor of θ, or of that step's x or y."""
+        group, shape = self._groups[node], self._model.program.nodes[node].shape
+        rows = np.arange(group.start, group.stop).reshape(-1, *shape)
+        return np.asarray(rows[step % len(rows)])
+
     def legal(self, codes: Floats) -> Floats:
         legal: Floats = np.rint(codes).clip(self._lowest, self._highest)
         if self._model.design.loop.loss == CROSS_ENTROPY:

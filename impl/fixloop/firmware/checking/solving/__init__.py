@@ -1,0 +1,1 @@
+"""Decides with an SMT solver the bins that the search leaves: it finds a case, or a proof."""

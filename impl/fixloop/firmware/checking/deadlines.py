@@ -33,13 +33,18 @@ def deadline(seconds: float) -> Iterator[None]:
         interrupt = _interrupter(stack)
         faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=_STANDARD_ERROR)
         stack.callback(faulthandler.cancel_dump_traceback_later)
-        timer = threading.Timer(seconds, lambda: (late.set(), interrupt()))
+        timer = threading.Timer(seconds, _expire, (late, interrupt))
         timer.start()
         stack.callback(timer.join)
         stack.callback(timer.cancel)
         yield
     if late.is_set():
         raise Overdue
+
+
+def _expire(late: threading.Event, interrupt: Callable[[], Any]) -> None:
+    late.set()
+    interrupt()
 
 
 def _interrupter(stack: ExitStack) -> Callable[[], Any]:

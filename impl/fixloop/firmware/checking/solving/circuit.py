@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -102,14 +102,13 @@ class Circuit(ABC):
 
     def _computed(self, element: Element) -> Number:
         node = self._nodes[element.node]
-        found: Number
-        if primitive := getattr(self, f"_of_{node.op}", None):
-            found = primitive(node, element)
-            return found
+        primitive: Callable[..., Number] | None = getattr(self, f"_of_{node.op}", None)
+        if primitive:
+            return primitive(node, element)
         if not (primitive := getattr(self, f"_{node.op}", None)):
             raise TooHard
         operands = [self._at(element, it, element.row, element.column) for it in node.operands]
-        found = primitive(node, element, *operands)
+        found: Number = primitive(node, element, *operands)
         rounded = [found, *operands] if self._is_floating(element.node, *node.operands) else []
         if not all(it.fits_binary64 for it in rounded):
             raise TooHard

@@ -1,19 +1,17 @@
 """Trying designs on cases, and remembering how each came out."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from math import inf
 
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
-from fixloop.program.program import Program
 from fixloop.sizing.cases import Case
 from fixloop.sizing.design import Design
 from fixloop.sizing.judging import Attempt, is_erratic, judged
-from fixloop.sizing.roles import purposes
 from fixloop.sweeps.workers import Workers
 
 _NUDGE = 1.01
+_KEPT_LOOPS = 64
 
 
 class Bench:
@@ -23,7 +21,7 @@ class Bench:
         self._pool, self._wave = pool, wave
         self._attempts: dict[str | None, dict[Case, Attempt]] = {}
         self._extra_runs = 0
-        self._counters: dict[Program, list[str]] = {}
+        self._loops: dict[Hashable, Loop] = {}
 
     @property
     def runs(self) -> int:
@@ -34,14 +32,14 @@ class Bench:
         new = [case for case in cases if case not in known]
         if design and not self._attempts.get(None, {}).keys() >= set(new):
             self.attempts(None, new)  # a design is judged beside float
-        for attempt in self._pool.executor.map(lambda case: self._run(design, case), new):
+        for attempt in self._map(lambda case: self._run(design, case), new):
             known[attempt.case] = attempt
         return [known[case] for case in cases]
 
     def examined(self, design: Design | None, cases: Sequence[Case]) -> list[Attempt]:
         """The same attempts, made with all the evidence for a verdict."""
         known = self._attempts.setdefault(design.key if design else None, {})
-        found = list(self._pool.executor.map(lambda it: self._run(design, it, in_full=True), cases))
+        found = self._map(lambda it: self._run(design, it, in_full=True), cases)
         self._extra_runs += sum(case in known for case in cases)
         known.update(zip(cases, found, strict=True))
         return found
@@ -68,10 +66,24 @@ class Bench:
 
     def erratic(self, cases: Sequence[Case]) -> list[Case]:
         """Of these cases, which float passes, those that end quite differently with 1% more η."""
-        nudged = self._pool.executor.map(lambda case: self._run(None, case, _NUDGE), cases)
+        nudged = self._map(lambda case: self._run(None, case, _NUDGE), cases)
         self._extra_runs += len(cases)
         pairs = zip(self.attempts(None, cases), nudged, strict=True)
         return [in_float.case for in_float, other in pairs if is_erratic(in_float, other)]
+
+    def _map(self, run: Callable[[Case], Attempt], cases: Sequence[Case]) -> list[Attempt]:
+        """Handing a lone run to another thread would only add to its time."""
+        return list(self._pool.executor.map(run, cases) if len(cases) > 1 else map(run, cases))
+
+    def _loop(self, design: Design | None, case: Case, rate_factor: float) -> Loop:
+        """All cases of a setting share it. Only the last few are kept."""
+        key = design and design.key, tuple(case.start.cell.axes.values()), rate_factor
+        if (loop := self._loops.get(key)) is None:
+            if len(self._loops) >= _KEPT_LOOPS:
+                self._loops.clear()
+            precision = design.precision if design else "float"
+            loop = self._loops[key] = case.start.outline(precision, rate_factor)[0]
+        return loop
 
     def _in_waves(self, design: Design, cases: Sequence[Case]) -> Iterator[Attempt]:
         for start in range(0, len(cases), self._wave):
@@ -81,22 +93,12 @@ class Bench:
         self, design: Design | None, case: Case, rate_factor: float = 1, *, in_full: bool = False
     ) -> Attempt:
         try:
-            loop, _ = case.start.outline(design.precision if design else "float", rate_factor)
-            trial = case.run(loop, self._pool.tick, in_full=in_full)
+            trial = case.run(
+                self._loop(design, case, rate_factor), self._pool.tick, in_full=in_full
+            )
         except InputError as error:
             if design is None and case.excerpt is None:  # a fault of the study
                 raise
             return Attempt(case, inf, False, refusal=str(error))
         in_float = self._attempts[None][case].evidence if design else None
-        overflows = trial.learner.overflows
-        attempt = judged(case, trial.evidence, in_float, overflows)
-        # A throttle whose sums saturate acts as a constant rate, which may pass here by luck.
-        if design and any(any(overflows[it]) for it in self._control_counters(loop)):
-            return replace(attempt, passed=False, strain=max(attempt.strain, 1))
-        return attempt
-
-    def _control_counters(self, loop: Loop) -> list[str]:
-        if loop.program not in self._counters:
-            controlling = (it for it in purposes(loop).values() if it.jobs == {"control"})
-            self._counters[loop.program] = [name for it in controlling for name in it.counters]
-        return self._counters[loop.program]
+        return judged(case, trial, in_float)

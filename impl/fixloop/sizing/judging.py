@@ -1,9 +1,11 @@
 """Whether a run passes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 from fixloop.sizing.cases import Case, Excerpt
+from fixloop.sizing.roles import control_counters
+from fixloop.studies.trials import Trial
 from fixloop.studies.verdicts import Evidence
 
 BLOWN_UP = ("unstable", "diverged")
@@ -43,10 +45,19 @@ class Attempt:
         return evidence is not None and evidence.frozen_end_error >= _goal(evidence)
 
 
-def judged(
+def judged(case: Case, trial: Trial, in_float: Evidence | None) -> Attempt:
+    """Judge a design's run beside float's, or without `in_float` the run in float itself."""
+    overflows = trial.learner.overflows
+    attempt = _by_its_errors(case, trial.evidence, in_float, overflows)
+    # A throttle whose sums saturate acts as a constant rate, which may pass here by luck.
+    if in_float and any(any(overflows[it]) for it in control_counters(trial.loop)):
+        return replace(attempt, passed=False, strain=max(attempt.strain, 1))
+    return attempt
+
+
+def _by_its_errors(
     case: Case, evidence: Evidence, in_float: Evidence | None, overflows: dict[str, list[int]]
 ) -> Attempt:
-    """Judge a design's run beside float's, or without `in_float` the run in float itself."""
     if evidence.verdict in BLOWN_UP:
         strain = inf if evidence.is_diverged else evidence.worst_error / _goal(evidence)
         return Attempt(case, strain, False, evidence, overflows)

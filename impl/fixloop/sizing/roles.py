@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import Format
@@ -14,6 +15,7 @@ Job = Literal[
 ]
 _DATA: dict[str, Job] = {"x": "input", "y": "target"}
 _KEEPING_VALUES = ("cast", "transpose", "take", "spread")
+_control_counters: WeakKeyDictionary[Program, list[str]] = WeakKeyDictionary()
 
 
 class Purpose(NamedTuple):
@@ -100,6 +102,14 @@ def purposes(loop: Loop) -> dict[str, Purpose]:
         role: Purpose(frozenset(jobs[role]), tuple(dict.fromkeys(counters[role])))
         for role in wide_words(loop)
     }
+
+
+def control_counters(loop: Loop) -> list[str]:
+    """Those that count overflows in a controller's own registers."""
+    if loop.program not in _control_counters:
+        controlling = (it for it in purposes(loop).values() if it.jobs == {"control"})
+        _control_counters[loop.program] = [name for it in controlling for name in it.counters]
+    return _control_counters[loop.program]
 
 
 def _jobs(loop: Loop) -> list[Job]:

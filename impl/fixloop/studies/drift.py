@@ -111,6 +111,19 @@ class Samples:
         noise, readings = (None if it is None else it[rows] for it in (self.noise, self.readings))
         return Samples(self.x[rows], self.y[rows], noise, readings)
 
+    def going_round(self, first: int, count: int) -> "Samples":
+        """So many rows from this one on, with the first row after the last."""
+        first %= len(self)
+        if first + count <= len(self):
+            return self[first : first + count]
+        rounds, rest = divmod(first + count, len(self))
+
+        def taken(rows: Any) -> Any:
+            parts = [] if rows is None else [rows[first:], *[rows] * (rounds - 1), rows[:rest]]
+            return np.concatenate(parts) if parts else None
+
+        return Samples(*map(taken, vars(self).values()))
+
 
 @dataclass(frozen=True)
 class Drifting:

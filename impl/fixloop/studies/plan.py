@@ -32,6 +32,15 @@ DEFAULT_LOG_ROWS = 10_000
 _TUNING = {key: Recipe.model_fields[key].default for key in ("learning_rate", "controller")}
 _CURVATURE_PARAMETERS = 512
 _CURVATURE_ROWS = 1000
+_SAME_UNDER_ANY_LOOP = (
+    "probe",
+    "variance",
+    "window_edges",
+    "onset",
+    "end_step",
+    "log_every",
+    "metric",
+)
 _CHUNK_STEPS = 16_384
 _CHUNK_VALUES = 1 << 21
 
@@ -147,9 +156,11 @@ class Plan:
 
     def under(self, loop: Loop, theta: Floats) -> "Plan":
         """This run with other formats or tuning, from a θ that is pre-trained already."""
-        other = replace(self, loop=loop.with_seed(self.seed))
+        other = replace(self, loop=loop.with_seed(self.seed) if loop.is_random else loop)
         # This fills the cached properties.
-        vars(other).update(theta=theta, probe=self.probe, variance=self.variance)
+        vars(other).update(
+            {name: getattr(self, name) for name in _SAME_UNDER_ANY_LOOP}, theta=theta
+        )
         return other
 
     def seen(self, step: int, rows: Any) -> Samples:
@@ -178,10 +189,11 @@ class Plan:
         self, first_step: int = 0, end: int | None = None
     ) -> Iterator[tuple[int, Floats, Floats]]:
         """Each step's number, inputs and targets."""
+        batch = self.loop.batch
         for chunk in self.chunks(first_step, end):
             for offset in range(chunk.steps):
-                rows = _going_round(offset * self.loop.batch, self.loop.batch, len(chunk.x))
-                yield chunk.first_step + offset, chunk.x[rows], chunk.y[rows]
+                rows = Samples(chunk.x, chunk.y).going_round(offset * batch, batch)
+                yield chunk.first_step + offset, rows.x, rows.y
 
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON that reads back as a study of this one run."""
@@ -223,7 +235,7 @@ class Plan:
         """The rows that these steps take, before any drift. Each comes once, unless `repeats`."""
         stream, batch = self.data.stream, self.loop.batch
         count = steps * batch if repeats else min(steps * batch, len(stream))
-        return stream[_going_round(step * batch, count, len(stream))]
+        return stream.going_round(step * batch, count)
 
 
 def default_log_every(steps: int) -> int:
@@ -306,10 +318,3 @@ def _taught(drift: Drift, recipe: Recipe, seed: int, number: int) -> Drift:
         recipe.teacher_sizes, recipe.bias, recipe.data.range, draws
     )
     return drift.model_copy(update={"teacher": teacher.as_layers()})
-
-
-def _going_round(start: int, count: int, rows: int) -> Any:
-    start %= rows
-    return (
-        slice(start, start + count) if start + count <= rows else (start + np.arange(count)) % rows
-    )

@@ -1,5 +1,8 @@
 """A quicker trial, for a search that only asks whether a run recovers, and with what error."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from fixloop.engine.choosing import forced_evaluator
 from fixloop.engine.learner import MAX_STEPS, Learner
 from fixloop.engine.loop import Loop
@@ -8,6 +11,8 @@ from fixloop.studies.step_figures import WatchedSteps
 from fixloop.studies.stepping import Advance
 from fixloop.studies.trials import Trials
 from fixloop.studies.verdicts import blow_up_level
+
+_UNMEASURED = ("overflow_steps", "throttled_steps", "lost_updates", "active_gradients", "path")
 
 
 class Screening(Trials):
@@ -25,6 +30,12 @@ class Screening(Trials):
 
     def _advance_one(self, run: int, advance: Advance, step: int) -> None:
         advance(self._learners[run], 0)
+
+    def _tail_figures(self) -> Iterable[dict[str, Any]]:
+        return [dict.fromkeys(_UNMEASURED, 0)]
+
+    def _after_drift(self) -> Iterable[dict[str, Any]]:
+        return [{}]
 
     def _frozen(self) -> Scores:
         """Against a frozen model that is infinitely bad, no run blows up."""

@@ -93,7 +93,7 @@ class Trials:
     def run(self) -> list[Trial]:
         self._learn()
         frozen = self._frozen()
-        parts = zip(self._figures(frozen), self._after.summary_columns(), strict=True)
+        parts = zip(self._figures(frozen), self._after_drift(), strict=True)
         return [self._trial(run, frozen, *found) for run, found in enumerate(parts)]
 
     def _new_learner(self, loop: Loop, level: str = "basic", hessian_every: int = 0) -> Any:
@@ -174,9 +174,15 @@ class Trials:
         errors["held_out_error"] = [None] * len(self._learners)
         if plan.data.held_out:
             errors["held_out_error"] = mean_errors(self._learners, plan.probe, plan.metric)
-        tail = self._tail.tail_figures(has_gradient(plan.loop.program))
+        tail = self._tail_figures()
         parts = zip(by_run(**errors), stream_figures(plan, self._scores, frozen), tail, strict=True)
         return (errors | stream | last_steps for errors, stream, last_steps in parts)
+
+    def _tail_figures(self) -> Iterable[dict[str, Any]]:
+        return self._tail.tail_figures(has_gradient(self._plan.loop.program))
+
+    def _after_drift(self) -> Iterable[dict[str, Any]]:
+        return self._after.summary_columns()
 
     def _trial(
         self, run: int, frozen: Scores, figures: dict[str, Any], after_drift: dict[str, Any]

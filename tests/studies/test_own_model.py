@@ -77,9 +77,17 @@ def test_a_model_in_other_units_is_no_better_than_guessing(study):
     assert "data.inputs" in said
 
 
+def test_a_model_that_keeps_its_own_accuracy_meets_the_default_goal(study):
+    recording(study["data"]["file"], noise=2)
+    (run,) = fixloop.sweep(study, changes={"data.classes": CLASSES, "learning_rate": 0.001})
+    assert run.verdict == "recovered"
+    assert run.summary["final_accuracy"] < 0.93
+    assert fixloop.sweep(run.settings)[0].evidence == run.evidence
+
+
 def test_a_goal_that_the_model_never_met_is_pointed_out(study):
     recording(study["data"]["file"], noise=2)
-    assert "misses the goal before it learns" in cautions(study, {})
+    assert "misses the goal before it learns" in cautions(study, {"accuracy_target": 0.95})
     assert "the model" not in cautions(study, {"accuracy_target": 0.6})
 
 

@@ -167,6 +167,22 @@ def test_results_hold_no_absolute_path_and_move_with_their_data(tmp_path):
     assert resumed == [(1, 1)]
 
 
+@pytest.mark.parametrize(
+    ("files", "labels"),
+    [
+        (["a/x.npy", "b/y.npy"], ["x.npy", "y.npy"]),
+        (["a/x.npy", "b/x.npy"], ["a/x.npy", "b/x.npy"]),
+    ],
+)
+def test_an_axis_over_data_files_names_no_folder_that_it_need_not(tmp_path, files, labels):
+    paths = [tmp_path / "secret" / file for file in files]
+    _, study = map(study_of_a_file, paths)
+    study |= {"sweep": {"data.file": paths}}
+    results = sweep(tmp_path / "secret" / "out", study)
+    assert [row["data.file"] for row in results.rows] == labels
+    assert not [path for path, content in contents(tmp_path).items() if b"secret" in content]
+
+
 def test_a_data_file_under_another_home_is_stored_by_its_name(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "home", lambda: tmp_path / "me")
     sweep(tmp_path / "me" / "out", study_of_a_file(tmp_path / "colleague" / "rows.npy"))

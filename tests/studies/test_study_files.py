@@ -212,3 +212,18 @@ def test_a_fault_names_its_run_only_if_some_run_is_free_of_it(load, tmp_path):
     assert "seed1" not in str(everywhere.value)
     with pytest.raises(InputError, match=r"\(in no\.csv-seed1\)"):
         load(f'{text}sweep.data.file = ["good.csv", "no.csv"]')
+
+
+def test_a_role_that_only_some_runs_have_is_theirs_alone():
+    word = "ap_ufixed<12,8,AP_TRN,AP_SAT>"
+    sweep = {"controller": ["none", "shift_throttle"]}
+    precision = {
+        "preset": "wide",
+        "delta_ratio": word,
+        "layers": {"0": {"weight": "ap_fixed<9,3>"}},
+    }
+    study = {"layers": [2, 1], "precision": precision, "sweep": sweep}
+    plain, throttled = (cell.plan().loop.precision[0] for cell in load_study(study).cells())
+    assert (str(throttled["delta_ratio"]), plain["weight"].width) == (word, 9)
+    with pytest.raises(InputError, match="unknown role 'delta_ratio'"):
+        load_study(study, {"sweep.controller": ["none", "streaming_throttle"]})

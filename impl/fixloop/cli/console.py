@@ -16,7 +16,10 @@ def print_json(result: Any) -> None:
     click.echo(to_json(result, indent=True), nl=False)
 
 
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[object]], width: int = 200
+) -> None:
+    """Cells are folded to fit the terminal, and `width` columns."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -26,8 +29,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     for row in rows:
         table.add_row(*map(str, row))
     console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 200  # a pipe has no edge to fold at
+    console.width = min(console.width, width) if console.is_terminal else width
     console.print(table)
 
 

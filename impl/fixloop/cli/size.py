@@ -117,8 +117,9 @@ def _show_design(sizing: "Sizing", bits: dict[str, int]) -> None:
     guards = sizing.guard_bits or {}
     print_table(
         "What goes wrong if a role loses its guard bits and one more",
-        ("role", "side", "guard bits", "on seed", "error", "cause"),
+        ("role", "side", "guard\nbits", "on seed", "error", "cause"),
         (_row(lost, guards[lost.role][lost.side]) for lost in sizing.lost_bits),
+        width=100,
     )
     click.echo("\n".join(sizing.typedefs))
     click.echo("\n# Delete the study's `precision` line or sweep, and paste this at its end.")

@@ -11,7 +11,7 @@ from fixloop.sizing.design import Design, End, Slot
 from fixloop.sizing.judging import Attempt
 from fixloop.sizing.roles import Purpose
 from fixloop.sizing.scope import Scope, setting_names
-from fixloop.studies.model_fit import model_doubt
+from fixloop.studies.model_doubt import model_doubt
 
 _NAMED = 5
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,23 @@ def without_folders(settings: Settings) -> Settings:
     return _with_paths(settings, lambda path: Path(path).name if Path(path).is_absolute() else path)
 
 
+def without_shared_folders(settings: Settings) -> Settings:
+    """The same, but namesakes keep as many of their folders as it takes to tell them apart."""
+    paths = {Path(it) for it in _paths_in(settings) if Path(it).is_absolute()}
+    depth = next(n for n in count(1) if len({it.parts[-n:] for it in paths}) == len(paths))
+    return _with_paths(
+        settings, lambda it: "/".join(Path(it).parts[1:][-depth:]) if Path(it) in paths else it
+    )
+
+
 def without_folders_in(message: str, settings: Settings) -> str:
     """`message`, with each path that `settings` hold cut to the file's name."""
+    for path in sorted(_paths_in(settings), key=len, reverse=True):
+        message = message.replace(path, Path(path).name)
+    return message
+
+
+def _paths_in(settings: Settings) -> list[str]:
     paths: list[str] = []
 
     def collect(path: str) -> str:
@@ -24,9 +40,7 @@ def without_folders_in(message: str, settings: Settings) -> str:
         return path
 
     _with_paths(settings, collect)
-    for path in sorted(paths, key=len, reverse=True):
-        message = message.replace(path, Path(path).name)
-    return message
+    return paths
 
 
 def relative_to_folder(settings: Settings, folder: Path) -> Settings:
@@ -62,11 +76,10 @@ def _with_paths(settings: Settings, change: Callable[[str], str]) -> Settings:
             return _with_datapath_file(value, change)
         if isinstance(value, dict):
             return _with_paths(value, change)
-        if key.rpartition(".")[2] not in _PATH_KEYS:
-            return value
-        if isinstance(value, list):  # the values of an axis
+        is_path = key.rpartition(".")[2] in _PATH_KEYS
+        if isinstance(value, list) and (is_path or key == "data"):  # the values of an axis
             return [changed(key, it) for it in value]
-        return change(value) if isinstance(value, str) else value
+        return change(value) if is_path and isinstance(value, str) else value
 
     return {key: changed(key, value) for key, value in settings.items()}
 

@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 from fixloop.errors import InputError, unknown
 from fixloop.learners.controllers.custom import Controller
 from fixloop.settings import Settings
-from fixloop.storage.paths import without_folders
+from fixloop.storage.paths import without_shared_folders
 from fixloop.studies.recipe import SECTIONS, Recipe
 from fixloop.studies.sections import at_most
 
@@ -156,8 +156,8 @@ def _key_axis(key: str, values: Any) -> Axis:
     if len(values) > MAX_RUNS:
         raise InputError(f"sweep.{key}: over the limit of {MAX_RUNS:,} runs; use fewer values")
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    has_paths = key.startswith(("datapath", "model"))
-    shown = without_folders({key: plain(values)})[key] if has_paths else values
+    has_paths = key.startswith(("data", "model"))
+    shown = without_shared_folders({key: plain(values)})[key] if has_paths else values
     labels = [value if is_plain(value) else label(value) for value in shown]
     if len(set(labels)) < len(labels):
         twice = next(it for at, it in enumerate(labels) if it in labels[:at])
@@ -196,7 +196,7 @@ def plain(value: Any) -> Any:
     return value if value is None or is_plain(value) else label(value)
 
 
-def label(value: Any) -> str:
+def label(value: Any, digits: int = 6) -> str:
     """Any setting as short text."""
     if isinstance(value, dict):
         return " ".join(
@@ -207,7 +207,7 @@ def label(value: Any) -> str:
     if isinstance(value, list | tuple):
         return "x".join(map(label, value)) or "none"
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return f"{value:.{digits}g}"
     if isinstance(value, Controller):
         return value.name
     if callable(value):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
+from fixloop.studies.axes import label
 from fixloop.studies.results import Row, StudyRecord
 
 Key = tuple[Any, ...]
@@ -32,10 +33,6 @@ def grouped(rows: Iterable[Row], axes: Sequence[str]) -> dict[Key, list[Row]]:
     for row in rows:
         groups[tuple(map(row.get, axes))].append(row)
     return dict(groups)
-
-
-def label(value: Any, digits: int = 6) -> str:
-    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
 
 
 def caption(axes: Sequence[str], key: Key) -> str:

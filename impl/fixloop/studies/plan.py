@@ -23,6 +23,7 @@ from fixloop.studies.drift import Drift, Drifting, Samples
 from fixloop.studies.labels import unordered
 from fixloop.studies.loops import loop_of
 from fixloop.studies.metrics import Metric
+from fixloop.studies.model_fit import Fit, fit_of
 from fixloop.studies.pretraining import Tick, pretrained_theta, pretraining_key
 from fixloop.studies.recipe import Recipe
 from fixloop.studies.scoring import Chunk, window_edges
@@ -35,12 +36,15 @@ _CURVATURE_ROWS = 1000
 _SAME_UNDER_ANY_LOOP = (
     "probe",
     "variance",
+    "target",
     "window_edges",
     "onset",
     "end_step",
     "log_every",
     "metric",
 )
+_MODELS_MARGIN = 1.25
+_LOOSEST_TARGET = 0.5
 _CHUNK_STEPS = 16_384
 _CHUNK_VALUES = 1 << 21
 
@@ -132,11 +136,22 @@ class Plan:
     def metric(self) -> Metric:
         return self.recipe.data.metric
 
-    @property
+    @cached_property
     def target(self) -> float:
-        """The goal, as a share of `variance`."""
-        accuracy = self.recipe.accuracy_target
-        return (1 - accuracy) / self.variance if accuracy else self.recipe.error_target
+        """The goal, as a share of `variance` (VERDICT-13)."""
+        recipe = self.recipe
+        if recipe.accuracy_target:
+            return (1 - recipe.accuracy_target) / self.variance
+        is_open = recipe.data.classes and "error_target" not in recipe.model_fields_set
+        if is_open and (fit := self.model_fit):
+            share = _MODELS_MARGIN * fit.error / self.variance
+            return share if recipe.error_target <= share <= _LOOSEST_TARGET else recipe.error_target
+        return recipe.error_target
+
+    @property
+    def model_fit(self) -> Fit | None:
+        """How a user's trained model does on the first rows of their file."""
+        return fit_of(self.recipe, self.loop, self.data)
 
     @property
     def curvature(self) -> float:
@@ -207,7 +222,7 @@ class Plan:
             "seeds": [self.seed],
             "steps": self.steps,
             "theta": recipe.theta if isinstance(recipe.theta, str) else list(recipe.theta),
-            "error_target": recipe.error_target,
+            "error_target": recipe.error_target if recipe.accuracy_target else self.target,
             **({"accuracy_target": recipe.accuracy_target} if recipe.accuracy_target else {}),
             "data": recipe.data.as_dict() | ({"classes": list(classes)} if classes else {}),
             "pretraining": recipe.pretraining.model_dump(exclude_none=True),

@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 from typing import Any
 
 from fixloop.errors import InputError, unknown
+from fixloop.formats.roles import STANDARD_ROLES
 from fixloop.models.reading import ModelFile
 from fixloop.models.settings import with_model
 from fixloop.storage.digests import digest
@@ -33,6 +34,7 @@ from fixloop.studies.data_files import FileRows, Files, located
 from fixloop.studies.datapaths import as_data, is_users, located_datapath
 from fixloop.studies.plan import Plan, outline
 from fixloop.studies.recipe import Recipe
+from fixloop.studies.role_tables import own_roles_in, without
 from fixloop.studies.study_file import VERSION, Heading, StudyFile, is_built_in, read_study_file
 
 DEFAULT_RUN = "exp002-wide-dynamic_global_throttle-streaming-seed1"
@@ -184,11 +186,14 @@ class Study:
 
     def samples(self) -> Iterator[Cell]:
         """A few runs that between them take every value of every axis."""
+        return starmap(self._cell, self._sampled())
+
+    def _sampled(self) -> Iterator[tuple[Sequence[Choice], int]]:
         seen: set[int] = set()
         for choices, seeds in self._grid:
             if not seen or not seen.issuperset(map(id, choices)):
                 seen.update(map(id, choices))
-                yield self._cell(choices, seeds[0])
+                yield choices, seeds[0]
 
     @cached_property
     def _grid(self) -> list[tuple[tuple[Choice, ...], Sequence[int]]]:
@@ -215,6 +220,22 @@ class Study:
         return f"{stem}-seed{seed}"
 
     def _cell(self, choices: Sequence[Choice], seed: int, family: Hashable = None) -> Cell:
+        """One table of formats may serve several learners, so each takes only its own roles."""
+        cell = self._cell_as_given(choices, seed, family)
+        precision = cell.settings.get("precision")
+        if not (self.axes and own_roles_in(precision)):
+            return cell
+        own = _roles_of(cell)
+        foreign = (self._roles - own).difference(STANDARD_ROLES) if own else set()
+        return replace(cell, settings=cell.settings | {"precision": without(foreign, precision)})
+
+    @cached_property
+    def _roles(self) -> set[str]:
+        """Those that any of its runs has."""
+        samples = self.whole()._sampled()
+        return {role for it in samples for role in _roles_of(self._cell_as_given(*it, None))}
+
+    def _cell_as_given(self, choices: Sequence[Choice], seed: int, family: Hashable) -> Cell:
         settings = {key: it for key, it in self.given.items() if key not in _HEADING_KEYS}
         settings = changed(settings, *(choice.changes for choice in choices), self.changes)
         if isinstance(data := settings.get("data"), dict):
@@ -237,6 +258,14 @@ class Study:
         """A few of the names that share the most words with `pattern`."""
         words = set(pattern.split("-"))
         return sorted(self.names, key=lambda name: -len(words.intersection(name.split("-"))))[:5]
+
+
+def _roles_of(cell: Cell) -> set[str]:
+    """Empty if it has a fault, which shows when it is checked or run."""
+    in_wide = cell.but({"precision": "wide", "learning_rate": 0.5})
+    with suppress(InputError):
+        return set(outline(in_wide.recipe, in_wide.file)[0].program.roles.names)
+    return set()
 
 
 def _only_tunes(axis: Axis) -> bool:

@@ -12,7 +12,7 @@ from fixloop.program.program import Program
 from fixloop.studies.alignment import delay_doubt
 from fixloop.studies.axes import label
 from fixloop.studies.datapaths import has_gradient
-from fixloop.studies.model_fit import model_doubt
+from fixloop.studies.model_doubt import model_doubt
 from fixloop.studies.plan import Plan
 from fixloop.studies.results import Row
 from fixloop.studies.study import Cell

@@ -179,6 +179,10 @@ class _OracleRun:
     def error(self, step, x, y):
         return float(self._error(self._model(step).predict(x).tolist(), y.tolist()))
 
+    def error_in_float(self, theta, x, y):
+        model = ArrayLearner(self._settings | {"controller": "none", "precision": "float"}, theta)
+        return float(self._error(model.predict(x).tolist(), y.tolist()))
+
     def _frozen_at(self, step):
         return ArrayLearner(self._settings | {"controller": "none"}, self.thetas[step], "basic")
 
@@ -221,12 +225,24 @@ def _totals(run, study):
     return {
         "classifies": classifies,
         "variance": variance,
-        "target": (1 - accuracy) / variance if accuracy else study.get("error_target", 0.1),
+        "target": (1 - accuracy) / variance
+        if accuracy
+        else study.get("error_target") or _default_target(run, study, variance),
         "stopped": run.learner.stopped,
         "batch_accumulator_overflows": sum(run.learner.overflows.get("batch_accumulator", ())),
         "learning_rate": study.get("learning_rate", 0.05),
         "cast_rate": float(run.learner.exact.loop.rate),
     }
+
+
+def _default_target(run, study, variance):
+    """VERDICT-13."""
+    is_own = drift.gives_model(study) and not drift.pretrains(study) and "file" in study["data"]
+    x, y = (rows[:1000] for rows in run.source.before())
+    if not (is_own and drift.classifies(study) and len(x) >= 30):
+        return 0.1
+    share = 1.25 * run.error_in_float(study["theta"], x, y) / variance
+    return share if 0.1 <= share <= 0.5 else 0.1
 
 
 def _arrays(samples):

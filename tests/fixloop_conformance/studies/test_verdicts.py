@@ -327,6 +327,17 @@ def test_a_classifier_on_a_file_is_measured_against_guessing_at_its_end(subject)
 
 
 @clause("VERDICT-13")
+@pytest.mark.parametrize(("every", "has_room"), [(1000, False), (8, True), (3, False)])
+def test_the_default_goal_leaves_room_for_a_fair_models_own_mistakes(subject, every, has_room):
+    x = np.random.default_rng(3).uniform(-1, 1, (128, 1))
+    mislabelled = np.arange(1, 129)[:, None] % every == 0
+    with data_file(np.column_stack([x, (x > 0) ^ mislabelled])) as data:
+        study = {"layers": [1, 2], "batch": 4, "precision": "tight", "theta": [-1, 1, 0, 0]}
+        evidence = check_evidence(subject, study | {"data": data | {"classes": True}})
+    assert (evidence["target"] > 0.1) == has_room
+
+
+@clause("VERDICT-13")
 def test_a_classifiers_thresholds(subject):
     fair = {"classifies": True, "variance": 0.5, "target": 0.2, "held_out_error": 0.0}
     fair |= {"error_at_drift": 0.125, "frozen_end_error": 0.0}

@@ -19,7 +19,8 @@ from matplotlib.patheffects import withStroke
 from fixloop.reports.figures import figure
 from fixloop.reports.study.stability import Panel, limit_segments
 from fixloop.reports.study.verdict_styles import VERDICT_STYLES
-from fixloop.studies.grouping import is_numeric, label, spread
+from fixloop.studies.axes import label
+from fixloop.studies.grouping import is_numeric, spread
 from fixloop.studies.run_group import Share
 
 _MOST_TICKS = 6

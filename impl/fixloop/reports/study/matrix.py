@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fixloop.studies.axes import label
 from fixloop.studies.constant_scale import ConstantScale
 from fixloop.studies.grouping import (
     caption,
     compared_axis,
     grouped,
-    label,
     swept,
     value_name,
 )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fixloop.studies.advice.comparison import Comparison
 from fixloop.studies.advice.ranking import Design, keeps_up
-from fixloop.studies.grouping import label
+from fixloop.studies.axes import label
 from fixloop.studies.results import Finding
 from fixloop.studies.run_group import RunGroup, classifies
 

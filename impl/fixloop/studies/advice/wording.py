@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from fixloop.studies.advice.comparison import Comparison
 from fixloop.studies.advice.ranking import Design, is_clearly_worse, is_close, keeps_up
 from fixloop.studies.advice.tables import answer_rows, columns, measure, median_error
-from fixloop.studies.grouping import is_numeric, label
+from fixloop.studies.axes import label
+from fixloop.studies.grouping import is_numeric
 from fixloop.studies.results import ANSWER, Finding
 from fixloop.studies.run_group import RunGroup
 

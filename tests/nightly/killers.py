@@ -17,8 +17,14 @@ def _learners(*topics: str) -> list[str]:
     return [f"tests/learners/test_{topic}.py" for topic in topics]
 
 
+def _program(*topics: str) -> list[str]:
+    return [f"tests/program/test_{topic}.py" for topic in topics]
+
+
 _GATE = [f"{_CONFORMANCE}/experiments/test_gate{end}.py" for end in ("_controller", "")]
-_SETTINGS = _engine("edges", "train") + _learners("settings", "users_datapaths", "predict")
+_SETTINGS = _engine("recording", "edges", "train") + _learners(
+    "settings", "users_datapaths", "predict"
+)
 _PROGRAMS = _core("program") + _engine("proofs")
 # The quick profile draws two programs for each primitive, which leaves many of them untried.
 _MORE_PROGRAMS = [f"{_core('program')[0]} --conform-profile=default --conform-seed=1"]
@@ -30,19 +36,22 @@ _KILLERS = {
     "formats/roles": _SETTINGS,
     "formats": _core("formats") + _engine("spellings", "quantize") + _SETTINGS + _core("firmware"),
     "program/functions": _core("rounding", "rails"),
-    "program/storing": _learners("users_datapaths"),
-    "program/tensor": _SETTINGS,
-    "program/tracing": _SETTINGS,
+    "program/primitives": _program("nodes"),
+    "program/program": _program("tracing", "storing") + _SETTINGS,
+    "program/ranges": _program("ranges"),
+    "program/storing": _program("storing") + _learners("users_datapaths"),
+    "program/tensor": _program("tracing") + _SETTINGS,
+    "program/tracing": _program("tracing") + _SETTINGS,
     "program": _PROGRAMS + _SETTINGS + _core("activations", "logs", "firmware") + _MORE_PROGRAMS,
     "engine/choosing": _engine("compilation"),
-    "engine/codegen": _PROGRAMS + _COMPILED_RUNS + _MORE_PROGRAMS,
+    "engine/codegen": _engine("shortcuts") + _PROGRAMS + _COMPILED_RUNS + _MORE_PROGRAMS,
     "engine/eigenvalues": _engine("eigenvalues") + _core("hessian"),
     "engine/executor": _PROGRAMS + _COMPILED_RUNS,
-    "engine/figures": _core("logs", "cosine", "curvature"),
+    "engine/figures": _engine("recording") + _core("logs", "cosine", "curvature"),
     "engine/hessian": _core("hessian", "activations", "classification", "logs"),
-    "engine/hessian_log": _core("hessian", "logs"),
+    "engine/hessian_log": _engine("recording") + _core("hessian", "logs"),
     "engine/learner": _SETTINGS + _core("logs", "controllers") + _engine("compilation"),
-    "engine/logs": _core("logs"),
+    "engine/logs": _engine("recording", "train") + _core("logs"),
     "engine/loop": _SETTINGS + _core("datapath"),
     "engine/machine_code": _PROGRAMS + _COMPILED_RUNS,
     "engine/python_controller": _engine("custom_controllers"),

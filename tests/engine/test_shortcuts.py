@@ -1,0 +1,237 @@
+"""Each shortcut of generated code is taken wherever it is sound. test_proofs.py has the far side.
+
+A shortcut that is missed changes no bit of any result, so only these tests can notice.
+"""
+
+import numpy as np
+import pytest
+
+from fixloop.engine.codegen.lowering import kinds_of, lower
+from fixloop.engine.codegen.memory import Layout
+from fixloop.engine.codegen.routes import Analysis, Route
+from fixloop.formats.fixed import parse_format
+from fixloop.program.tracing import Draft, Tracer
+from fixloop_conformance.harness.words import word
+
+SHORT, FINE, LONG = word(12, 4), word(24, 4), word(48, 8)
+UNSIGNED = word(12, 4, signed=False)
+ROW = (1, 8)
+
+
+@pytest.fixture
+def t():
+    return Tracer(Draft())
+
+
+def varying(t, format, shape=ROW):
+    """A state that changes from step to step, so that nothing is folded or hoisted."""
+    state = t.state(format, shape)
+    t.assign(state, t.state(format, shape))
+    return state
+
+
+def analysis_of(t, result, fast=True):
+    t.draft.mark("output", [result])
+    program = t.draft.finish()
+    formats = tuple(parse_format(it.role) for it in program.words)
+    lowered = lower(program, kinds_of(formats))
+    return Analysis(lowered, formats, fast), lowered.kept[program.marks["output"][0]].at
+
+
+def route_of(t, result, fast=True):
+    analysis, at = analysis_of(t, result, fast)
+    return analysis.routes[at]
+
+
+def layout_of(t, result):
+    return Layout(analysis_of(t, result)[0].lowered, most_lanes=8)
+
+
+@pytest.mark.parametrize(
+    ("mode", "rounding"),
+    [
+        *((it, "shifted") for it in ("AP_TRN", "AP_RND", "AP_RND_MIN_INF")),
+        *((it, "signed") for it in ("AP_TRN_ZERO", "AP_RND_ZERO", "AP_RND_INF")),
+        *((it, "even") for it in ("AP_RND_CONV", "AP_RND_CONV_ODD")),
+    ],
+)
+def test_each_mode_has_its_cheapest_rounding(t, mode, rounding):
+    assert route_of(t, t.cast(word(12, 4, mode), varying(t, FINE))) == Route("direct", rounding)
+
+
+@pytest.mark.parametrize("format", [SHORT, FINE])
+def test_a_value_on_the_grid_is_not_rounded(t, format):
+    assert route_of(t, t.cast(format, varying(t, SHORT))) == Route("direct", "none")
+
+
+@pytest.mark.parametrize("overflow", ["AP_SAT", "AP_WRAP"])
+@pytest.mark.parametrize(("source", "path"), [(word(25, 1), "direct"), (word(27, 1), "stand_in")])
+def test_a_product_is_cast_directly_while_binary64_holds_it(t, source, path, overflow):
+    product = varying(t, source) * varying(t, source)
+    assert route_of(t, t.cast(word(20, 4, overflow=overflow), product), fast=False).path == path
+
+
+@pytest.mark.parametrize(("overflow", "path"), [("AP_SAT", "direct"), ("AP_WRAP", "stand_in")])
+def test_only_a_word_that_wraps_needs_the_bits_of_a_value_far_beyond_it(t, overflow, path):
+    product = varying(t, word(32, 9)) * varying(t, word(32, 9))
+    assert route_of(t, t.cast(word(12, 4, overflow=overflow), product), fast=False).path == path
+
+
+@pytest.mark.parametrize(
+    ("format", "path"),
+    [
+        *((it, "floor") for it in (word(12, 4, "AP_TRN"), SHORT, word(8, 9))),
+        *((it, "stand_in") for it in (word(8, 10), word(12, 4, "AP_RND_CONV"))),
+    ],
+)
+def test_a_float_is_floored_where_the_mode_allows(t, format, path):
+    result = t.cast(format, varying(t, "float"))
+    assert [route_of(t, result, fast).path for fast in (True, False)] == [path, path]
+
+
+@pytest.mark.parametrize(
+    ("formula", "overflow"),
+    [
+        (lambda signed, unsigned: unsigned + unsigned * 0.25, "none"),
+        (lambda signed, unsigned: signed * signed, "none"),
+        (lambda signed, unsigned: signed * signed + unsigned, "none"),
+        (lambda signed, unsigned: abs(signed), "none"),
+        (lambda signed, unsigned: signed * unsigned, "saturate"),
+        (lambda signed, unsigned: -unsigned, "saturate"),
+    ],
+)
+def test_the_fast_kernel_checks_an_unsigned_word_only_if_a_value_may_be_negative(
+    t, formula, overflow
+):
+    result = t.cast(UNSIGNED, formula(varying(t, SHORT), varying(t, UNSIGNED)))
+    assert route_of(t, result).overflow == overflow
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "rounding", "overflow"),
+    [
+        (("AP_RND", "AP_SAT"), ("AP_TRN", "AP_SAT_SYM"), "shifted", "saturate"),
+        (("AP_TRN", "AP_WRAP"), ("AP_RND_CONV", "AP_WRAP"), "signed", "wrap"),
+        (("AP_RND", "AP_SAT"), ("AP_RND", "AP_WRAP"), "shifted", "any"),
+    ],
+)
+def test_the_careful_kernel_is_no_more_general_than_its_tensors_need(
+    t, first, second, rounding, overflow
+):
+    scalar = t.cast(word(12, 4, "AP_RND_INF", "AP_SAT_ZERO"), varying(t, FINE, (1, 1)))
+    result = t.cast(word(12, 4, *second), t.cast(word(16, 4, *first), varying(t, FINE)) * scalar)
+    analysis, _ = analysis_of(t, result, fast=False)
+    tensors = Route("direct", rounding, overflow)
+    assert list(analysis.routes.values()) == [Route("stand_in", "signed", "any"), tensors, tensors]
+
+
+@pytest.mark.parametrize(("format", "merged"), [(word(13, 4), 1), (word(12, 4), None)])
+def test_two_roundings_are_one_if_the_first_is_finer(t, format, merged):
+    first = t.cast(format, varying(t, FINE) * varying(t, SHORT))
+    assert route_of(t, t.cast(SHORT, varying(t, SHORT) + first)).merged == merged
+
+
+def test_roundings_merge_through_a_cast_that_changes_nothing(t):
+    first = t.cast(word(16, 4), varying(t, FINE))
+    assert route_of(t, t.cast(SHORT, t.cast(word(20, 6), first))).merged == 0
+
+
+@pytest.mark.parametrize(
+    ("operands", "format", "in_fast", "in_careful"),
+    [
+        (SHORT, FINE, "always", "flag"),
+        (UNSIGNED, UNSIGNED, "always", "flag"),
+        (SHORT, UNSIGNED, "flag", "flag"),
+        ("float", FINE, "never", "never"),
+        (SHORT, "float", "never", "never"),
+    ],
+)
+def test_which_products_skip_their_checks(t, operands, format, in_fast, in_careful):
+    result = t.mac(format, varying(t, operands), varying(t, operands).T)
+    assert [route_of(t, result, fast).unchecked for fast in (True, False)] == [in_fast, in_careful]
+
+
+@pytest.mark.parametrize(
+    ("terms", "format", "unchecked"),
+    [
+        (SHORT, "float", "always"),
+        (LONG, "float", "flag"),
+        ("float", "float", "never"),
+        (SHORT, "float32", "never"),
+        (SHORT, FINE, "flag"),
+    ],
+)
+def test_which_sums_take_any_order(t, terms, format, unchecked):
+    assert route_of(t, t.sum(format, varying(t, terms) ** 2)).unchecked == unchecked
+
+
+@pytest.mark.parametrize(("format", "path"), [(FINE, "direct"), (LONG, "stand_in")])
+def test_an_uncast_product_is_watched_only_if_it_may_lose_bits(t, format, path):
+    assert route_of(t, varying(t, format) * varying(t, format)).path == path
+
+
+@pytest.mark.parametrize(("integer_bits", "compilable"), [(200, True), (280, False)])
+@pytest.mark.parametrize("side", [1, -1])
+def test_only_values_near_the_ends_of_binary64_are_left_to_numpy(t, side, integer_bits, compilable):
+    far = t.shift(varying(t, SHORT), 0, *[side * integer_bits] * 2)
+    assert analysis_of(t, far * far)[0].compilable == compilable
+
+
+@pytest.mark.parametrize(
+    ("formula", "form", "operands"),
+    [
+        (lambda t, a, b: t.cast(SHORT, a * b + a), "product_plus", 3),
+        (lambda t, a, b: t.cast(SHORT, a - a * b), "product_plus", 3),
+        (lambda t, a, b: t.cast(SHORT, 1 * a), "single", 1),
+        (lambda t, a, b: t.cast(SHORT, a * 1), "single", 1),
+        (lambda t, a, b: t.divide(SHORT, a + b, 1), "sum", 2),
+        *((lambda t, a, b, n=it: t.divide(SHORT, a, n), "product", 2) for it in (8, -0.25)),
+        (lambda t, a, b: t.mac(SHORT, a.T, b), "product", 2),
+        (lambda t, a, b: t.mac(SHORT, a.T, b, fused=True), "product", 2),
+    ],
+)
+def test_arithmetic_and_its_cast_are_one_instruction(t, formula, form, operands):
+    analysis, _ = analysis_of(t, formula(t, t.state(FINE, ROW), t.state(FINE, ROW)))
+    (only,) = (it for it in analysis.lowered.instructions if it.op not in ("stored", "constant"))
+    assert (only.options["form"], len(only.operands)) == (form, operands)
+
+
+def test_values_between_casts_of_one_shape_stay_in_registers(t):
+    weight = t.state(SHORT, (8, 8))
+    t.assign(weight, weight - t.cast(SHORT, abs(t.cast(FINE, weight * 0.75)) * 0.25))
+    layout = layout_of(t, t.maximum(t.assigned(weight)))
+    assert len(layout.stages) == 1
+    assert layout.size < 3 * 64  # the weights, the room that a last vector may stray into, scalars
+
+
+def test_loops_that_read_one_tensor_go_through_it_together(t):
+    values = t.cast(FINE, t.setting("x", (4, 8)))
+    layout = layout_of(t, t.maximum(values) + t.maximum(abs(values)) + t.total([values**2]))
+    assert [it.shape for it in layout.stages if it.shape != (1, 1)] == [(4, 8)]
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "lanes"),
+    [
+        ((1, 3), 1, 4),
+        ((2, 1), 0, 2),
+        ((2, 32), 1, 8),
+        ((32, 2), 0, 8),
+        ((8, 9), 0, 8),
+        ((7, 8), 1, 8),
+    ],
+)
+def test_lanes_run_along_the_axis_that_fills_them(t, shape, axis, lanes):
+    layout = layout_of(t, t.constant(1))
+    assert (layout.axis(shape), layout.lanes(shape[axis])) == (axis, lanes)
+
+
+def test_tensors_start_on_cache_lines_and_no_stride_crowds_a_few_of_its_sets(t):
+    shapes = [(1, 1), (3, 64), (1, 3), (128, 2), (5, 24)]
+    layout = layout_of(t, t.total(t.state(SHORT, shape) for shape in shapes))
+    homes = [
+        layout.homes[at] for at, it in enumerate(layout.lowered.instructions) if it.op == "stored"
+    ]
+    assert [max(it.strides) for it in homes] == [0, 72, 1, 136, 24]
+    assert not np.any([it.start % 8 for it in homes if max(it.strides) > 1])
+    assert all(layout.new_memory().ctypes.data % 64 == 0 for _ in range(8))

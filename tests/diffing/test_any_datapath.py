@@ -15,7 +15,7 @@ from fixloop.diffing.oracle_engine import OracleLearner
 from fixloop.diffing.precision_loss import measure_run
 from fixloop.diffing.study import diff_study
 from fixloop.engine import choosing
-from fixloop.engine.codegen import routes
+from fixloop.engine.codegen import numbers, routes
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.storage.validation import validate
@@ -74,10 +74,10 @@ def test_a_fault_in_generated_code_alone_is_found_and_told(study_file, monkeypat
 
     def forget_numbers():
         choosing.kernels_of.cache_clear()
-        routes.numbers_of.cache_clear()
+        numbers.numbers_of.cache_clear()
 
     forget_numbers()
-    monkeypatch.setitem(routes._NUDGES, "AP_RND", routes._NUDGES["AP_TRN"])
+    monkeypatch.setitem(routes.NUDGES, "AP_RND", routes.NUDGES["AP_TRN"])
     try:
         (run,) = json.loads(CliRunner().invoke(main, arguments).stdout)["runs"]
     finally:

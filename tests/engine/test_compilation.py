@@ -119,7 +119,7 @@ def test_rates_and_word_lengths_are_data_to_the_careful_kernel():
         loop = Loop.build(
             layers=[3, 4, 3], precision=precision, learning_rate=rate, controller=controller
         )
-        return kernels_of(loop.program, loop.formats).careful.name
+        return kernels_of(loop.program, loop.formats)["general"].name
 
     assert len({kernel_name(width, 1 / width) for width in range(4, 24)}) == 1
 

@@ -1,9 +1,11 @@
 """Which evaluator takes some steps. All give the same bits, so this only saves time.
 
 Compiling costs as much as some hundred steps in NumPy, so it waits until it would have paid for
-itself. The careful kernel serves all formats of a program, and the fast one only some.
+itself. The general kernel serves all formats of a program, and the special ones only some: the
+fast kernel while nothing overflows, and else the fitted one.
 
-FIXLOOP_EVALUATOR set to `numpy`, `careful` or `fast` makes the choice instead.
+FIXLOOP_EVALUATOR set to `numpy`, `careful` or `fast` makes the choice instead. `careful` is the
+general kernel, and `fast` the special ones.
 """
 
 import functools
@@ -13,6 +15,7 @@ from dataclasses import dataclass
 from fixloop.engine.codegen import compiling
 from fixloop.engine.codegen.instructions import Lowered
 from fixloop.engine.codegen.lowering import kinds_of, lower
+from fixloop.engine.codegen.routes import Style
 from fixloop.engine.machine_code import Kernel
 from fixloop.errors import InputError, unknown
 from fixloop.formats.fixed import Format
@@ -23,7 +26,7 @@ EVALUATORS = ("auto", "numpy", "careful", "fast")
 _COMPILING_A_NODE = 1e-3
 _NUMPY_CALLS, _NUMPY_ELEMENT = 8e-6, 2e-8
 _COMPILED_ELEMENT = 1e-10
-_LOOKING_FOR_FAST = 2e-3
+_LOOKING_FOR_SPECIAL = 2e-3
 _EAGER_KERNELS = 8  # for one program; a caller who needs more is trying many formats
 
 
@@ -42,8 +45,8 @@ class _Account:
     numpy_step: float
     compiled_step: float
     in_numpy: float = 0
-    fast_kernels: int = 0
-    has_careful: bool = False
+    special_kernels: int = 0
+    has_general: bool = False
 
 
 @functools.lru_cache(maxsize=256)
@@ -64,20 +67,18 @@ class Kernels:
 
     def __init__(self, program: Program, formats: tuple[Format, ...]) -> None:
         self._program, self._formats, self._account = program, formats, _account_of(program)
-        self._in_careful = 0.0
+        self._kernels: dict[Style, Kernel] = {}
+        self._in_general = 0.0
         self._missing: set[str] = set()  # from the cache on disk
 
     @functools.cached_property
     def _lowered(self) -> Lowered:
         return lower(self._program, kinds_of(self._formats))
 
-    @functools.cached_property
-    def fast(self) -> Kernel:
-        return Kernel(self._lowered, self._formats, fast=True)
-
-    @functools.cached_property
-    def careful(self) -> Kernel:
-        return Kernel(self._lowered, self._formats, fast=False)
+    def __getitem__(self, style: Style) -> Kernel:
+        if style not in self._kernels:
+            self._kernels[style] = Kernel(self._lowered, self._formats, style)
+        return self._kernels[style]
 
     def step_seconds(self, compiled: bool) -> float:
         return self._account.compiled_step if compiled else self._account.numpy_step
@@ -89,26 +90,33 @@ class Kernels:
     def choose(self, steps: int, hopeful: bool, eager: bool, forced: str) -> Kernel | None:
         """None for NumPy. `hopeful` says that nothing is expected to overflow.
 
-        An `eager` caller wants the fast kernel at once, as it will not try many formats.
+        An `eager` caller wants a special kernel at once, as it will not try many formats.
         """
+        special: Style = "fast" if hopeful else "fitted"
         if forced != "auto":
-            return None if forced == "numpy" else self._built(hopeful and forced == "fast")
+            return (
+                None
+                if forced == "numpy"
+                else self._built(special if forced == "fast" else "general")
+            )
         account, seconds = self._account, steps * self._account.compiled_step
         in_numpy = account.in_numpy + steps * account.numpy_step
         if in_numpy < account.compiling / 20:  # even loading code would take longer
             account.in_numpy = in_numpy
             return None
-        eager &= account.fast_kernels < _EAGER_KERNELS
-        if hopeful and (
-            eager or not account.has_careful or self._in_careful + seconds > _LOOKING_FOR_FAST
-        ):
+        eager &= account.special_kernels < _EAGER_KERNELS
+        if eager or not account.has_general or self._in_general + seconds > _LOOKING_FOR_SPECIAL:
             pays = eager and steps * account.numpy_step > account.compiling
-            if pays or self._in_careful + seconds > account.compiling or self._is_cached(self.fast):
-                return self._built(fast=True)
+            if (
+                pays
+                or self._in_general + seconds > account.compiling
+                or self._is_cached(self[special])
+            ):
+                return self._built(special)
         account.in_numpy = in_numpy
-        if in_numpy > account.compiling or self._is_cached(self.careful):
-            self._in_careful += seconds
-            return self._built(fast=False)
+        if in_numpy > account.compiling or self._is_cached(self["general"]):
+            self._in_general += seconds
+            return self._built("general")
         return None
 
     def _is_cached(self, kernel: Kernel) -> bool:
@@ -116,15 +124,15 @@ class Kernels:
             self._missing.add(kernel.name)
         return compiling.is_loaded(kernel.name)
 
-    def _built(self, fast: bool) -> Kernel | None:
-        kernel = self.fast if fast else self.careful
+    def _built(self, style: Style) -> Kernel | None:
+        kernel = self[style]
         if not kernel.compilable:
             return None
         if not compiling.is_loaded(kernel.name):
             kernel.build()
-            self._account.fast_kernels += fast
+            self._account.special_kernels += style != "general"
         self._account.in_numpy = max(self._account.in_numpy, self._account.compiling / 20)
-        self._account.has_careful |= not fast
+        self._account.has_general |= style == "general"
         return kernel
 
 

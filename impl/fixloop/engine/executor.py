@@ -111,7 +111,7 @@ class Executor:
                 attempt = workspace.attempt(kernel, self._flags_used, self.stored, before)
             workspace.accept(self.stored)
             self.overflows += attempt.overflows
-            self.steps_by["fast" if kernel.fast else "careful"] += attempt.steps
+            self.steps_by["fast" if kernel.style == "fast" else "careful"] += attempt.steps
             return attempt.steps, troubled
         return 0, None
 
@@ -127,9 +127,8 @@ class Executor:
             return False
         self._distrusted = failed
         if not self._hopeful and not attempt.overflows.any():
-            self._hopeful = (
-                not self._failed(self._kernels.fast, attempt) & self._kernels.fast.proof.required
-            )
+            fast = self._kernels["fast"]
+            self._hopeful = not self._failed(fast, attempt) & fast.proof.required
         return True
 
     def _failed(self, kernel: Kernel, attempt: Attempt) -> set[int]:

@@ -1,4 +1,4 @@
-"""A program in its formats as compiled code: the two kernels, and calling them."""
+"""A program in its formats as compiled code: its kernels, and calling them."""
 
 import ctypes
 import functools
@@ -11,40 +11,39 @@ from fixloop.engine.codegen import compiling
 from fixloop.engine.codegen.frame import NUMBERS_EACH, number_places
 from fixloop.engine.codegen.instructions import Lowered, Operand
 from fixloop.engine.codegen.kernel import RUN, Call, kernel_text
-from fixloop.engine.codegen.memory import Indices, Layout, layout_of
+from fixloop.engine.codegen.memory import Indices, Layout
+from fixloop.engine.codegen.numbers import Numbers, numbers_of
+from fixloop.engine.codegen.plan import Plan
 from fixloop.engine.codegen.proofs import Proof
-from fixloop.engine.codegen.routes import Analysis, numbers_of
+from fixloop.engine.codegen.routes import Style
 from fixloop.engine.work import Work, storage_of
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.program.program import Program
 
 _TINY_MEMORY = 4000  # values
-_NO_NUMBERS = (0.0,) * (NUMBERS_EACH - 2)
 
 
 class Kernel:
     """Code for one set of routes, with the numbers of one set of formats."""
 
-    def __init__(self, lowered: Lowered, formats: tuple[Format, ...], fast: bool) -> None:
-        self._analysis = Analysis(lowered, formats, fast)
-        self.fast, self.compilable = fast, self._analysis.compilable
-        routes = [tuple(route) for route in self._analysis.routes.values()]
-        self.name = compiling.function_name(f"{lowered.digest}{routes}")
+    def __init__(self, lowered: Lowered, formats: tuple[Format, ...], style: Style) -> None:
+        self.plan = Plan(lowered, formats, style)
+        self.style, self.compilable = style, self.plan.analysis.compilable
+        self.name = compiling.function_name(self.plan.key)
 
-    @functools.cached_property
+    @property
     def layout(self) -> Layout:
-        return layout_of(self._analysis.lowered, compiling.most_lanes())
+        return self.plan.layout
 
     @functools.cached_property
     def proof(self) -> Proof:
-        return Proof(self._analysis)
+        return Proof(self.plan.analysis, self.plan.limits)
 
     def build(self) -> None:
         """Only a tiny step gains from LLVM's slower passes, which keep its tensors in registers."""
-        layout, routes = self.layout, self._analysis.routes
-        thorough = self.fast and layout.size < _TINY_MEMORY
-        compiling.build(self.name, lambda: kernel_text(layout, routes, self.name), thorough)
+        thorough = self.style != "general" and self.layout.size < _TINY_MEMORY
+        compiling.build(self.name, lambda: kernel_text(self.plan, self.name), thorough)
 
     def numbers(self, distrusted: Set[int]) -> Floats:
         """The formats as the code reads them. The sums in `distrusted` keep their checks."""
@@ -56,15 +55,25 @@ class Kernel:
 
     @functools.cached_property
     def _numbers(self) -> Floats:
-        analysis, numbers = self._analysis, list[float]()
-        for at in number_places(self.layout):
-            format = analysis.formats[analysis.lowered.instructions[at].word or 0]
+        """A binary32 number lies in the first half of its place."""
+        analysis, narrow, places = (
+            self.plan.analysis,
+            self.plan.narrowing.working,
+            number_places(self.layout),
+        )
+        rows = []
+        for at in places:
+            format = analysis.format_of(at)
             if at in analysis.uncast and not format.is_float:
-                numbers += numbers_of(format, analysis.uncast[at].grid, analysis.routes[at].path)
+                grid, path = analysis.uncast[at].grid, analysis.routes[at].path
+                rows.append(numbers_of(format, grid, path, at in narrow))
             else:
-                numbers += format.lsb / 2, *_NO_NUMBERS
-            numbers.append(1)
-        return np.array(numbers or [0], float)
+                rows.append(Numbers(format.lsb / 2))
+        numbers = np.array(rows or [Numbers(0)], float)
+        if chosen := [row for row, at in enumerate(places) if at in narrow]:
+            with np.errstate(over="ignore"):  # of numbers that such an instruction never reads
+                numbers.view(np.float32)[chosen, ::2] = numbers[chosen]
+        return numbers.ravel()
 
 
 class Attempt(NamedTuple):
@@ -84,12 +93,16 @@ class Places:
         self.slices = {at: slices[node] for node, at in at_of.items()}
         self._starts = np.array([it.start for it in slices.values()], np.intp)
         self._order = {at_of[node]: number for number, node in enumerate(slices) if node in at_of}
-        held = self._joined([np.arange(it.start, it.stop) for it in self.slices.values()])
-        whole = np.array_equal(np.sort(held), np.arange(storage_of(program).size))
-        in_order = sorted(self.slices, key=lambda at: self.slices[at].start)
-        self.stored = self._joined([layout.indices(Operand(at)) for at in in_order])
-        self.held: slice | Indices = slice(None) if whole else np.sort(held)
-        """Which of the stored values the code reads at all."""
+        self.stored = {
+            kind: self._stored_in(ats)
+            for kind in ("double", "float")
+            if (ats := [at for at in self.slices if layout.homes[at].kind == kind])
+        }
+        """For each kind of float: places among the stored values, and the same in memory."""
+
+    def _stored_in(self, ats: list[int]) -> tuple[Indices, Indices]:
+        ranges = [np.arange(self.slices[at].start, self.slices[at].stop) for at in ats]
+        return self._joined(ranges), self._joined([self._layout.indices(Operand(at)) for at in ats])
 
     def peaks(self, stored: Floats, states: list[int]) -> list[float]:
         """The greatest magnitude in each of these stored instructions."""
@@ -97,17 +110,22 @@ class Places:
         return [peaks[self._order[at]] for at in states]
 
     def of_record(self, nodes: tuple[int, ...], shuffled: int | None) -> Indices:
-        """As a kernel's `Call` takes them. Without `shuffled`, no counts follow the nodes."""
+        """Twice each place, plus 1 for binary32, and inverted at the head of a whole run.
+
+        Without `shuffled`, no counts follow the nodes.
+        """
         if (nodes, shuffled) not in self._records:
             layout, in_order = self._layout, len(nodes) - (shuffled or 0)
-            parts = [layout.indices(layout.lowered.kept[node]) for node in nodes]
+            parts = [
+                2 * layout.indices(it) + (layout.home(it).kind == "float")
+                for it in map(layout.lowered.kept.__getitem__, nodes)
+            ]
             parts[in_order:] = map(np.sort, parts[in_order:])
-            parts.append(
-                layout.counts + np.arange(layout.lowered.slot_count * (shuffled is not None))
-            )
+            counts = layout.lowered.slot_count * (shuffled is not None)
+            parts.append(2 * (layout.counts + np.arange(counts)))
             places = self._joined(parts)
             runs = places[: len(places) // RUN * RUN].reshape(-1, RUN)
-            runs[(np.diff(runs) == 1).all(axis=1), 0] ^= -1
+            runs[(np.diff(runs) == 2).all(axis=1), 0] ^= -1
             # Never replace a table: another thread may already have taken its address.
             self._records.setdefault((nodes, shuffled), places)
         return self._records[nodes, shuffled]
@@ -128,6 +146,11 @@ class Workspace:
         self.places = places_of(program, layout)
         self._memory = layout.new_memory()
         self._address = _address(self._memory)
+        views: dict[str, np.ndarray] = {
+            "double": self._memory,
+            "float": self._memory.view(np.float32),
+        }
+        self._stored = [(views[kind], *places) for kind, places in self.places.stored.items()]
         self._call = (ctypes.c_int64 * len(Call._fields))()
         self._sources = functools.cache(self._locate)
 
@@ -137,8 +160,9 @@ class Workspace:
 
     def attempt(self, kernel: Kernel, distrusted: Set[int], stored: Floats, work: Work) -> Attempt:
         """Take steps from `stored`, which is left as it is until `accept`."""
-        memory, layout, places = self._memory, self._layout, self.places
-        memory[places.stored] = stored[places.held]
+        memory, layout = self._memory, self._layout
+        for view, outside, inside in self._stored:
+            view[inside] = stored[outside]
         memory[layout.tallies] = 0
         record, outputs = (work.steps, 1, 0, 0, 0), (0, 0, 0)
         if work.recording:
@@ -159,7 +183,8 @@ class Workspace:
         return Attempt(steps, peaks.tolist(), totals[: layout.lowered.slot_count].copy())
 
     def accept(self, stored: Floats) -> None:
-        stored[self.places.held] = self._memory[self.places.stored]
+        for view, outside, inside in self._stored:
+            stored[outside] = view[inside] + 0.0  # which turns −0 into 0
 
 
 @functools.lru_cache(maxsize=16)

@@ -88,7 +88,7 @@ class _Selection:
         smaller = [code.variable(0, self._lanes) for _ in starts]
         for n in code.loop(_SAMPLE):
             for vector, count in zip(vectors, smaller, strict=True):
-                count.value = count.value + (code.load(sample, n) < vector).as_number
+                count.value = count.value + (code.load(sample, n) < vector).exactly()
         place = rank.to("sitofp", "double") * float(_SAMPLE) / size.to("sitofp", "double")
         pivots = []
         for wanted in (code.larger(place - float(_MARGIN), 0), place + float(_MARGIN)):

@@ -1,6 +1,7 @@
 """Code that adds one term to a sum, with its checks or without (PROGRAM-5 and PROGRAM-6)."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 from fixloop.engine.codegen.casts import Cast
 from fixloop.engine.codegen.frame import Frame, Spot
@@ -17,41 +18,62 @@ def checked_sum(frame: Frame, at: int, spot: Spot, total: Lanes, factors: Sequen
         return narrowed(total + (term if fused else narrowed(term)))
     cast = Cast(frame, at, spot)
     if not fused:
-        return cast.fit(total + cast.of("product", factors))
+        term, far = cast.on_grid("product", factors)
+        return cast.fit(total + (term if frame.routes[at].terms_fit else cast.fit(term, far)))
     if single or it.options["loose"]:
         return cast.of("sum", [total, factors[0] if single else factors[0] * factors[1]])
     return cast.of("product_plus", [*factors, total])
 
 
 def narrowed(value: Lanes) -> Lanes:
-    return value.to("fptrunc", "float").to("fpext", "double")
+    return value.to_binary32().exactly()
 
 
 class Unchecked:
-    """A sum in which nothing overflows and every product is exact."""
+    """A sum in which nothing overflows, and every product is exact or is rounded down."""
 
     def __init__(self, frame: Frame, at: int) -> None:
-        self._code, self._cast = frame.code, Cast(frame, at, Spot())
-        self._rounding = frame.routes[at].rounding
-        # Where a tie goes can depend on the total so far.
-        self.keeps_order = frame.instructions[at].options["fused"] and self._rounding in (
-            "even",
-            "signed",
-        )
+        self._code, self._cast, route = frame.code, Cast(frame, at, Spot()), frame.routes[at]
+        self._rounding, self.piece = route.rounding, route.piece
+        self.kind, self._result_kind = frame.kind(at), frame.kind_of_value(at)
         # A total that is kept beside the anchor rounds each term by adding it.
-        self._anchored = self._rounding == "shifted"
+        self._anchored = route.rounding == "shifted" or route.path == "down" or bool(route.piece)
+        # Where a tie goes can depend on the total so far.
+        fused = frame.instructions[at].options["fused"]
+        self.keeps_order = fused and not self._anchored and route.rounding != "none"
+
+    def zero(self, count: int) -> Lanes:
+        if self.piece:
+            return self._code.spread(0, count, "i32")
+        return self.opened(self._code.spread(0, count, self.kind))
 
     def opened(self, start: Lanes) -> Lanes:
         return start + self._cast["anchor"] if self._anchored else start
 
-    def closed(self, total: Lanes) -> Lanes:
+    def closed(self, total: Lanes, pieces: int = 0) -> Lanes:
+        """A sum of so many pieces gives its code, which `scaled` turns into a number."""
+        if self.piece:
+            return total - self._cast["anchor"].to("bitcast", "i32") * pieces
         return total - self._cast["anchor"] if self._anchored else total
+
+    def scaled(self, closed: Lanes, start: Lanes) -> Lanes:
+        if not self.piece:
+            return closed + start
+        kind = self._result_kind
+        lsb, start = self._cast["lsb"].exactly(kind), start.exactly(kind)
+        return self._code.intrinsic("fma", closed.to("sitofp", kind), lsb, start)
+
+    def plus_all(self, total: Lanes, terms: Sequence[Sequence[Lanes]]) -> Lanes:
+        """Beside the anchor, a float's low bits are its code, so pieces add as integers."""
+        if not self.piece:
+            return reduce(self.plus, terms, total)
+        return total + reduce(self.plus, terms, self._cast["anchor"]).to("bitcast", "i32")
 
     def plus(self, total: Lanes, factors: Sequence[Lanes]) -> Lanes:
         cast, form = self._cast, "product" if factors[1:] else "single"
-        if self._anchored:
+        if self._rounding == "shifted":
             return total + cast.plus(form, factors, cast["direct_nudge"])
-        if self._rounding == "none":
+        if self._anchored or self._rounding == "none":
             return cast.plus(form, factors, total)
         if self.keeps_order:
             return cast.rounded("single", [cast.plus(form, factors, total)], "direct_")

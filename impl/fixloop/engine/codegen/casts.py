@@ -1,7 +1,8 @@
 """Code for a cast into fixed point (clauses FORMAT-2, FORMAT-3 and PROGRAM-4).
 
 Adding the anchor and taking it away again rounds to the nearest LSB. A nudge before that turns it
-into any other mode. Where binary64 cannot hold the exact value, a *stand-in* takes its place: a
+into any other mode. If the processor rounds down, half an LSB is the only nudge, and the value need
+not be exact. Otherwise, where binary64 cannot hold the exact value, a *stand-in* takes its place: a
 number on or between the same multiples of half an LSB, which therefore casts alike.
 """
 
@@ -9,8 +10,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fixloop.engine.codegen.frame import Frame, Spot
+from fixloop.engine.codegen.instructions import Instruction
 from fixloop.engine.codegen.llvm_text import Lanes
-from fixloop.engine.codegen.routes import Route
+from fixloop.engine.codegen.routes import Route, is_unbounded
 
 _FAR_HALVES = 2.0**50  # beyond every word of the engine, and the last that a stand-in is exact for
 _SIGN_BIT = -(1 << 63)
@@ -42,29 +44,53 @@ def two_product(left: Lanes, right: Lanes) -> tuple[Lanes, Lanes]:
     return high, left.code.intrinsic("fma", left, right, -high)
 
 
+def _are_ordinary(constant: Instruction) -> bool:
+    return all(1e-9 < abs(value) < 1e9 for value in constant.options["values"])
+
+
 class Cast:
     """The casts of one instruction at one spot."""
 
     def __init__(self, frame: Frame, at: int, spot: Spot) -> None:
         self._frame, self._code, self._at, self._spot = frame, frame.code, at, spot
         self._route: Route = frame.routes[at]
-        self._loose = frame.instructions[at].options["loose"]
+        self._it = frame.instructions[at]
+        self._loose = self._it.options["loose"]
 
     def __getitem__(self, name: str) -> Lanes:
         return self._frame.number(self._at, name)
 
     def of(self, form: str, operands: Sequence[Lanes], divisor: Lanes | None = None) -> Lanes:
-        if self._route.path == "direct":
-            return self.fit(self.rounded(form, operands))
-        if self._route.path == "floor":
-            source = self._frame.instructions[self._at].operands[0]
-            if self._frame.instructions[source.at].op != "rows":  # data are checked beforehand
-                self._frame.require_finite(self._spot, operands[0])
-            halves = self._code.intrinsic("floor", operands[0] * self["per_half_lsb"])
-            return self.fit(self.rounded("product", (halves, self["half_lsb"])))
-        value, far, original = self._stand_in(form, operands, divisor)
-        sign = None if far is None else self._code.select(far, original, value)
-        return self.fit(self.rounded("single", [value], sign=sign), far)
+        return self.fit(*self.on_grid(form, operands, divisor))
+
+    def on_grid(
+        self, form: str, operands: Sequence[Lanes], divisor: Lanes | None = None
+    ) -> tuple[Lanes, Lanes | None]:
+        """The rounded value, and any lanes that were brought nearer by whole spans."""
+        if self._route.path == "stand_in":
+            value, far, original = self._stand_in(form, operands, divisor)
+            sign = None if far is None else self._code.select(far, original, value)
+            return self.rounded("single", [value], sign=sign), far
+        if is_unbounded(self._it):
+            form, operands = "single", [self._rounded_down(form, operands, divisor)]
+        return self.rounded(form, operands), None
+
+    def _rounded_down(self, form: str, operands: Sequence[Lanes], divisor: Lanes | None) -> Lanes:
+        """A float, a quotient or a root, which NumPy must judge if it is too large or undefined."""
+        sources = [self._frame.instructions[operand.at] for operand in self._it.operands]
+        if form == "root":
+            value = self._code.intrinsic("sqrt", operands[0])
+        else:
+            value = self.plus(form, operands, None)
+        safe = form == "single" and sources[0].op == "rows"  # data are checked beforehand
+        if divisor is not None:
+            value, last = value / divisor, sources[-1]
+            safe = not self._loose and last.op == "constant" and _are_ordinary(last)
+            if last.floating:
+                self._frame.require_finite(self._spot, divisor)
+        if not safe or self._route.overflow in ("wrap", "any"):
+            self._doubt(~(abs(value) < self["far"]))
+        return value
 
     def after(self, first: Unrounded, addends: Sequence[Lanes]) -> Lanes:
         """This cast of an earlier one's result plus `addends`, with no need of that result.
@@ -72,8 +98,15 @@ class Cast:
         The earlier value, nudged, is less than half its LSB from its result. That is too little
         to carry it past any tie of this cast.
         """
-        nudged = self.plus(first.form, first.operands, self["nudge"] + first.nudge)
+        nudges = [it for it in (self.nudge, first.nudge) if it is not None]
+        nudged = self.plus(
+            first.form, first.operands, sum(nudges[1:], nudges[0]) if nudges else None
+        )
         return sum(addends, nudged) + self["anchor"] - self["anchor"]
+
+    @property
+    def nudge(self) -> Lanes | None:
+        return self["nudge"] if self._route.rounding == "shifted" else None
 
     def rounded(
         self, form: str, operands: Sequence[Lanes], prefix: str = "", sign: Lanes | None = None
@@ -82,7 +115,7 @@ class Cast:
         rounding, anchor = self._route.rounding, self["anchor"]
         if rounding == "none":
             return self.plus(form, operands, None)
-        if rounding == "even":
+        if rounding == "native":
             return self.plus(form, operands, anchor) - anchor
         if rounding == "shifted":
             return self.plus(form, operands, self[f"{prefix}nudge"]) + anchor - anchor
@@ -111,7 +144,9 @@ class Cast:
             result = code.smaller(code.larger(value, self["lowest"]), self["highest"])
             overflowed = result.differs(value)
         else:
-            spans = code.intrinsic("floor", (value - self["lowest"]) * self["per_span"])
+            spans = code.intrinsic(
+                "floor", code.intrinsic("fma", value, self["per_span"], self["spans_to_zero"])
+            )
             result, overflowed = (
                 code.intrinsic("fma", -spans, self["span"], value),
                 spans.differs(0),
@@ -140,7 +175,7 @@ class Cast:
     def _three_terms(self, left: Lanes, right: Lanes, addend: Lanes) -> StandIn:
         """The part of the addend that lies on half-LSBs can be added to a stand-in of the rest."""
         high, low = two_product(left, right)
-        if self._frame.instructions[self._at].op == "round":  # a sum's own total has no other part
+        if self._it.op == "round":  # a sum's own total has no other part
             halves = self._code.intrinsic("rint", addend * self["per_half_lsb"])
             rest, addend = addend - halves * self["half_lsb"], halves * self["half_lsb"]
             self._doubt((abs(halves) > _FAR_HALVES / 2) | (rest.differs(0) & low.differs(0)))

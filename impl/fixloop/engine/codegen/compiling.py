@@ -39,6 +39,16 @@ def most_lanes() -> int:
     return 8 if "+avx512f" in _processor()[1] else 4
 
 
+def vector_registers() -> int:
+    return 4 * most_lanes()
+
+
+@functools.cache
+def can_round_down() -> bool:
+    """Generated code sets the rounding mode through x86's control register."""
+    return bool(llvm.get_process_triple().startswith("x86_64"))
+
+
 def _target_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()

@@ -7,6 +7,7 @@ from fixloop.engine.codegen.casts import Cast, Unrounded, two_product, two_sum
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.instructions import Operand
 from fixloop.engine.codegen.llvm_text import Lanes
+from fixloop.engine.codegen.merging import changes_nothing, starts_a_merge
 from fixloop.program.functions import GOLDEN_RATIO, mix, mixed, random_words
 
 _EXPONENT_BIAS = 1023
@@ -25,11 +26,12 @@ class Element:
         if it.op == "select":
             return self._selected(local)
         whole = it.op in ("take", "lookup")  # these read their first operand at other places
-        operands = (
-            self._frame.fetch(operand, self._spot, local) for operand in it.operands[whole:]
-        )
+        operands = (self._fetch(operand, local) for operand in it.operands[whole:])
         result: Lanes = getattr(self, f"_{it.op}")(*operands)
         return result
+
+    def _fetch(self, operand: Operand, local: Mapping[int, Lanes]) -> Lanes:
+        return self._frame.fetch(operand, self._spot, local, self._frame.kind(self._at))
 
     def _copy(self, value: Lanes) -> Lanes:
         return value
@@ -72,9 +74,9 @@ class Element:
         if route.merged is not None and self._it.operands[route.merged].at in self._unrounded:
             others = [it for place, it in enumerate(operands) if place != route.merged]
             return cast.after(self._unrounded[self._it.operands[route.merged].at], others)
-        if route.overflow == "none" and route.path == "direct" and route.rounding == "shifted":
-            self._unrounded[self._at] = own._replace(nudge=cast["nudge"])
-        elif route.overflow == "none" and route.rounding == "none" and form == "single":
+        if starts_a_merge(route) and route.merged is None:
+            self._unrounded[self._at] = own._replace(nudge=cast.nudge)
+        elif changes_nothing(route) and form == "single":
             source = self._it.operands[0]
             if source.at in self._unrounded and not source.negated:
                 self._unrounded[self._at] = self._unrounded[source.at]
@@ -92,15 +94,13 @@ class Element:
 
     def _selected(self, local: Mapping[int, Lanes]) -> Lanes:
         """A choice between masks stays a mask."""
-        frame, operands = self._frame, self._it.operands
+        operands = self._it.operands
         condition, *masks = (self._as_mask(operand, local) for operand in operands)
         if condition is None:
-            condition = frame.fetch(operands[0], self._spot, local).differs(0)
+            condition = self._fetch(operands[0], local).differs(0)
         if None not in masks:
             return self._code.select(condition, *masks)
-        return self._code.select(
-            condition, *(frame.fetch(it, self._spot, local) for it in operands[1:])
-        )
+        return self._code.select(condition, *(self._fetch(it, local) for it in operands[1:]))
 
     def _as_mask(self, operand: Operand, local: Mapping[int, Lanes]) -> Lanes | None:
         source = self._frame.instructions[operand.at]

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 from fixloop.engine.codegen.instructions import Operand
 from fixloop.engine.codegen.llvm_text import Code, Index, Lanes, Variable
 from fixloop.engine.codegen.memory import Home, Layout
+from fixloop.engine.codegen.numbers import Numbers
+from fixloop.engine.codegen.plan import Plan
 from fixloop.engine.codegen.proofs import watch_of
-from fixloop.engine.codegen.routes import Numbers, Route
+from fixloop.engine.codegen.rounding import Rounding
 from fixloop.program.primitives import SCALAR
 
-NUMBERS_EACH = len(Numbers._fields) + 1  # the last is the flag of a sum
+NUMBERS_EACH = len(Numbers._fields)
 
 
 class Spot(NamedTuple):
@@ -32,10 +34,12 @@ def number_places(layout: Layout) -> dict[int, int]:
 
 
 class Frame:
-    def __init__(self, layout: Layout, routes: Mapping[int, Route]) -> None:
-        self.layout, self.lowered, self.routes = layout, layout.lowered, routes
+    def __init__(self, plan: Plan) -> None:
+        self.plan, layout = plan, plan.layout
+        self.layout, self.lowered, self.routes = layout, layout.lowered, plan.analysis.routes
         self.instructions = self.lowered.instructions
-        self.code = code = Code()
+        self.code = code = Code(plan.rounds_down)
+        self.rounding = Rounding(code)
         self.memory, self._numbers = (
             Lanes(code, "ptr", 1, "%memory"),
             Lanes(code, "ptr", 1, "%numbers"),
@@ -49,8 +53,26 @@ class Frame:
         """Not zero once the step has met a value that only the NumPy evaluator can judge."""
         slots = {it.slot for at, it in enumerate(self.instructions) if self.counts_overflows(at)}
         self.counts = {slot: code.variable(0, kind="i64") for slot in sorted(slots, key=str)}
-        self.peaks = {at: code.variable(0, self._lanes(at)) for at in watch_of(self.lowered).peaks}
+        self.peaks = {
+            at: code.variable(0, self._lanes(at), self.kind_of_value(at))
+            for at in watch_of(self.lowered).peaks
+        }
         self._poison: Variable | None = None
+
+    def kind(self, at: int) -> str:
+        """The kind of float that an instruction computes in."""
+        return "float" if at in self.plan.narrowing.working else "double"
+
+    def kind_of_value(self, at: int) -> str:
+        """A value that was computed in binary64 stays so until it is stored."""
+        return self.kind(at) if at in self.layout.narrow else "double"
+
+    def lane_numbers(self, count: int, first: Index = 0) -> Lanes:
+        """Integers as wide as the floats whose lanes they will choose."""
+        if not self.plan.narrowing.working:
+            return self.code.numbers(range(count), "i64") + first
+        offset = first if isinstance(first, int) else first.to("trunc", "i32")
+        return self.code.numbers(range(count), "i32") + offset
 
     def _lanes(self, at: int) -> int:
         shape = self.instructions[at].shape
@@ -65,17 +87,16 @@ class Frame:
 
     def number(self, at: int, name: str) -> Lanes:
         if (at, name) not in self._loaded:
-            place = NUMBERS_EACH - 1 if name == "flag" else Numbers._fields.index(name)
+            place, kind = self._number_places[at] + Numbers._fields.index(name), self.kind(at)
             with self.code.at_bookmark(self._before_loops):
-                self._loaded[at, name] = self.code.load(
-                    self._numbers, self._number_places[at] + place
-                )
+                start = self.code.address(self._numbers, place)
+                self._loaded[at, name] = self.code.load(start, 0, kind=kind)
         return self._loaded[at, name]
 
     def spot(self, shape: tuple[int, int], axis: int, along: Index, across: Index) -> Spot:
         count, mask = self.layout.lanes(shape[axis]), None
         if shape[axis] % count and not (isinstance(along, int) and along + count <= shape[axis]):
-            mask = self.code.numbers(range(count), "i64") + along < shape[axis]
+            mask = self.lane_numbers(count, along) < shape[axis]
         return Spot(*((across, along) if axis else (along, across)), axis, count, mask)
 
     def place(self, home: Home, row: Index, column: Index) -> Any:
@@ -90,28 +111,32 @@ class Frame:
         """A scalar, if the value does not change along the lanes."""
         start, stride = self.place(home, spot.row, spot.column), home.strides[spot.axis]
         if stride <= 1 or spot.lanes == 1:
-            return self.code.load(self.memory, start, spot.lanes if stride else 1)
+            return self.code.load(self.memory, start, spot.lanes if stride else 1, home.kind)
         places = (start + lane * stride for lane in range(spot.lanes))
-        return self.code.gather([self.code.load(self.memory, place) for place in places])
+        return self.code.gather([self.code.load(self.memory, it, 1, home.kind) for it in places])
 
     def write(self, home: Home, spot: Spot, value: Lanes) -> None:
         place = self.place(home, spot.row, spot.column)
-        self.code.store(self.code.spread(value.as_number, spot.lanes), self.memory, place)
+        self.code.store(self.code.spread(value.exactly(home.kind), spot.lanes), self.memory, place)
 
     def fetch(
-        self, operand: Operand, spot: Spot, local: Mapping[int, Lanes] | None = None
+        self,
+        operand: Operand,
+        spot: Spot,
+        local: Mapping[int, Lanes] | None = None,
+        kind: str = "double",
     ) -> Lanes:
         """An operand at a spot. `local` has the values that this loop has just made."""
         it = self.instructions[operand.at]
         if local and operand.at in local:
-            value = local[operand.at].as_number
+            value = local[operand.at]
         elif it.op == "constant" and len(set(it.options["values"])) == 1:
-            value = self.code.spread(it.options["values"][0], 1)
+            value = self.code.spread(it.options["values"][0], 1, kind)
         elif it.shape == SCALAR and operand.at in self.scalars:
             value = self.scalars[operand.at]
         else:
             value = self.read(self.layout.home(operand), spot)
-        return -value if operand.negated else value
+        return -value.exactly(kind) if operand.negated else value.exactly(kind)
 
     def inside(self, spot: Spot, value: Lanes, outside: float = 0) -> Lanes:
         """`value` in all of the spot's lanes that are inside the tensor."""
@@ -122,7 +147,7 @@ class Frame:
         self.trouble.value = self.trouble.value | self.code.mask_bits(self.inside(spot, condition))
 
     def require_finite(self, spot: Spot, value: Lanes) -> None:
-        if self._poison is None or self._poison.value.count != spot.lanes:
+        if self._poison is None or self._poison.value.count != spot.lanes or value.kind != "double":
             self.doubt(spot, ~(abs(value) < float("inf")))
         else:  # zero times anything that is not finite is NaN
             zeros = self.code.intrinsic("fma", self.inside(spot, value), 0, self._poison.value)
@@ -145,11 +170,12 @@ class Frame:
 
     def measure(self, at: int, spot: Spot, value: Lanes) -> None:
         if peak := self.peaks.get(at):
-            peak.value = self.code.larger(self.inside(spot, abs(value.as_number)), peak.value)
+            size = abs(value.exactly(self.kind_of_value(at)))
+            peak.value = self.code.larger(self.inside(spot, size), peak.value)
 
     def settle(self, at: int, value: Lanes) -> None:
         """Keep a scalar result in a register, and in memory if it has a home."""
-        self.scalars[at] = value = value.as_number
+        self.scalars[at] = value = value.exactly()
         self.measure(at, Spot(), value)
         if at in self.layout.homes:
             self.write(self.layout.homes[at], Spot(), value)

@@ -4,17 +4,16 @@ It returns the number of steps that it completed. If that is too few, the next s
 has spoilt the state in memory.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from fixloop.engine.codegen import loops
+from fixloop.engine.codegen.directing import DOWN, mode_of_stage
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.jacobi import SingularValue
 from fixloop.engine.codegen.llvm_text import Lanes, Variable
-from fixloop.engine.codegen.memory import Layout
+from fixloop.engine.codegen.plan import Plan
 from fixloop.engine.codegen.products import Product
 from fixloop.engine.codegen.proofs import watch_of
-from fixloop.engine.codegen.routes import Route
 from fixloop.engine.codegen.stages import EVERY_STEP, ON_REQUEST, ONCE, Stage
 from fixloop.program.primitives import SCALAR
 
@@ -35,15 +34,15 @@ class Call(NamedTuple):
     steps_to_record: int  # before the first that is recorded
     record_every: int
     record: int  # a row for each recorded step
-    record_places: int  # where in memory each value comes from; ~start at the head of a whole run
+    record_places: int  # where in memory each value comes from, as `Places.of_record` has it
     record_width: int
     outputs: int  # the same three, for every step
     output_places: int
     output_width: int
 
 
-def kernel_text(layout: Layout, routes: Mapping[int, Route], name: str) -> str:
-    frame = Frame(layout, routes)
+def kernel_text(plan: Plan, name: str) -> str:
+    frame = Frame(plan)
     _Kernel(frame).write()
     return frame.code.module(
         f"i64 @{name}(ptr noalias %memory, ptr noalias %numbers, ptr noalias %call)"
@@ -70,8 +69,9 @@ class _Kernel:
             frame.step, recording = call["first_step"] + taken, wait.value.equals(0)
             frame.detailed = recording | (taken + 1).equals(call["steps"])
             wait.value = code.select(recording, call["record_every"], wait.value) - 1
-            self._load_batch(row)
-            self._write_stages(EVERY_STEP)
+            with frame.rounding.only_inside(None):
+                self._load_batch(row)
+                self._write_stages(EVERY_STEP)
             with code.when(recording):
                 self._write_stages(ON_REQUEST)
             code.leave_if(frame.trouble.value.differs(0), stopped)
@@ -84,10 +84,11 @@ class _Kernel:
         code.jump(stopped)
         for at, place in watch_of(frame.lowered).peaks.items():
             code.store(
-                code.across(frame.peaks[at].value, code.larger),
+                code.across(frame.peaks[at].value, code.larger).exactly(),
                 frame.memory,
                 self._layout.peaks + place,
             )
+        frame.rounding.restore_callers()
         code.statement(f"ret {done.value}")
 
     def _write_stages(self, when: int) -> None:
@@ -98,6 +99,7 @@ class _Kernel:
     def _write_stage(self, stage: Stage) -> None:
         frame, first = self._frame, stage.members[0]
         op = frame.instructions[first].op
+        frame.rounding.switch(mode_of_stage(frame.plan.analysis, stage))
         frame.begin_stage()
         if op == "mac":
             Product(frame, first).write()
@@ -116,6 +118,7 @@ class _Kernel:
         inputs = {at: it for at, it in enumerate(frame.instructions) if it.op == "rows"}
         if not inputs:
             return
+        frame.rounding.switch(DOWN if self._layout.narrow & inputs.keys() else None)
         batch, first = next(iter(inputs.values())).shape[0], row.value
         if batch > 1:
             unbroken = first + batch <= rows
@@ -141,8 +144,12 @@ class _Kernel:
     def _copy_rows(self, at: int, row: Lanes, sample: Lanes | int, together: int) -> None:
         frame, code, it = self._frame, self._code, self._frame.instructions[at]
         data, columns, home = self._pointer(it.options["name"]), it.shape[1], self._layout.homes[at]
+
+        def held(values: Lanes) -> Lanes:
+            return values.to_binary32() if home.kind == "float" else values
+
         if together > 1 and columns <= _SHUFFLED_COLUMNS:  # lanes run along the batch
-            block = code.load(data, row * columns, together * columns)
+            block = held(code.load(data, row * columns, together * columns))
             for column in range(columns):
                 lanes = code.shuffle(block, block, range(column, block.count, columns))
                 frame.write(home, Spot(sample, column, 0, together), lanes)
@@ -150,18 +157,17 @@ class _Kernel:
         if together > 1:
             for column in code.loop(columns, unroll=4):
                 values = [code.load(data, (row + n) * columns + column) for n in range(together)]
-                frame.write(home, Spot(sample, column, 0, together), code.gather(values))
+                frame.write(home, Spot(sample, column, 0, together), held(code.gather(values)))
             return
         count = self._layout.lanes(columns) if home.strides[1] == 1 else 1
         whole = columns - columns % count
         for column in code.loop(whole, count, unroll=4):
-            frame.write(
-                home, Spot(sample, column, 1, count), code.load(data, row * columns + column, count)
-            )
+            part = code.load(data, row * columns + column, count)
+            frame.write(home, Spot(sample, column, 1, count), held(part))
         if whole < columns:
             rest = [code.load(data, row * columns + column) for column in range(whole, columns)]
             padded = code.gather(rest + [code.spread(0, 1)] * (count - len(rest)))
-            frame.write(home, Spot(sample, whole, 1, count), padded)
+            frame.write(home, Spot(sample, whole, 1, count), held(padded))
 
     def _close_counts(self) -> None:
         frame, code, layout = self._frame, self._code, self._layout
@@ -177,20 +183,26 @@ class _Kernel:
             counter.value = 0
 
     def _gather(self, table: str, prefix: str, row: Lanes) -> None:
-        code, memory, width = self._code, self._frame.memory, self._call[f"{prefix}_width"]
+        code, width = self._code, self._call[f"{prefix}_width"]
         places, destination = (
             self._pointer(f"{prefix}_places"),
             code.address(self._pointer(table), row * width),
         )
         for first in code.loop(width, RUN):
             place = code.load(places, first, kind="i64")
-            # Adding 0 turns −0 into 0.
             with code.when(place < 0):
-                code.store(code.load(memory, ~place, RUN) + 0.0, destination, first)
+                self._copy_out(~place, RUN, destination, first)
             with code.when(place >= 0):
                 for column in code.loop(code.smaller(first + RUN, width), start=first):
-                    value = code.load(memory, code.load(places, column, kind="i64"))
-                    code.store(value + 0.0, destination, column)
+                    self._copy_out(code.load(places, column, kind="i64"), 1, destination, column)
+
+    def _copy_out(self, place: Lanes, count: int, destination: Lanes, column: Lanes) -> None:
+        code, narrow = self._code, (place & 1).differs(0)
+        kinds = {"float": narrow, "double": ~narrow} if self._layout.narrow else {"double": True}
+        for kind, applies in kinds.items():
+            with code.when(applies):
+                value = code.load(self._frame.memory, place >> 1, count, kind).exactly()
+                code.store(value + 0.0, destination, column)  # adding 0 turns −0 into 0
 
     def _pointer(self, name: str) -> Lanes:
         return self._call[name].to("inttoptr", "ptr")

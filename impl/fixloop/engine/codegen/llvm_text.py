@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 Index: TypeAlias = "int | Lanes"
 _SUFFIXES = {"double": "f64", "float": "f32"}
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "sdiv": "fdiv"}
+_ROUNDED_CALLS = ("fma", "sqrt", "rint")
+_DYNAMIC = 'metadata !"round.dynamic", metadata !"fpexcept.ignore"'
 _ORDERED = {"slt": "olt", "sle": "ole", "sgt": "ogt", "sge": "oge", "eq": "oeq", "ne": "une"}
 
 
@@ -28,6 +30,8 @@ class Lanes:
     def _binary(self, op: str, other: Any, swapped: bool = False) -> "Lanes":
         left, right = self.code.alike(*((other, self) if swapped else (self, other)))
         op = _ARITHMETIC[op] if self.kind in _SUFFIXES else op
+        if self.kind in _SUFFIXES and self.code.changes_rounding:
+            return self.code.in_current_rounding(op, left.kind, left, right)
         return self.code.line(left.kind, left.count, f"{op} {left}, {right.name}", left, right)
 
     def _compare(self, relation: str, other: Any) -> "Lanes":
@@ -88,10 +92,18 @@ class Lanes:
     def __ge__(self, other: Any) -> "Lanes":
         return self._compare("sge", other)
 
-    @property
-    def as_number(self) -> "Lanes":
-        """A mask as 0 and 1, and a number as it is."""
-        return self.code.select(self, 1, 0) if self.kind == "i1" else self
+    def exactly(self, kind: str = "double") -> "Lanes":
+        """A number that this kind of float holds. A mask gives 0 and 1."""
+        if self.kind == "i1":
+            return self.code.select(self, self.code.spread(1, 1, kind), 0)
+        if self.kind == kind:
+            return self
+        return self.to("fpext" if kind == "double" else "fptrunc", kind)
+
+    def to_binary32(self) -> "Lanes":
+        if self.code.changes_rounding:
+            return self.code.in_current_rounding("fptrunc", "float", self)
+        return self.to("fptrunc", "float")
 
     def equals(self, other: Any) -> "Lanes":
         return self._compare("eq", other)
@@ -113,17 +125,17 @@ class Lanes:
 class Variable:
     def __init__(self, code: "Code", kind: str, count: int) -> None:
         self._code, self._like = code, Lanes(code, kind, count, "")
-        self._slot = code.allocate(self._like.type)
+        self.slot = code.allocate(self._like.type)
 
     @property
     def value(self) -> Lanes:
         like = self._like
-        return self._code.line(like.kind, like.count, f"load {like.type}, ptr {self._slot}")
+        return self._code.line(like.kind, like.count, f"load {like.type}, ptr {self.slot}")
 
     @value.setter
     def value(self, new: Any) -> None:
         spread = self._code.spread(new, self._like.count, self._like.kind)
-        self._code.statement(f"store {spread}, ptr {self._slot}")
+        self._code.statement(f"store {spread}, ptr {self.slot}")
 
 
 class Bookmark(NamedTuple):
@@ -134,7 +146,9 @@ class Bookmark(NamedTuple):
 class Code:
     """The body of one function."""
 
-    def __init__(self) -> None:
+    def __init__(self, changes_rounding: bool = False) -> None:
+        self.changes_rounding = changes_rounding
+        self._attributes = " strictfp" * changes_rounding
         self._lines: list[Any] = []  # of text, and of the lines at a bookmark
         self._enclosing: list[Bookmark | None] = []  # before each open loop; None for a condition
         self._allocations: list[str] = []
@@ -143,9 +157,8 @@ class Code:
 
     def module(self, signature: str) -> str:
         body = _joined([self._allocations, self._lines])
-        return f"define {signature} nounwind {{\n{body}\n}}\n" + "\n".join(
-            self._declarations.values()
-        )
+        head = f"define {signature} nounwind{self._attributes}"
+        return f"{head} {{\n{body}\n}}\n" + "\n".join(self._declarations.values())
 
     def _fresh(self, prefix: str) -> str:
         self._count += 1
@@ -257,12 +270,27 @@ class Code:
         first, types = arguments[0], ", ".join(argument.type for argument in arguments)
         self._declarations[name] = f"declare {first.type} @{name}({types})"
         text = f"call {first.type} @{name}({', '.join(map(str, arguments))})"
-        return self.line(first.kind, first.count, text)
+        return self.line(first.kind, first.count, text + self._attributes)
+
+    def procedure(self, name: str, pointer: str) -> None:
+        self._declarations[name] = f"declare void @{name}(ptr)"
+        self.statement(f"call void @{name}(ptr {pointer}){self._attributes}")
+
+    def in_current_rounding(self, op: str, kind: str, *arguments: Lanes) -> Lanes:
+        """LLVM moves an ordinary operation past a change of the rounding mode, but not this one."""
+        result, first = Lanes(self, kind, arguments[0].count, ""), arguments[0]
+        overloads = dict.fromkeys(map(_suffix, (result, first)))
+        name = ".".join(["llvm.experimental.constrained", op, *overloads])
+        types = ", ".join(argument.type for argument in arguments)
+        self._declarations[name] = f"declare {result.type} @{name}({types}, metadata, metadata)"
+        text = f"call {result.type} @{name}({', '.join(map(str, arguments))}, {_DYNAMIC}) strictfp"
+        return self.line(kind, result.count, text, *arguments)
 
     def intrinsic(self, name: str, *arguments: Any) -> Lanes:
         first, *others = self.alike(*arguments)
-        suffix = f"v{first.count}" * (first.count > 1) + _SUFFIXES.get(first.kind, first.kind)
-        return self.call(f"llvm.{name}.{suffix}", first, *others)
+        if self.changes_rounding and name in _ROUNDED_CALLS:
+            return self.in_current_rounding(name, first.kind, first, *others)
+        return self.call(f"llvm.{name}.{_suffix(first)}", first, *others)
 
     def address(self, pointer: Lanes, index: Index, kind: str = "double") -> Lanes:
         offset = self.spread(index, 1, "i64")
@@ -307,10 +335,16 @@ class Code:
         assert isinstance(condition, Lanes)
         end = self.label()
         self.leave_if(~condition, end)
+        with self.fence():
+            yield
+        self.jump(end)
+
+    @contextmanager
+    def fence(self) -> Iterator[None]:
+        """Nothing written inside is moved out to an enclosing loop's start."""
         self._enclosing.append(None)
         yield
         self._enclosing.pop()
-        self.jump(end)
 
     def loop(self, end: Index, step: int = 1, unroll: int = 1, start: Index = 0) -> Iterator[Any]:
         """The body of the Python loop is written once, or `unroll` times at most with numbers."""
@@ -326,6 +360,10 @@ class Code:
         counter.value = following = self.line("i64", 1, f"add nsw {index}, {step}")
         self._enclosing.pop()
         self.statement(f"br {following < end}, label %{body}, label %{done}\n{done}:")
+
+
+def _suffix(value: Lanes) -> str:
+    return f"v{value.count}" * (value.count > 1) + _SUFFIXES.get(value.kind, value.kind)
 
 
 def _joined(lines: list[Any]) -> str:

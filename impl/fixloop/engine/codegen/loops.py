@@ -2,11 +2,13 @@
 
 import math
 import operator
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
 
 from fixloop.engine.codegen.accumulating import Unchecked, checked_sum
 from fixloop.engine.codegen.casts import Unrounded
+from fixloop.engine.codegen.directing import DOWN, NEAREST
 from fixloop.engine.codegen.elements import Element
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.instructions import REDUCTIONS
@@ -20,11 +22,15 @@ _UNROLLED_INSTRUCTIONS = 12
 def spots(frame: Frame, shape: Shape, unroll: int = 1, backward: bool = False) -> Iterator[Spot]:
     layout, code = frame.layout, frame.code
     axis = layout.axis(shape)
+    count = layout.lanes(shape[axis])
+    whole = shape[axis] - shape[axis] % count
     outer_unroll = max(unroll // layout.vectors(shape[axis]), 1)
     for turn in code.loop(shape[1 - axis], unroll=outer_unroll):
         across = turn * -1 + (shape[1 - axis] - 1) if backward else turn
-        for along in code.loop(shape[axis], layout.lanes(shape[axis]), unroll):
-            yield frame.spot(shape, axis, along, across)
+        for along in code.loop(whole, count, unroll):
+            yield frame.spot(shape, axis, along, across)._replace(mask=None)
+        if whole < shape[axis]:
+            yield frame.spot(shape, axis, whole, across)
 
 
 def write_scalar(frame: Frame, at: int) -> None:
@@ -40,9 +46,9 @@ def write_scalar(frame: Frame, at: int) -> None:
 def write_row_maximum(frame: Frame, at: int) -> None:
     it, code = frame.instructions[at], frame.code
     for spot in spots(frame, it.shape):
-        greatest = code.variable(-math.inf, spot.lanes)
+        greatest = code.variable(-math.inf, spot.lanes, frame.kind(at))
         for column in code.loop(frame.lowered.shape_of(it.operands[0])[1]):
-            value = frame.fetch(it.operands[0], spot._replace(column=column))
+            value = frame.fetch(it.operands[0], spot._replace(column=column), None, frame.kind(at))
             greatest.value = code.larger(value, greatest.value)
         frame.measure(at, spot, greatest.value)
         if at in frame.layout.homes:
@@ -58,7 +64,7 @@ class StageLoop:
         self._stores = [at for at, op in ops.items() if op == "store"]
         self._sums = [at for at, op in ops.items() if op == "sum"]
         self._maxima = {
-            at: self._code.variable(-math.inf, self._count)
+            at: self._code.variable(-math.inf, self._count, frame.kind(at))
             for at, op in ops.items()
             if op == "maximum"
         }
@@ -85,8 +91,7 @@ class StageLoop:
         return frame.routes[at].unchecked != "never" and not Unchecked(frame, at).keeps_order
 
     def _partial_sum(self, at: int) -> Variable:
-        zero = self._code.spread(0, self._count)
-        return self._code.variable(Unchecked(self._frame, at).opened(zero))
+        return self._code.variable(Unchecked(self._frame, at).zero(self._count))
 
     def _when_in_order(self) -> Lanes | bool:
         """Whether the sums are taken term by term, which they are together if any must be."""
@@ -122,14 +127,11 @@ class StageLoop:
     def _reduce(self, spot: Spot, local: dict[int, Lanes]) -> None:
         frame, code = self._frame, self._code
         for at, greatest in self._maxima.items():
-            value = frame.fetch(frame.instructions[at].operands[0], spot, local)
+            value = frame.fetch(frame.instructions[at].operands[0], spot, local, frame.kind(at))
             greatest.value = code.larger(frame.inside(spot, value, -math.inf), greatest.value)
         for at, partial in self._partial.items():
             terms, mask = frame.instructions[at].operands[1:], spot.mask
-            factors = [frame.fetch(it, spot, local) for it in terms]
-            if len(terms) == 1 and (flag := local.get(terms[0].at)) and flag.kind == "i1":
-                factors = [code.spread(-1 if terms[0].negated else 1, 1)]
-                mask = frame.inside(spot, flag)
+            factors = [frame.fetch(it, spot, local, frame.kind(at)) for it in terms]
             total = Unchecked(frame, at).plus(partial.value, factors)
             partial.value = total if mask is None else code.select(mask, total, partial.value)
 
@@ -140,7 +142,9 @@ class StageLoop:
         for at in self._stores:
             state, new = frame.instructions[at].operands
             if detailed or at not in layout.last_only:
-                writes.append((state.at, frame.fetch(new, spot, local)))
+                writes.append(
+                    (state.at, frame.fetch(new, spot, local, layout.homes[state.at].kind))
+                )
         for at, value in writes:
             frame.write(layout.homes[at], spot, value)
 
@@ -149,26 +153,26 @@ class StageLoop:
         starts = {at: frame.fetch(frame.instructions[at].operands[0], Spot()) for at in self._sums}
         totals = {at: code.variable(start) for at, start in starts.items()}
         for at, partial in self._partial.items():
-            lanes = Unchecked(frame, at).closed(partial.value)
+            lanes = Unchecked(frame, at).closed(partial.value).exactly()
             totals[at].value = starts[at] + code.across(lanes, operator.add)
         if self._in_order is not False:
             with code.when(self._in_order):
                 for at, start in starts.items():
                     totals[at].value = start
-                for by_column in (False, True):
-                    chosen = [
-                        at
-                        for at in totals
-                        if frame.instructions[at].options["by_column"] == by_column
-                    ]
-                    self._add_in_order({at: totals[at] for at in chosen}, by_column)
+                together = defaultdict[tuple[bool, str], dict[int, Variable]](dict)
+                for at, total in totals.items():
+                    mode = DOWN if frame.routes[at].path == DOWN else NEAREST
+                    together[frame.instructions[at].options["by_column"], mode][at] = total
+                for (by_column, mode), chosen in together.items():
+                    with frame.rounding.only_inside(mode):
+                        self._add_in_order(chosen, by_column)
         for at, total in totals.items():
             frame.settle(at, total.value)
 
     def _add_in_order(self, totals: dict[int, Variable], by_column: bool) -> None:
         """Side by side, so that each sum runs while the others wait for an addition."""
         frame, shape = self._frame, self._stage.shape
-        for outer in self._code.loop(shape[by_column]) if totals else ():
+        for outer in self._code.loop(shape[by_column]):
             for inner in self._code.loop(shape[1 - by_column]):
                 spot = Spot(inner, outer) if by_column else Spot(outer, inner)
                 for at, total in totals.items():

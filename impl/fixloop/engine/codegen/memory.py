@@ -22,9 +22,11 @@ class Home(NamedTuple):
 
     start: int
     strides: tuple[int, int]
+    kind: str = "double"  # or float, and then places count in those
 
     def seen_by(self, operand: Operand) -> "Home":
-        return Home(self.start, (self.strides[1], self.strides[0])) if operand.transposed else self
+        turned = self.strides[1], self.strides[0]
+        return self._replace(strides=turned) if operand.transposed else self
 
 
 def rounded_up(count: int, multiple: int) -> int:
@@ -32,7 +34,9 @@ def rounded_up(count: int, multiple: int) -> int:
 
 
 class Layout:
-    def __init__(self, lowered: Lowered, most_lanes: int) -> None:
+    def __init__(self, lowered: Lowered, most_lanes: int, narrow: frozenset[int]) -> None:
+        self.narrow = narrow
+        """The values that are held in binary32."""
         self.lowered, self.most_lanes, self.size = lowered, most_lanes, 0
         self.stages = stages_of(lowered)
         instructions = lowered.instructions
@@ -75,38 +79,35 @@ class Layout:
 
     def indices(self, operand: Operand) -> Indices:
         """The places of a value's elements, in row order."""
-        (rows, columns), (start, strides) = self.lowered.shape_of(operand), self.home(operand)
+        (rows, columns), (start, strides, _) = self.lowered.shape_of(operand), self.home(operand)
         places = start + strides[0] * np.arange(rows)[:, None] + strides[1] * np.arange(columns)
         return places.ravel()
 
     def new_memory(self) -> Floats:
         padded = np.zeros(self.size + _LINE)
         memory = padded[-padded.ctypes.data // 8 % _LINE :]  # starts on a cache line
-        places, values = self._constants
-        memory[places] = values
+        memory = memory[: self.size]
+        for at, it in enumerate(self.lowered.instructions):
+            if it.op == "constant":
+                view = memory.view(np.float32) if at in self.narrow else memory
+                view[self.indices(Operand(at))] = it.options["values"]
         return memory
-
-    @functools.cached_property
-    def _constants(self) -> tuple[Indices, Floats]:
-        instructions = self.lowered.instructions
-        constants = [at for at in self.homes if instructions[at].op == "constant"]
-        places = [place for at in constants for place in self.indices(Operand(at)).tolist()]
-        values = [value for at in constants for value in instructions[at].options["values"]]
-        return np.array(places, np.int64), np.array(values, float)
 
     def _reserve(self, size: int) -> int:
         start = rounded_up(self.size, min(_LINE, 1 << max(size - 1, 0).bit_length()))
         self.size = start + size
         return start
 
-    def _new_home(self, shape: Shape, axis: int) -> Home:
+    def _new_home(self, shape: Shape, axis: int, narrow: bool) -> Home:
         """Both axes are padded to whole vectors, so that no loop's last vector strays."""
         along, across = (rounded_up(shape[it], self.lanes(shape[it])) for it in (axis, 1 - axis))
-        if along % _ALIASING == 0 and across > 1:
-            along += _LINE
+        in_one = 1 + narrow  # values in the room of one binary64
+        if along % (_ALIASING * in_one) == 0 and across > 1:
+            along += _LINE * in_one
         strides = (1, along) if axis == 0 else (along, 1)
         rows, columns = (stride * (size > 1) for stride, size in zip(strides, shape, strict=True))
-        return Home(self._reserve(along * across), (rows, columns))
+        start = self._reserve(-(-along * across // in_one)) * in_one
+        return Home(start, (rows, columns), "float" if narrow else "double")
 
     def _place_values(self) -> None:
         lowered, instructions = self.lowered, self.lowered.instructions
@@ -134,9 +135,8 @@ class Layout:
             if stage_of.get(value.at) is stage_of[at]
         }
         for at in sorted((needed | wanted) - fused.keys()):
-            self.homes[at] = self._new_home(
-                instructions[at].shape, self.axis(instructions[at].shape)
-            )
+            shape = instructions[at].shape
+            self.homes[at] = self._new_home(shape, self.axis(shape), at in self.narrow)
         self.homes |= {value: self.homes[state] for value, state in fused.items()}
         self.aliases = set(fused)
         once = {at for at, stage in stage_of.items() if stage.when == ONCE}
@@ -158,10 +158,10 @@ class Layout:
             return None
         axis = self.axis(it.shape)
         along = it.operands[1 + axis]  # the factor that lanes run along
-        scattered = self.home(along).strides[axis] > 1
-        return self._new_home(self.lowered.shape_of(along), axis) if scattered else None
+        home = self.home(along)
+        if home.strides[axis] <= 1:
+            return None
+        return self._new_home(self.lowered.shape_of(along), axis, home.kind == "float")
 
 
-@functools.lru_cache(maxsize=256)
-def layout_of(lowered: Lowered, most_lanes: int) -> Layout:
-    return Layout(lowered, most_lanes)
+layout_of = functools.lru_cache(maxsize=256)(Layout)

@@ -5,16 +5,18 @@ is free, and lanes may run along a sum instead, which saves turning a factor rou
 """
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import product
 
+from fixloop.engine.codegen import compiling
 from fixloop.engine.codegen.accumulating import Unchecked, checked_sum
 from fixloop.engine.codegen.frame import Frame, Spot
-from fixloop.engine.codegen.llvm_text import Code, Index, Lanes
+from fixloop.engine.codegen.instructions import Operand
+from fixloop.engine.codegen.llvm_text import Code, Index, Lanes, Variable
 from fixloop.engine.codegen.memory import Home
 
 # Enough sums side by side to hide the latency of an addition, and few enough to stay in registers.
-_UNCHECKED_SUMS_A_LANE, _CHECKED_SUMS = 2, 4
+_CHECKED_SUMS, _UNROLLED_TERMS = 4, 2
 
 
 class Product:
@@ -63,10 +65,9 @@ class Product:
             shape = frame.lowered.shape_of(self._varying)
             _turn_round(frame, frame.layout.home(self._varying), scratch, shape, self._axis)
         most = (
-            _UNCHECKED_SUMS_A_LANE * frame.layout.most_lanes
-            if unchecked or self._it.floating
-            else _CHECKED_SUMS
+            compiling.vector_registers() // 2 if unchecked or self._it.floating else _CHECKED_SUMS
         )
+        most //= 2 if unchecked and unchecked.piece else 1  # a piece's factors take registers too
         vectors = frame.layout.vectors(self._extent)
         wide = min(vectors, most // min(self._across, 4) if self._across != 3 else 2)
         wide = next(
@@ -86,61 +87,97 @@ class Product:
         frame, code = self._frame, self._code
         if not unchecked:
             block = [[self._where_wanted(spot) for spot in line] for line in block]
-        opened: Callable[[Lanes], Lanes] = unchecked.opened if unchecked else lambda start: start
         totals = [
-            [code.variable(opened(self._start(it)), self._count) for it in line] for line in block
+            [code.variable(self._opened(it, unchecked), self._count) for it in line]
+            for line in block
         ]
-        order = None if unchecked and not unchecked.keeps_order else self._it.options["order"]
-        table = code.table(order) if order else None
-        for turn in code.loop(self._depth, unroll=2 if unchecked else 1):
-            k = turn if table is None else code.load(table, turn, kind="i64")
+        for ks in self._turns(unchecked):
             varying = [
-                self._varying_at(self._factor_spot(False, it, k), scratch) for it in block[0]
+                [self._varying_at(self._factor_spot(False, it, k), scratch) for k in ks]
+                for it in block[0]
             ]
             for line, line_totals in zip(block, totals, strict=True):
-                shared = code.spread(
-                    frame.fetch(self._shared, self._factor_spot(True, line[0], k)), self._count
-                )
-                for spot, total, factor in zip(line, line_totals, varying, strict=True):
+                shared = [self._shared_at(line[0], k) for k in ks]
+                for spot, total, factors in zip(line, line_totals, varying, strict=True):
+                    terms = list(zip(factors, shared, strict=True))
                     if unchecked:
-                        total.value = unchecked.plus(total.value, [factor, shared])
+                        total.value = unchecked.plus_all(total.value, terms)
                     else:
-                        total.value = checked_sum(
-                            frame, self._at, spot, total.value, [factor, shared]
-                        )
+                        total.value = checked_sum(frame, self._at, spot, total.value, terms[0])
         for line, line_totals in zip(block, totals, strict=True):
             for spot, total in zip(line, line_totals, strict=True):
-                self._finish(spot, unchecked.closed(total.value) if unchecked else total.value)
+                self._finish(spot, self._closed(spot, total.value, unchecked))
+
+    def _turns(self, unchecked: Unchecked | None) -> Iterator[list[Index]]:
+        """The numbers of the terms, in the groups that are added together."""
+        code, order = self._code, self._it.options["order"]
+        if unchecked and unchecked.piece:
+            yield from _blocks(code, self._depth, unchecked.piece, 1)
+            return
+        table = code.table(order) if order and (not unchecked or unchecked.keeps_order) else None
+        for turn in code.loop(self._depth, unroll=_UNROLLED_TERMS if unchecked else 1):
+            yield [turn if table is None else code.load(table, turn, kind="i64")]
+
+    def _opened(self, spot: Spot, unchecked: Unchecked | None) -> Lanes:
+        if unchecked is None:
+            return self._start(spot)
+        return (
+            unchecked.zero(self._count) if unchecked.piece else unchecked.opened(self._start(spot))
+        )
+
+    def _closed(self, spot: Spot, total: Lanes, unchecked: Unchecked | None) -> Lanes:
+        if unchecked is None or not unchecked.piece:
+            return unchecked.closed(total) if unchecked else total
+        code = unchecked.closed(total, -(-self._depth // unchecked.piece))
+        return unchecked.scaled(code, self._start(spot))
+
+    def _shared_at(self, spot: Spot, k: Index) -> Lanes:
+        value = self._fetch(self._shared, self._factor_spot(True, spot, k))
+        return self._code.spread(value, self._count)
 
     def _varying_at(self, spot: Spot, scratch: Home | None) -> Lanes:
         if scratch is None:
-            return self._frame.fetch(self._varying, spot)
-        value = self._frame.read(scratch, spot)
+            return self._fetch(self._varying, spot)
+        value = self._frame.read(scratch, spot).exactly(self._frame.kind(self._at))
         return -value if self._varying.negated else value
 
     def _write_along_sums(self, unchecked: Unchecked) -> None:
         frame, code, depth = self._frame, self._code, self._depth
-        count = frame.layout.lanes(depth)
-        zero = unchecked.opened(code.spread(0, count))
+        count, piece = frame.layout.lanes(depth), unchecked.piece or 1
+        whole, rest = divmod(depth, count)
         for across in code.loop(self._across):
             for along in code.loop(self._extent, self._count):
                 spot, outputs = self._spot(along, across), min(self._count, self._extent)
-                totals = [code.variable(zero) for _ in range(outputs)]
-                whole = depth - depth % count
-                for k in _then(code.loop(whole, count, unroll=2), [whole] * (whole < depth)):
-                    mask = (
-                        None
-                        if k is not whole
-                        else code.numbers(range(count), "i64") < depth - whole
-                    )
-                    shared = self._along_depth(True, spot, 0, k, count)
-                    for lane, total in enumerate(totals):
-                        factors = [self._along_depth(False, spot, lane, k, count), shared]
-                        new = unchecked.plus(total.value, factors)
-                        total.value = new if mask is None else code.select(mask, new, total.value)
-                sums = [unchecked.closed(total.value) for total in totals]
-                sums += [code.spread(0, count)] * (self._count - outputs)
-                self._finish(spot, _lane_sums(code, sums) + self._start(spot))
+                totals = [code.variable(unchecked.zero(count)) for _ in range(outputs)]
+                for ks in _blocks(code, whole, piece, count, unroll=2 if piece == 1 else 1):
+                    self._add_along(unchecked, spot, totals, ks, None)
+                if rest:
+                    mask = frame.lane_numbers(count) < rest
+                    self._add_along(unchecked, spot, totals, [whole * count], mask)
+                pieces = -(-whole // piece) + bool(rest)
+                sums = [unchecked.closed(total.value, pieces) for total in totals]
+                sums += [code.spread(0, count, sums[0].kind)] * (self._count - outputs)
+                self._finish(spot, unchecked.scaled(_lane_sums(code, sums), self._start(spot)))
+
+    def _add_along(
+        self,
+        unchecked: Unchecked,
+        spot: Spot,
+        totals: list[Variable],
+        ks: list[Index],
+        mask: Lanes | None,
+    ) -> None:
+        """A lane beyond the last term has zeros for its factors."""
+        count = self._frame.layout.lanes(self._depth)
+
+        def factors(shared: bool, lane: int) -> list[Lanes]:
+            found = (self._along_depth(shared, spot, lane, k, count) for k in ks)
+            return [self._frame.inside(Spot(lanes=count, mask=mask), it) for it in found]
+
+        shared = factors(True, 0)
+        for lane, total in enumerate(totals):
+            terms = list(zip(factors(False, lane), shared, strict=True))
+            total.value = unchecked.plus_all(total.value, terms)
 
     def _along_depth(self, shared: bool, spot: Spot, lane: int, k: Index, count: int) -> Lanes:
         is_right = bool(self._axis) != shared
@@ -149,35 +186,33 @@ class Product:
             if is_right
             else Spot(spot.row + lane, k, 1, count)
         )
-        return self._frame.fetch(self._shared if shared else self._varying, own)
+        return self._fetch(self._shared if shared else self._varying, own)
+
+    def _fetch(self, operand: Operand, spot: Spot) -> Lanes:
+        return self._frame.fetch(operand, spot, kind=self._frame.kind(self._at))
 
     def _start(self, spot: Spot) -> Lanes:
-        return self._frame.fetch(self._it.operands[0], spot)
+        return self._fetch(self._it.operands[0], spot)
 
     def _where_wanted(self, spot: Spot) -> Spot:
         if not self._it.operands[3:]:
             return spot
-        wanted = self._frame.fetch(self._it.operands[3], spot).differs(0)
+        wanted = self._fetch(self._it.operands[3], spot).differs(0)
         return spot._replace(mask=self._frame.inside(spot, wanted))
 
     def _finish(self, spot: Spot, total: Lanes) -> None:
         frame = self._frame
         if self._it.operands[3:]:
-            total = self._code.select(frame.fetch(self._it.operands[3], spot).differs(0), total, 0)
+            total = self._code.select(self._fetch(self._it.operands[3], spot).differs(0), total, 0)
         frame.measure(self._at, spot, total)
         if self._at in frame.layout.homes:
             frame.write(frame.layout.homes[self._at], spot, total)
 
 
-def _then(first: Iterator[Index], second: Sequence[Index]) -> Iterator[Index]:
-    yield from first
-    yield from second
-
-
-def _blocks(code: Code, count: int, size: int, unit: int) -> Iterator[list[Index]]:
+def _blocks(code: Code, count: int, size: int, unit: int, unroll: int = 1) -> Iterator[list[Index]]:
     """The starts of `count` pieces of `unit` elements, `size` at a time, and then the rest."""
     whole = count - count % size
-    for first in code.loop(whole * unit, size * unit):
+    for first in code.loop(whole * unit, size * unit, unroll):
         yield [first + piece * unit for piece in range(size)]
     if whole < count:
         yield [piece * unit for piece in range(whole, count)]

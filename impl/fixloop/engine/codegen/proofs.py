@@ -7,10 +7,11 @@ if any failed, the proof does too. The steps are then taken again with checks.
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fixloop.engine.codegen.instructions import QUANTISING, Instruction, Lowered
+from fixloop.engine.codegen.narrowing import Limits
 from fixloop.engine.codegen.routes import EXACT_STEPS, Analysis, term_count
 
 _ROUND_UP = 1 + 2.0**-50
@@ -91,18 +92,14 @@ class _Rule(NamedTuple):
     peak: int | None
     limit: float  # its assumption holds if its bound is at most this
     product_limit: float
+    peak_limit: float = math.inf
 
 
 class Proof:
-    def __init__(self, analysis: Analysis) -> None:
-        self._analysis, self._watch = analysis, watch_of(analysis.lowered)
+    def __init__(self, analysis: Analysis, limits: Mapping[int, Limits]) -> None:
+        self._analysis, self._limits, self._watch = analysis, limits, watch_of(analysis.lowered)
         routes, instructions = analysis.routes, analysis.lowered.instructions
-        self.required = frozenset(
-            at
-            for at, route in routes.items()
-            if route.unchecked == "always"
-            or (instructions[at].op == "round" and route.overflow == "none")
-        )
+        self.required = frozenset(analysis.assumed | limits.keys())
         """The assumptions that the code always makes."""
         self.optional = frozenset(at for at, route in routes.items() if route.unchecked == "flag")
         """Those that it makes only where their flag is set."""
@@ -110,7 +107,7 @@ class Proof:
         self.states: list[int] = []
         """Those whose peak at the start the proof needs."""
         self._rules: list[_Rule] = []
-        needed = {at for at in self.required | self.optional if not self._is_certain(at)}
+        needed = {at for at in self.optional if not self._is_certain(at)} | self.required
         for at in (at for at in reversed(self._watch.bounded) if at in needed):
             if instructions[at].op != "stored":
                 self._rules.append(rule := self._rule(at))
@@ -130,13 +127,15 @@ class Proof:
         for at, start in zip(self.states, starting_peaks, strict=True):
             later = peaks[watch.peaks[watch.following[at]]] if at in watch.following else 0
             bounds[at] = max(start, later)
-        for at, terms, count, slack, cap, peak, limit, product_limit in self._rules:
+        for at, terms, count, slack, cap, peak, limit, product_limit, peak_limit in self._rules:
             product, bound = 0.0, cap if peak is None else peaks[peak]
             if terms:
                 product = bounds[terms[0]] * bounds[terms[1]]
                 from_terms = (count * (product + slack) + bounds[terms[2]]) * _ROUND_UP
                 bound = from_terms if count else max(product, bound)
-            if limit < math.inf and not (bound <= limit and product <= product_limit):
+            if (limit < math.inf and not (bound <= limit and product <= product_limit)) or (
+                peak is not None and peaks[peak] > peak_limit
+            ):
                 failed.add(at)
                 bound = cap
             bound = bound if peak is None else peaks[peak]
@@ -153,16 +152,20 @@ class Proof:
         terms = _terms(it)
         if it.op not in QUANTISING or (it.floating and analysis.routes[at].unchecked == "never"):
             return _Rule(at, None if it.op in QUANTISING else terms, 1, 0, cap, peak, math.inf, 0)
-        format, value = analysis.formats[it.word or 0], analysis.uncast[at]
+        format, value = analysis.format_of(at), analysis.uncast[at]
         count = 1 if it.op == "round" else term_count(analysis.lowered, at)
         count, start = count * (not _proves_itself(it)), analysis.range_of(it.operands[0])
+        narrow = self._limits.get(at, Limits())
         if it.floating:
-            limit = min(value.grid, start.grid) * 2.0**52
+            limit = min(min(value.grid, start.grid) * 2.0**52, narrow.bound)
             return _Rule(at, terms, count, 0, cap, peak, limit, math.inf)
         positive = value.nonnegative and (it.op == "round" or start.nonnegative or not count)
         limit = format.highest if positive else min(format.highest, -format.lowest)
-        exact = math.inf if it.op == "round" else min(value.grid, format.lsb / 2) * EXACT_STEPS
+        exact = min(value.grid, format.lsb / 2) * EXACT_STEPS
+        if it.op == "round" or analysis.routes[at].path == "down":
+            exact = math.inf
         if it.op != "round" and it.options["fused"]:
             limit = min(limit, exact - format.lsb)
         slack = format.lsb if value.grid < format.lsb else 0
-        return _Rule(at, terms, count, slack, cap, peak, limit, exact - format.lsb)
+        limits = min(limit, narrow.bound), min(exact - format.lsb, narrow.term), narrow.result
+        return _Rule(at, terms, count, slack, cap, peak, *limits)

@@ -4,6 +4,7 @@ Instructions of one shape that read each other element by element are fused, so 
 between them stay in registers. A state is overwritten in place, after all that reads it.
 """
 
+import functools
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ class Stage(NamedTuple):
     when: int
 
 
+@functools.lru_cache(maxsize=256)
 def stages_of(lowered: Lowered) -> list[Stage]:
     fusing = _Fusing(lowered)
     for producer, consumer in reversed(fusing.fusable):

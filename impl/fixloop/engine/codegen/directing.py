@@ -1,0 +1,56 @@
+"""Which stages run with the processor rounding toward −∞.
+
+A result that is rounded down never passes a number that the machine holds, and so never an LSB or
+a tie. AP_TRN and AP_RND then need no exact product, quotient or root, however long it is. Float
+arithmetic and the other modes need rounding to nearest, so a stage is all of one or of the other.
+"""
+
+from fixloop.engine.codegen.instructions import QUANTISING
+from fixloop.engine.codegen.routes import Analysis, format_reach, is_unbounded
+from fixloop.engine.codegen.stages import EVERY_STEP, Stage, stages_of
+
+DOWN, NEAREST = "down", "nearest"
+WRAPPING_STEPS = 2.0**50  # the low bits of a value of up to this many LSBs survive its rounding
+_ROUNDINGS = {"AP_TRN": "native", "AP_RND": "shifted"}
+_INEXACT = ("add", "multiply", "shift", "divide", "square_root", "narrow", "function", "mac")
+
+
+def round_down_where_possible(analysis: Analysis) -> None:
+    lowered, general = analysis.lowered, analysis.style == "general"
+    for stage in stages_of(lowered):
+        nearest = [at for at in stage.members if mode_of(analysis, at) == NEAREST]
+        if stage.when != EVERY_STEP or (general and lowered.is_minor(stage.members[0])):
+            continue
+        if all(_may_round_down(analysis, at) for at in nearest):
+            for at in nearest:
+                rounding = "shifted" if general else _ROUNDINGS[analysis.format_of(at).rounding]
+                analysis.routes[at] = analysis.routes[at]._replace(path=DOWN, rounding=rounding)
+
+
+def mode_of(analysis: Analysis, at: int) -> str | None:
+    """The rounding that an instruction needs in its stage's loop. None if it is exact there."""
+    it, route = analysis.lowered.instructions[at], analysis.routes.get(at)
+    if it.floating:
+        exact = it.op in ("add", "multiply") and analysis.ranges[at].fits_binary64
+        return NEAREST if it.op in (*_INEXACT, "singular_value") and not exact else None
+    if route is None or (route.path, route.rounding) == ("direct", "none"):
+        return None
+    return DOWN if route.path == DOWN else NEAREST
+
+
+def mode_of_stage(analysis: Analysis, stage: Stage) -> str | None:
+    return next(filter(None, (mode_of(analysis, at) for at in stage.members)), None)
+
+
+def _may_round_down(analysis: Analysis, at: int) -> bool:
+    it, format = analysis.lowered.instructions[at], analysis.format_of(at)
+    if it.floating or it.op not in QUANTISING or format.rounding not in _ROUNDINGS:
+        return False
+    if it.op != "round" and it.options["loose"]:
+        return False
+    if it.options.get("divides") and it.options["form"] != "single":
+        return analysis.before_division(at).fits_binary64
+    wraps = format.overflow == "AP_WRAP" and analysis.routes[at].overflow != "none"
+    # An unbounded value is checked as it comes.
+    reach = analysis.uncast[at].bound + format_reach(format)
+    return not wraps or is_unbounded(it) or reach <= format.lsb * WRAPPING_STEPS

@@ -1,0 +1,46 @@
+"""Two roundings in a row are one, if the second sees nothing finer than the first's LSB."""
+
+from collections.abc import Set
+
+from fixloop.engine.codegen.routes import EXACT_STEPS, Analysis, Route, format_reach
+
+_FARTHEST_LSBS = 2.0**20  # so that even binary32 holds the sum of the two nudges
+
+
+def merge_roundings(analysis: Analysis, narrow: Set[int]) -> None:
+    first_cast: dict[int, int] = {}  # for a value, the cast that a later one may merge with
+    for at, it in enumerate(analysis.lowered.instructions):
+        if it.op != "round" or it.options["divides"] or it.options["loose"]:
+            continue
+        route, form, source = analysis.routes[at], it.options["form"], it.operands[0]
+        if starts_a_merge(route) and form != "root":
+            for place, operand in enumerate(it.operands if form in ("single", "sum") else ()):
+                first = None if operand.negated else first_cast.get(operand.at)
+                alike = first is not None and (first in narrow) == (at in narrow)
+                if first is not None and alike and _merges(analysis, first, at):
+                    analysis.routes[at] = route._replace(merged=place)
+                    break
+            else:
+                first_cast[at] = at
+        elif changes_nothing(route) and form == "single" and not source.negated:
+            first_cast |= {at: first_cast[source.at]} if source.at in first_cast else {}
+
+
+def starts_a_merge(route: Route) -> bool:
+    shifts = route.path == "down" or (route.path, route.rounding) == ("direct", "shifted")
+    return shifts and route.overflow == "none"
+
+
+def changes_nothing(route: Route) -> bool:
+    return (route.path, route.rounding, route.overflow) == ("direct", "none", "none")
+
+
+def _merges(analysis: Analysis, first: int, second: int) -> bool:
+    path, value = analysis.routes[first].path, analysis.uncast[second]
+    fine, format = analysis.format_of(first).lsb, analysis.format_of(second)
+    if path != analysis.routes[second].path or fine > min(value.grid, format.lsb / 2):
+        return False
+    if path == "down":
+        return format.lsb <= fine * _FARTHEST_LSBS
+    reach = min(value.bound, format_reach(format)) + format.lsb
+    return reach + analysis.ranges[first].bound + fine <= analysis.uncast[first].grid * EXACT_STEPS

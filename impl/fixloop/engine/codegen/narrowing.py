@@ -1,0 +1,190 @@
+"""Which values are held in binary32, and which instructions work in it, with twice the lanes.
+
+A cast that rounds down needs only its result to fit. Where the formats do not show that, the fast
+kernel assumes it of a word that leaves room for the values of a healthy run, and `proofs` checks.
+"""
+
+import math
+from typing import NamedTuple
+
+from fixloop.engine.codegen.instructions import QUANTISING, SOURCES, Instruction
+from fixloop.engine.codegen.routes import Analysis, format_reach, is_square, term_count
+from fixloop.engine.codegen.stages import EVERY_STEP, stages_of
+from fixloop.program.primitives import SCALAR
+from fixloop.program.ranges import Range
+
+_ANCHORED_STEPS = 2.0**22 - 4  # LSBs on either side of the anchor
+_EXACT_STEPS = 2.0**24
+_PIECE = 4  # so one term may fill a quarter of the room beside the anchor
+_NARROW_TOTALS = 32  # a sum of more terms is given in binary64
+_LEAST_ROOM = 15  # in real units, for a value that is only assumed to fit
+_MOVING = ("copy", "absolute", "select", "compare", "maximum", "row_maximum", "finite")
+
+
+class Limits(NamedTuple):
+    """What an instruction assumes by working in binary32."""
+
+    bound: float = math.inf  # of its value, and of every partial sum
+    term: float = math.inf
+    result: float = math.inf  # of a sum, once it is complete
+
+
+class Narrowing(NamedTuple):
+    working: frozenset[int] = frozenset()
+    """The instructions that compute in binary32."""
+    stored: frozenset[int] = frozenset()
+    """The values that memory holds in binary32."""
+
+
+def narrow_where_it_pays(analysis: Analysis) -> tuple[Narrowing, dict[int, Limits]]:
+    """Also gives what that assumes, and sets the pieces of the analysis's sums."""
+    search = _Search(analysis)
+    if not search.pays():
+        return Narrowing(), {}
+    for at, piece in search.pieces.items():
+        analysis.routes[at] = analysis.routes[at]._replace(piece=piece)
+    instructions = analysis.lowered.instructions
+    stored = frozenset(at for at in search.fitting if instructions[at].shape != SCALAR)
+    return Narrowing(frozenset(search.working), stored), search.limits
+
+
+def _is_moderate(grid: float, bound: float) -> bool:
+    """Products of such numbers are far from both ends of binary32."""
+    return grid >= 2.0**-40 and bound <= 2.0**50
+
+
+def _fits(value: Range) -> bool:
+    return value.bound <= value.grid * _EXACT_STEPS and _is_moderate(value.grid, value.bound)
+
+
+class _Search:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._instructions = analysis, analysis.lowered.instructions
+        self._following = {
+            it.operands[0].at: it.operands[1].at for it in self._instructions if it.op == "store"
+        }
+        stages = (it for it in stages_of(analysis.lowered) if it.when == EVERY_STEP)
+        self._major = {at for it in stages for at in it.members} - {
+            at for at in range(len(self._instructions)) if analysis.lowered.is_minor(at)
+        }
+        self.fitting: set[int] = set()
+        self.working: set[int] = set()
+        self.limits: dict[int, Limits] = {}
+        self.pieces: dict[int, int] = {}
+        self._add_rows()
+        for at, it in enumerate(self._instructions):
+            if _fits(analysis.ranges[at]):
+                self.fitting.add(at)
+            if at in self._major:
+                self._try(at, it)
+
+    def pays(self) -> bool:
+        """Converting a factor inside a matrix product would cost more than all that is gained."""
+        lowered, work = self._analysis.lowered, [0, 0]
+        for at in self._major:
+            it = self._instructions[at]
+            if it.op == "mac" and at not in self.working:
+                return False
+            if it.op not in (*SOURCES, "store"):
+                terms = term_count(lowered, at) if it.op == "mac" else 1
+                work[at in self.working] += math.prod(lowered.loop_shape(at)) * terms
+        return work[True] > work[False]
+
+    def _add_rows(self) -> None:
+        """Data that are only cast can be rounded down to binary32 as they are loaded."""
+        kept = {operand.at for operand in self._analysis.lowered.kept.values()}
+        rows = {at for at, it in enumerate(self._instructions) if it.op == "rows"} - kept
+        for at, it in enumerate(self._instructions):
+            read = rows.intersection(operand.at for operand in it.operands)
+            if read and not self._casts_any_size(at, it):
+                rows -= read
+        self.fitting |= rows
+
+    def _casts_any_size(self, at: int, it: Instruction) -> bool:
+        if it.op != "round" or it.options["form"] != "single" or it.options["divides"]:
+            return False
+        route = self._analysis.routes[at]
+        floors = route.path == "down" and not it.operands[0].negated and at in self._major
+        return floors and route.overflow != "wrap" and self._word_fits(at)
+
+    def _word_fits(self, at: int) -> bool:
+        format = self._analysis.format_of(at)
+        reach = format_reach(format)
+        return reach <= format.lsb * _ANCHORED_STEPS / 2 and _is_moderate(format.lsb, reach)
+
+    def _try(self, at: int, it: Instruction) -> None:
+        operands = it.operands[it.op == "sum" :]  # a start is added afterwards, in binary64
+        if not self.fitting.issuperset(operand.at for operand in operands):
+            return
+        if it.op == "sum":
+            works = it.floating and self._sum_works(at, it)
+        elif it.op in QUANTISING:
+            works = not it.floating and self._is_floored(at) and self._cast_works(at, it)
+        else:
+            works = it.op in _MOVING or (it.op in ("add", "multiply") and at in self.fitting)
+        if works:
+            self.working.add(at)
+            if it.op != "sum" and (it.op != "mac" or self._total_fits(at)):
+                self.fitting.add(at)
+
+    def _is_floored(self, at: int) -> bool:
+        route = self._analysis.routes[at]
+        return route.path == "down" or (route.path, route.rounding) == ("direct", "none")
+
+    def _cast_works(self, at: int, it: Instruction) -> bool:
+        analysis, route = self._analysis, self._analysis.routes[at]
+        lsb, value = analysis.format_of(at).lsb, analysis.uncast[at]
+        room = lsb * _ANCHORED_STEPS
+        if not _is_moderate(lsb, room):
+            return False
+        if it.options.get("divides") and it.options["form"] != "single":
+            return False
+        if route.overflow != "none":
+            exact_enough = route.overflow != "wrap" or value.bound <= room / 2
+            return self._word_fits(at) and exact_enough
+        if it.op == "round":
+            return self._allow(at, Limits(room), analysis.ranges[at].bound <= room)
+        total, count = analysis.totals[at].bound, term_count(analysis.lowered, at)
+        if count <= _PIECE or analysis.ranges[at].bound <= room:
+            return self._allow(at, Limits(room), analysis.ranges[at].bound <= room)
+        result = lsb * _EXACT_STEPS / 2
+        if analysis.range_of(it.operands[0]).bound > result:
+            return False
+        limits = Limits(lsb * 2.0**30, room / _PIECE - lsb)
+        certain = total <= limits.bound and value.bound <= limits.term
+        if analysis.style == "fast" and count <= _NARROW_TOTALS:
+            limits, certain = limits._replace(result=result), False
+        if allowed := self._allow(at, limits, certain):
+            self.pieces[at] = _PIECE
+        return allowed
+
+    def _total_fits(self, at: int) -> bool:
+        return at not in self.pieces or self.limits.get(at, Limits()).result < math.inf
+
+    def _allow(self, at: int, limits: Limits, certain: bool) -> bool:
+        roomy = self._analysis.style == "fast" and min(limits) >= _LEAST_ROOM
+        if roomy and not certain:
+            self.limits[at] = limits
+        return certain or roomy
+
+    def _sum_works(self, at: int, it: Instruction) -> bool:
+        """Whether each lane's part of a float sum is exact."""
+        analysis = self._analysis
+        term, count = analysis.uncast[at], term_count(analysis.lowered, at)
+        if analysis.routes[at].unchecked == "never":
+            return False
+        if _fits(term._replace(bound=term.bound * count)):
+            return True
+        if analysis.routes[at].unchecked != "always" or not self._sums_movement(it):
+            return False
+        room = term.grid * (_EXACT_STEPS - 1)
+        return _is_moderate(term.grid, room) and self._allow(at, Limits(room), False)
+
+    def _sums_movement(self, it: Instruction) -> bool:
+        """The squared change of a state that is added to, which is small in a healthy run."""
+        change = self._instructions[it.operands[1].at]
+        if not is_square(it.operands[1:]) or change.op != "add":
+            return False
+        new, old = (operand.at for operand in change.operands)
+        added_to = any(operand.at == old for operand in self._instructions[new].operands)
+        return self._following.get(old) == new and added_to

@@ -1,0 +1,43 @@
+"""All that is decided about a kernel before its code is written."""
+
+import functools
+from collections.abc import Sequence
+
+from fixloop.engine.codegen import compiling
+from fixloop.engine.codegen.directing import DOWN, round_down_where_possible
+from fixloop.engine.codegen.instructions import Lowered
+from fixloop.engine.codegen.memory import Layout, layout_of
+from fixloop.engine.codegen.merging import merge_roundings
+from fixloop.engine.codegen.narrowing import Limits, Narrowing, narrow_where_it_pays
+from fixloop.engine.codegen.routes import Analysis, Style
+from fixloop.formats.fixed import Format
+
+
+class Plan:
+    def __init__(self, lowered: Lowered, formats: Sequence[Format], style: Style) -> None:
+        self.analysis = analysis = Analysis(lowered, formats, style)
+        self.narrowing, self.limits = Narrowing(), dict[int, Limits]()
+        if compiling.can_round_down():
+            round_down_where_possible(analysis)
+        self.rounds_down = any(route.path == DOWN for route in analysis.routes.values())
+        if style != "general":
+            if self.rounds_down:
+                self.narrowing, self.limits = narrow_where_it_pays(analysis)
+            merge_roundings(analysis, self.narrowing.working)
+
+    @property
+    def key(self) -> str:
+        """Plans with the same key get the same code."""
+        analysis, instructions = self.analysis, self.analysis.lowered.instructions
+        routes = [tuple(route) for route in analysis.routes.values()]
+        exact = [
+            analysis.ranges[at].fits_binary64
+            for at, it in enumerate(instructions)
+            if self.rounds_down and it.floating and it.op in ("add", "multiply")
+        ]
+        return f"{analysis.lowered.digest}{routes}{list(map(sorted, self.narrowing))}{exact}"
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        lanes = compiling.most_lanes() * (2 if self.narrowing.working else 1)
+        return layout_of(self.analysis.lowered, lanes, self.narrowing.stored)

@@ -1,8 +1,7 @@
 """Which evaluator takes some steps. All give the same bits, so this only saves time.
 
 Compiling costs as much as some hundred steps in NumPy, so it waits until it would have paid for
-itself. The general kernel serves all formats of a program, and the special ones only some: the
-fast kernel while nothing overflows, and else the fitted one.
+itself. The general kernel serves all formats of a program, and the special ones only some.
 
 FIXLOOP_EVALUATOR set to `numpy`, `careful` or `fast` makes the choice instead. `careful` is the
 general kernel, and `fast` the special ones.
@@ -87,12 +86,11 @@ class Kernels:
         """These steps are to come, a few at a time. If they pay for compiling, none need wait."""
         self._account.in_numpy = max(self._account.in_numpy, steps * self._account.numpy_step)
 
-    def choose(self, steps: int, hopeful: bool, eager: bool, forced: str) -> Kernel | None:
-        """None for NumPy. `hopeful` says that nothing is expected to overflow.
+    def choose(self, steps: int, special: Style, eager: bool, forced: str) -> Kernel | None:
+        """None for NumPy. `special` is the quickest style whose assumptions are expected to hold.
 
         An `eager` caller wants a special kernel at once, as it will not try many formats.
         """
-        special: Style = "fast" if hopeful else "fitted"
         if forced != "auto":
             return (
                 None

@@ -6,6 +6,7 @@ import time
 import numpy as np
 
 from fixloop.engine.choosing import forced_evaluator, kernels_of
+from fixloop.engine.codegen.routes import HOPEFUL, Style
 from fixloop.engine.machine_code import Attempt, Kernel, places_of, workspace_of
 from fixloop.engine.work import Work, storage_of
 from fixloop.formats.arrays import Floats
@@ -36,7 +37,7 @@ class Executor:
         """For each of the program's slots, over all steps."""
         self.steps_by = dict.fromkeys(("numpy", "careful", "fast"), 0)
         """How many steps each evaluator has taken."""
-        self._hopeful = True
+        self._style = HOPEFUL[0]
         self._distrusted: set[int] = set()
         self._flags_used = self._distrusted
         self._steps_a_call = 1 + int(
@@ -96,8 +97,10 @@ class Executor:
 
     def _compiled_steps(self, work: Work) -> tuple[int, bool | None]:
         """The steps taken, and whether NumPy must judge the next. None leaves all to NumPy."""
-        while kernel := self._kernels.choose(work.steps, self._hopeful, self._eager, self._forced):
+        while kernel := self._kernels.choose(work.steps, self._style, self._eager, self._forced):
             workspace = workspace_of(self.program, kernel.layout, threading.get_ident())
+            if not kernel.expects(self.stored, workspace.places):
+                return 0, True
             part, started = work.first(self._steps_a_call), time.perf_counter()
             attempt = workspace.attempt(kernel, self._distrusted, self.stored, part)
             if part.steps == self._steps_a_call:
@@ -111,7 +114,7 @@ class Executor:
                 attempt = workspace.attempt(kernel, self._flags_used, self.stored, before)
             workspace.accept(self.stored)
             self.overflows += attempt.overflows
-            self.steps_by["fast" if kernel.style == "fast" else "careful"] += attempt.steps
+            self.steps_by["fast" if kernel.style in HOPEFUL else "careful"] += attempt.steps
             return attempt.steps, troubled
         return 0, None
 
@@ -120,16 +123,24 @@ class Executor:
         self._flags_used = self._distrusted
         failed = self._failed(kernel, attempt)
         if failed & kernel.proof.required:
-            self._hopeful, self._distrusted = False, self._distrusted | failed
+            self._style = self._quickest_style(attempt, after=kernel.style)
+            self._distrusted = self._distrusted | failed
             return False
         if (failed & kernel.proof.optional) - self._distrusted:
             self._distrusted = self._distrusted | failed
             return False
         self._distrusted = failed
-        if not self._hopeful and not attempt.overflows.any():
-            fast = self._kernels["fast"]
-            self._hopeful = not self._failed(fast, attempt) & fast.proof.required
+        if self._style != HOPEFUL[0] and not attempt.overflows.any():
+            self._style = self._quickest_style(attempt)
         return True
+
+    def _quickest_style(self, attempt: Attempt, after: Style | None = None) -> Style:
+        """The first whose assumptions this attempt's peaks would prove."""
+        for style in HOPEFUL[HOPEFUL.index(after) + 1 if after else 0 :]:
+            kernel = self._kernels[style]
+            if not self._failed(kernel, attempt) & kernel.proof.required:
+                return style
+        return "fitted"
 
     def _failed(self, kernel: Kernel, attempt: Attempt) -> set[int]:
         starting = places_of(self.program, kernel.layout).peaks(self.stored, kernel.proof.states)

@@ -45,6 +45,14 @@ class Kernel:
         thorough = self.style != "general" and self.layout.size < _TINY_MEMORY
         compiling.build(self.name, lambda: kernel_text(self.plan, self.name), thorough)
 
+    def expects(self, stored: Floats, places: "Places") -> bool:
+        """Whether each float state is as exact as a step leaves it. A user may have set it."""
+        for at, known in self.plan.analysis.exact_states.items():
+            values = stored[places.slices[at]]
+            if not abs(values).max() <= known.bound or np.fmod(values, known.grid).any():
+                return False
+        return True
+
     def numbers(self, distrusted: Set[int]) -> Floats:
         """The formats as the code reads them. The sums in `distrusted` keep their checks."""
         numbers, flags = self._numbers, self.proof.optional & distrusted

@@ -114,10 +114,9 @@ def _advanced(
     """A state of the parameter's shape, after this step."""
     layer, name = parameter.layer, f"{parameter.name}_{role}"
     state = layer.state(role, parameter.shape, name)
-    new = layer.assign(state, layer.cast(role, law(state, gradient), name))
-    # Only where the result is 0: elsewhere the uncast value may be too wide for compiled code.
-    dropped = law(*(layer.select(new == 0, it, 0) for it in (state, gradient)))
-    layer.draft.mark(f"{UNDERFLOW}{role}.{layer.layer}.{name}", [dropped != 0])
+    uncast = law(state, gradient)
+    new = layer.assign(state, layer.cast(role, uncast, name))
+    layer.draft.mark(f"{UNDERFLOW}{role}.{layer.layer}.{name}", [(new == 0) & (uncast != 0)])
     return new
 
 

@@ -15,7 +15,7 @@ from fixloop.engine.codegen.llvm_text import Lanes
 from fixloop.engine.codegen.routes import Route, is_unbounded
 
 _FAR_HALVES = 2.0**50  # beyond every word of the engine, and the last that a stand-in is exact for
-_SIGN_BIT = -(1 << 63)
+_INTEGERS = {"double": ("i64", -(1 << 63)), "float": ("i32", -(1 << 31))}  # with the sign bit
 
 
 class StandIn(NamedTuple):
@@ -120,10 +120,10 @@ class Cast:
         if rounding == "shifted":
             return self.plus(form, operands, self[f"{prefix}nudge"]) + anchor - anchor
         value = self.plus(form, operands, None)
-        sign_bit = (value if sign is None else sign).to("bitcast", "i64") & _SIGN_BIT
-        signed = (sign_bit ^ self[f"{prefix}sign_nudge"].to("bitcast", "i64")).to(
-            "bitcast", "double"
-        )
+        integer, top_bit = _INTEGERS[value.kind]
+        sign_bit = (value if sign is None else sign).to("bitcast", integer) & top_bit
+        flipped = sign_bit ^ self[f"{prefix}sign_nudge"].to("bitcast", integer)
+        signed = flipped.to("bitcast", value.kind)
         return value + (signed + self[f"{prefix}nudge"]) + anchor - anchor
 
     def plus(self, form: str, operands: Sequence[Lanes], addend: Lanes | None) -> Lanes:

@@ -2,11 +2,11 @@
 
 A result that is rounded down never passes a number that the machine holds, and so never an LSB or
 a tie. AP_TRN and AP_RND then need no exact product, quotient or root, however long it is. Float
-arithmetic and the other modes need rounding to nearest, so a stage is all of one or of the other.
+arithmetic and ties to even need rounding to nearest, so a stage is all of one or of the other.
 """
 
 from fixloop.engine.codegen.instructions import QUANTISING
-from fixloop.engine.codegen.routes import Analysis, format_reach, is_unbounded
+from fixloop.engine.codegen.routes import NUDGES, Analysis, format_reach, is_unbounded
 from fixloop.engine.codegen.stages import EVERY_STEP, Stage, stages_of
 
 DOWN, NEAREST = "down", "nearest"
@@ -23,7 +23,8 @@ def round_down_where_possible(analysis: Analysis) -> None:
             continue
         if all(_may_round_down(analysis, at) for at in nearest):
             for at in nearest:
-                rounding = "shifted" if general else _ROUNDINGS[analysis.format_of(at).rounding]
+                rounding = _ROUNDINGS.get(analysis.format_of(at).rounding, "signed")
+                rounding = "shifted" if general and rounding == "native" else rounding
                 analysis.routes[at] = analysis.routes[at]._replace(path=DOWN, rounding=rounding)
 
 
@@ -33,7 +34,11 @@ def mode_of(analysis: Analysis, at: int) -> str | None:
     if it.floating:
         exact = it.op in ("add", "multiply") and analysis.ranges[at].fits_binary64
         return NEAREST if it.op in (*_INEXACT, "singular_value") and not exact else None
-    if route is None or (route.path, route.rounding) == ("direct", "none"):
+    if (
+        route is None
+        or it.op not in QUANTISING
+        or (route.path, route.rounding) == ("direct", "none")
+    ):
         return None
     return DOWN if route.path == DOWN else NEAREST
 
@@ -44,8 +49,11 @@ def mode_of_stage(analysis: Analysis, stage: Stage) -> str | None:
 
 def _may_round_down(analysis: Analysis, at: int) -> bool:
     it, format = analysis.lowered.instructions[at], analysis.format_of(at)
-    if it.floating or it.op not in QUANTISING or format.rounding not in _ROUNDINGS:
+    if it.floating:
         return False
+    if format.rounding not in _ROUNDINGS:  # a nudge serves too, but only for an exact value
+        nudged = it.op == "round" and analysis.routes[at].path == "direct"
+        return nudged and any(NUDGES[format.rounding]) and analysis.style != "general"
     if it.op != "round" and it.options["loose"]:
         return False
     if it.options.get("divides") and it.options["form"] != "single":

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from fixloop.engine.codegen.accumulating import narrowed
-from fixloop.engine.codegen.casts import Cast, Unrounded, two_product, two_sum
+from fixloop.engine.codegen.casts import Cast, Unrounded, two_product
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.instructions import Operand
 from fixloop.engine.codegen.llvm_text import Lanes
@@ -47,18 +47,25 @@ class Element:
         return self._frame.number(self._at, "half_lsb") * 2.0
 
     def _add(self, left: Lanes, right: Lanes) -> Lanes:
-        return self._exactly(*two_sum(left, right)) if self._may_lose_bits else left + right
+        total = left + right
+        if self._may_lose_bits:  # taking away the larger term is exact, however it was rounded
+            lost = (total - left).differs(right) | (total - right).differs(left)
+            self._frame.doubt(self._spot, lost)
+        return total
 
     def _multiply(self, left: Lanes, right: Lanes) -> Lanes:
-        return self._exactly(*two_product(left, right)) if self._may_lose_bits else left * right
+        if not self._may_lose_bits:
+            return left * right
+        product, error = two_product(left, right)
+        self._frame.doubt(self._spot, error.differs(0))
+        return product
+
+    def _estimate(self, left: Lanes, right: Lanes, addend: Lanes) -> Lanes:
+        return self._code.intrinsic("fma", left, right, addend)
 
     @property
     def _may_lose_bits(self) -> bool:
         return not self._it.floating and self._frame.routes[self._at].path != "direct"
-
-    def _exactly(self, value: Lanes, error: Lanes) -> Lanes:
-        self._frame.doubt(self._spot, error.differs(0))
-        return value
 
     def _absolute(self, value: Lanes) -> Lanes:
         return abs(value)
@@ -123,7 +130,8 @@ class Element:
         return code.gather([self._entry(r, code.load(columns, c, kind="i64")) for r, c in spots])
 
     def _entry(self, row: Lanes | int, column: Lanes) -> Lanes:
-        return self._frame.fetch(self._it.operands[0], Spot(row, column))
+        kind = self._frame.kind(self._at)
+        return self._frame.fetch(self._it.operands[0], Spot(row, column), kind=kind)
 
     def _whole(self, value: Lanes, least: int, most: int) -> Lanes:
         """The clamped floor. NaN becomes `least`, so that no lane can index out of bounds."""

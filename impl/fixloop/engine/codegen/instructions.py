@@ -35,6 +35,7 @@ class Instruction(NamedTuple):
     round      a cast into fixed point of `form`: single, sum, product, product_plus or root,
                over the last operand if `divides`
     narrow     rounds to binary32
+    estimate   a·b + c with one rounding, which keeps its sign and whether it is zero
     copy       also spreads
     finite     stops the step if its operand is not finite
     store      moves its second operand into the state that is its first
@@ -71,13 +72,22 @@ class Lowered:
         return shape
 
     @cached_property
+    def following(self) -> dict[int, int]:
+        """For each state that moves, its next value."""
+        stores = (it.operands for it in self.instructions if it.op == "store")
+        return {state.at: value.at for state, value in stores}
+
+    @cached_property
     def invariant(self) -> frozenset[int]:
         """The instructions whose value is the same in every step."""
-        assigned = {it.operands[0].at for it in self.instructions if it.op == "store"}
         found: set[int] = set()
         for at, it in enumerate(self.instructions):
-            varies = it.op in ("rows", "step", "random") or at in assigned or it.slot is not None
-            if not varies and found.issuperset(operand.at for operand in it.operands):
+            varies = it.op in ("rows", "step", "random") or at in self.following
+            if (
+                not varies
+                and it.slot is None
+                and found.issuperset(operand.at for operand in it.operands)
+            ):
                 found.add(at)
         return frozenset(found)
 

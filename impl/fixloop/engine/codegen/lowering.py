@@ -227,7 +227,7 @@ class _Lowering:
         if node.op in ("function", "singular_value"):
             operands = list(map(self._rounded, node.operands))
         elif node.op == "compare":
-            operands = self._operands(node.operands)
+            operands = self._compared(*node.operands)
         elif node.op == "select":
             operands[1:] = self._operands(node.operands[1:])
         elif node.op in ("add", "subtract", "multiply"):
@@ -236,6 +236,15 @@ class _Lowering:
         options = {key: it for key, it in node.options.items() if key not in ("floating", "word")}
         op, word = "copy" if node.op == "spread" else node.op, node.options.get("word")
         return self._emit(op, operands, node.shape, self._floating[-1], word, **options)
+
+    def _compared(self, left: int, right: int) -> list[Operand]:
+        """Beside zero only a sign matters, so a value need not fit binary64."""
+        if self._number(self._values[right]) == 0 and not self._floating[left]:
+            form, operands = self._unrounded(left)
+            if form == "product_plus":
+                shape = self._program.nodes[left].shape
+                return [self._emit("estimate", operands, shape, True), self._values[right]]
+        return self._operands((left, right))
 
     def _input(self, node: Node) -> Operand:
         if node.options["name"] in ("x", "y"):

@@ -4,6 +4,7 @@ from collections.abc import Set
 
 from fixloop.engine.codegen.routes import EXACT_STEPS, Analysis, Route, format_reach
 
+_SHIFTING = (("down", "native"), ("down", "shifted"), ("direct", "shifted"))
 _FARTHEST_LSBS = 2.0**20  # so that even binary32 holds the sum of the two nudges
 
 
@@ -27,7 +28,7 @@ def merge_roundings(analysis: Analysis, narrow: Set[int]) -> None:
 
 
 def starts_a_merge(route: Route) -> bool:
-    shifts = route.path == "down" or (route.path, route.rounding) == ("direct", "shifted")
+    shifts = (route.path, route.rounding) in _SHIFTING
     return shifts and route.overflow == "none"
 
 

@@ -1,6 +1,6 @@
 """Which values are held in binary32, and which instructions work in it, with twice the lanes.
 
-A cast that rounds down needs only its result to fit. Where the formats do not show that, the fast
+A cast that rounds down needs only its result to fit. Where the formats do not show that, the narrow
 kernel assumes it of a word that leaves room for the values of a healthy run, and `proofs` checks.
 """
 
@@ -18,7 +18,7 @@ _EXACT_STEPS = 2.0**24
 _PIECE = 4  # so one term may fill a quarter of the room beside the anchor
 _NARROW_TOTALS = 32  # a sum of more terms is given in binary64
 _LEAST_ROOM = 15  # in real units, for a value that is only assumed to fit
-_MOVING = ("copy", "absolute", "select", "compare", "maximum", "row_maximum", "finite")
+_MOVING = ("copy", "absolute", "select", "compare", "maximum", "row_maximum", "finite", "lookup")
 
 
 class Limits(NamedTuple):
@@ -60,9 +60,6 @@ def _fits(value: Range) -> bool:
 class _Search:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis, self._instructions = analysis, analysis.lowered.instructions
-        self._following = {
-            it.operands[0].at: it.operands[1].at for it in self._instructions if it.op == "store"
-        }
         stages = (it for it in stages_of(analysis.lowered) if it.when == EVERY_STEP)
         self._major = {at for it in stages for at in it.members} - {
             at for at in range(len(self._instructions)) if analysis.lowered.is_minor(at)
@@ -79,15 +76,14 @@ class _Search:
                 self._try(at, it)
 
     def pays(self) -> bool:
-        """Converting a factor inside a matrix product would cost more than all that is gained."""
         lowered, work = self._analysis.lowered, [0, 0]
         for at in self._major:
             it = self._instructions[at]
-            if it.op == "mac" and at not in self.working:
-                return False
             if it.op not in (*SOURCES, "store"):
                 terms = term_count(lowered, at) if it.op == "mac" else 1
-                work[at in self.working] += math.prod(lowered.loop_shape(at)) * terms
+                # A matrix product in binary64 must convert its factors again and again.
+                weight = 8 if it.op == "mac" and at not in self.working else 1
+                work[at in self.working] += math.prod(lowered.loop_shape(at)) * terms * weight
         return work[True] > work[False]
 
     def _add_rows(self) -> None:
@@ -129,6 +125,10 @@ class _Search:
 
     def _is_floored(self, at: int) -> bool:
         route = self._analysis.routes[at]
+        if route.rounding == "signed":  # its nudge needs the exact value
+            value, lsb = self._analysis.uncast[at], self._analysis.format_of(at).lsb
+            exact = value.bound + lsb <= min(value.grid, lsb / 2) * _ANCHORED_STEPS
+            return route.path == "down" and exact
         return route.path == "down" or (route.path, route.rounding) == ("direct", "none")
 
     def _cast_works(self, at: int, it: Instruction) -> bool:
@@ -152,7 +152,7 @@ class _Search:
             return False
         limits = Limits(lsb * 2.0**30, room / _PIECE - lsb)
         certain = total <= limits.bound and value.bound <= limits.term
-        if analysis.style == "fast" and count <= _NARROW_TOTALS:
+        if analysis.style == "narrow" and count <= _NARROW_TOTALS:
             limits, certain = limits._replace(result=result), False
         if allowed := self._allow(at, limits, certain):
             self.pieces[at] = _PIECE
@@ -162,7 +162,7 @@ class _Search:
         return at not in self.pieces or self.limits.get(at, Limits()).result < math.inf
 
     def _allow(self, at: int, limits: Limits, certain: bool) -> bool:
-        roomy = self._analysis.style == "fast" and min(limits) >= _LEAST_ROOM
+        roomy = self._analysis.style == "narrow" and min(limits) >= _LEAST_ROOM
         if roomy and not certain:
             self.limits[at] = limits
         return certain or roomy
@@ -187,4 +187,4 @@ class _Search:
             return False
         new, old = (operand.at for operand in change.operands)
         added_to = any(operand.at == old for operand in self._instructions[new].operands)
-        return self._following.get(old) == new and added_to
+        return self._analysis.lowered.following.get(old) == new and added_to

@@ -39,7 +39,8 @@ def numbers_of(format: Format, grid: float, path: str, narrow: bool) -> Numbers:
     direct = min(grid, lsb / 2) / 2
     own = lsb / 8 if path == "stand_in" else direct
     if path == "down":
-        shift, own, direct = shift + 0.5, 0, 0
+        shift += 0.5
+        own = direct = 0 if format.rounding in ("AP_TRN", "AP_RND") else direct
     below, above = (0, 0) if format.overflow == "AP_SAT_ZERO" else (format.lowest, format.highest)
     span, wraps = lsb * 2.0**format.width, format.overflow == "AP_WRAP"
     return Numbers(

@@ -23,13 +23,11 @@ class Watch(NamedTuple):
 
     bounded: tuple[int, ...]  # the instructions whose bound matters, in order
     peaks: dict[int, int]  # for each instruction that is measured, its place among the peaks
-    following: dict[int, int]  # for each state that moves, its next value
 
 
 @functools.lru_cache(maxsize=256)
 def watch_of(lowered: Lowered) -> Watch:
-    instructions = lowered.instructions
-    following = {it.operands[0].at: it.operands[1].at for it in instructions if it.op == "store"}
+    instructions, following = lowered.instructions, lowered.following
     pending = [at for at, it in enumerate(instructions) if it.op in QUANTISING]
     pending = [
         at for at in pending if instructions[at].op == "sum" or not instructions[at].floating
@@ -46,7 +44,7 @@ def watch_of(lowered: Lowered) -> Watch:
             measured.add(following[at])
         pending += (term for term in _terms(it) or () if term >= 0)
     peaks = {at: place for place, at in enumerate(sorted(measured))}
-    return Watch(tuple(sorted(bounded)), peaks, following)
+    return Watch(tuple(sorted(bounded)), peaks)
 
 
 def _proves_itself(it: Instruction) -> bool:
@@ -123,9 +121,9 @@ class Proof:
 
     def failed(self, peaks: Sequence[float], starting_peaks: Sequence[float]) -> set[int]:
         """The assumptions that cannot be proved. `starting_peaks` are those of `states`."""
-        bounds, watch, failed = self._start.copy(), self._watch, set()
+        bounds, following, failed = self._start.copy(), self._analysis.lowered.following, set()
         for at, start in zip(self.states, starting_peaks, strict=True):
-            later = peaks[watch.peaks[watch.following[at]]] if at in watch.following else 0
+            later = peaks[self._watch.peaks[following[at]]] if at in following else 0
             bounds[at] = max(start, later)
         for at, terms, count, slack, cap, peak, limit, product_limit, peak_limit in self._rules:
             product, bound = 0.0, cap if peak is None else peaks[peak]

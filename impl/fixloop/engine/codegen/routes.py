@@ -11,14 +11,21 @@ from typing import Literal, NamedTuple
 from fixloop.engine.codegen.instructions import QUANTISING, Instruction, Lowered, Operand
 from fixloop.formats.fixed import Format
 from fixloop.program import ranges
+from fixloop.program.primitives import SCALAR
 from fixloop.program.ranges import Range
 
 # Multiples of a grid up to this many steps stay exact through a nudge by half a step.
 EXACT_STEPS = 2.0**51
 
-Style = Literal["fast", "fitted", "general"]
-"""fast: nothing is expected to overflow, which `proofs` checks afterwards. fitted: all that these
-formats allow is checked. general: the same for most formats, so that a search compiles once."""
+Style = Literal["narrow", "fast", "fitted", "general"]
+"""The kinds of kernel, quickest first.
+
+fast     assumes that nothing overflows, which `proofs` checks afterwards
+narrow   also assumes that values are small enough for binary32
+fitted   checks all that these formats let overflow
+general  checks everything, in the same way for most formats, so that a search compiles once
+"""
+HOPEFUL: tuple[Style, ...] = ("narrow", "fast")
 
 
 class Route(NamedTuple):
@@ -71,10 +78,24 @@ class Analysis:
         self.routes: dict[int, Route] = {}
         self.assumed: set[int] = set()
         """The casts and sums that skip a check which the formats alone do not make needless."""
-        for at, instruction in enumerate(lowered.instructions):
-            self.ranges.append(self._analyse(at, instruction))
+        self.exact_states: dict[int, Range] = {}
+        """The float tensors of state that keep an exact value, such as an uncast gradient."""
+        self._analyse_all()
         if style == "general":
             self._generalise()
+            return
+        for state, following in lowered.following.items():
+            it, known = lowered.instructions[state], self.ranges[following]
+            if it.floating and it.shape != SCALAR and known.fits_binary64:
+                self.exact_states[state] = Range(known.grid, known.bound)
+        if self.exact_states:
+            self._analyse_all()
+
+    def _analyse_all(self) -> None:
+        self.ranges.clear()
+        self.assumed.clear()
+        for at, instruction in enumerate(self.lowered.instructions):
+            self.ranges.append(self.exact_states.get(at) or self._analyse(at, instruction))
 
     @property
     def compilable(self) -> bool:
@@ -108,7 +129,7 @@ class Analysis:
             return given if it.word is None else ranges.of_format(self.formats[it.word])
         if it.op in ("copy", "row_maximum", "finite", "store"):
             return operands[-1]
-        if it.op in ("narrow", "divide", "square_root"):
+        if it.op in ("narrow", "divide", "square_root", "estimate"):
             return ranges.ANYTHING
         known = ranges.of_exact(it.op, it.options, operands, is_square(it.operands))
         if it.op in ("add", "multiply") and not it.floating:
@@ -135,7 +156,7 @@ class Analysis:
             return False
         if known or _fits(format, value):
             return True
-        if self.style == "fast" and (format.signed or value.nonnegative):
+        if self.style in HOPEFUL and (format.signed or value.nonnegative):
             self.assumed.add(at)
         return at in self.assumed
 
@@ -155,8 +176,8 @@ class Analysis:
             )
             return total if exact else ranges.ANYTHING
         loose = it.options["loose"]
-        # Only in the fast kernel does a proof show that each product was exact.
-        exact = self.style == "fast" or _route(format, total, loose, True).path == "direct"
+        # Only in a hopeful kernel does a proof show that each product was exact.
+        exact = self.style in HOPEFUL or _route(format, total, loose, True).path == "direct"
         if it.op == "mac" and not loose and exact and self._stays_in_range(at, format, total):
             self.routes[at] = _route(format, total, loose, True)._replace(unchecked="always")
             if self.routes[at].path != "direct":

@@ -42,6 +42,12 @@ def reads_in_step(lowered: Lowered, at: int, place: int) -> bool:
     return same and not whole and not operand.transposed
 
 
+def _parts_modes(lowered: Lowered, at: int, operand: Operand) -> bool:
+    """A cast of float arithmetic gets a loop of its own, which can then round down."""
+    rounds_to_nearest = lowered.instructions[operand.at].op in ("narrow", "function")
+    return rounds_to_nearest and lowered.instructions[at].op == "round"
+
+
 class _Fusing:
     def __init__(self, lowered: Lowered) -> None:
         self._lowered = lowered
@@ -69,7 +75,11 @@ class _Fusing:
                 in_step = reads_in_step(lowered, at, place)
                 if operand.at in self._members:
                     ready = instructions[operand.at].op not in (*REDUCTIONS, *_ALONE)
-                    yield operand.at, at, in_step and ready
+                    yield (
+                        operand.at,
+                        at,
+                        in_step and ready and not _parts_modes(lowered, at, operand),
+                    )
                 elif stores.get(operand.at, at) != at:
                     # A sum may read its terms again, after its loop.
                     yield at, stores[operand.at], in_step and it.op != "sum"

@@ -43,6 +43,7 @@ class _Account:
     compiling: float
     numpy_step: float
     compiled_step: float
+    longest_axis: int
     in_numpy: float = 0
     special_kernels: int = 0
     has_general: bool = False
@@ -58,6 +59,7 @@ def _account_of(program: Program) -> _Account:
         _COMPILING_A_NODE * len(program.nodes),
         _NUMPY_CALLS * calls + _NUMPY_ELEMENT * elements,
         _COMPILED_ELEMENT * elements,
+        max(max(node.shape) for node in program.nodes),
     )
 
 
@@ -97,6 +99,8 @@ class Kernels:
                 if forced == "numpy"
                 else self._built(special if forced == "fast" else "general")
             )
+        if special == "narrow" and self._account.longest_axis <= compiling.most_lanes():
+            special = "fast"  # more lanes would stay empty
         account, seconds = self._account, steps * self._account.compiled_step
         in_numpy = account.in_numpy + steps * account.numpy_step
         if in_numpy < account.compiling / 20:  # even loading code would take longer

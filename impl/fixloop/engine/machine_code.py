@@ -21,8 +21,6 @@ from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.program.program import Program
 
-_TINY_MEMORY = 4000  # values
-
 
 class Kernel:
     """Code for one set of routes, with the numbers of one set of formats."""
@@ -41,9 +39,7 @@ class Kernel:
         return Proof(self.plan.analysis, self.plan.limits)
 
     def build(self) -> None:
-        """Only a tiny step gains from LLVM's slower passes, which keep its tensors in registers."""
-        thorough = self.style != "general" and self.layout.size < _TINY_MEMORY
-        compiling.build(self.name, lambda: kernel_text(self.plan, self.name), thorough)
+        compiling.build(self.name, lambda: kernel_text(self.plan, self.name), self.plan.thorough)
 
     def expects(self, stored: Floats, places: "Places") -> bool:
         """Whether each float state is as exact as a step leaves it. A user may have set it."""

@@ -159,7 +159,7 @@ class Element:
         pattern = (place + mixed(self._options["stream"])).to("trunc", "i32")
         key = mix(mix(frame.seed.to("trunc", "i32")) + frame.step.to("trunc", "i32"))
         word: Lanes = random_words(key, pattern) >> 32 - self._options["bits"]
-        return word.to("uitofp", "double")
+        return word.to("uitofp", frame.kind(self._at))
 
     def _function(self, *operands: Lanes) -> Lanes:
         code, name = self._code, self._options["name"]

@@ -46,6 +46,8 @@ class Frame:
         )
         self._number_places = number_places(layout)
         self.scalars: dict[int, Lanes] = {}
+        self.unreduced: dict[int, list[Lanes]] = {}
+        """For a sum that another continues, lanes that are yet to be added to its scalar."""
         self.step = self.seed = code.spread(0, 1, "i64")
         self.detailed: Lanes | bool = True
         """Whether this step stores all its values: it is recorded, or the last of the call."""
@@ -55,7 +57,7 @@ class Frame:
         self.counts = {slot: code.variable(0, kind="i64") for slot in sorted(slots, key=str)}
         self.peaks = {
             at: code.variable(0, self._lanes(at), self.kind_of_value(at))
-            for at in watch_of(self.lowered).peaks
+            for at in watch_of(self.lowered).measured
         }
         self._poison: Variable | None = None
 
@@ -161,11 +163,13 @@ class Frame:
         self._poison = None
         self.doubt(Spot(lanes=count), poison.value.differs(0))
 
+    def how_many(self, spot: Spot, mask: Lanes) -> Lanes:
+        return self.code.intrinsic("ctpop", self.code.mask_bits(self.inside(spot, mask)))
+
     def count(self, at: int, spot: Spot, overflowed: Lanes) -> None:
         it = self.instructions[at]
         if self.counts_overflows(at):
-            found = self.code.intrinsic("ctpop", self.code.mask_bits(self.inside(spot, overflowed)))
-            counter = self.counts[it.slot]
+            found, counter = self.how_many(spot, overflowed), self.counts[it.slot]
             counter.value = counter.value + found * it.options.get("repeats", 1)
 
     def measure(self, at: int, spot: Spot, value: Lanes) -> None:

@@ -3,7 +3,8 @@
 A cast into fixed point takes in the operation before it, whose exact result may need more bits.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -25,6 +26,10 @@ class Operand(NamedTuple):
 
     def __neg__(self) -> "Operand":
         return self._replace(negated=not self.negated)
+
+
+def is_square(factors: Sequence[Operand]) -> bool:
+    return len(factors) == 2 and factors[0] == factors[1]
 
 
 class Instruction(NamedTuple):
@@ -76,6 +81,24 @@ class Lowered:
         """For each state that moves, its next value."""
         stores = (it.operands for it in self.instructions if it.op == "store")
         return {state.at: value.at for state, value in stores}
+
+    @cached_property
+    def continued(self) -> dict[int, int]:
+        """For each float sum of squares whose only use is to start another, that other."""
+        instructions = self.instructions
+        uses = Counter(it.at for user in instructions for it in user.operands)
+        uses.update(it.at for it in self.kept.values())
+        squares = {
+            at: (at in self.on_request, at in self.invariant)
+            for at, it in enumerate(instructions)
+            if it.op == "sum" and it.floating and is_square(it.operands[1:])
+        }
+        starts = {at: instructions[at].operands[0] for at in squares}
+        return {
+            start.at: at
+            for at, start in starts.items()
+            if squares.get(start.at) == squares[at] and uses[start.at] == 1 and not start.negated
+        }
 
     @cached_property
     def invariant(self) -> frozenset[int]:

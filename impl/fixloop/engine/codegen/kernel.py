@@ -52,44 +52,70 @@ def kernel_text(plan: Plan, name: str) -> str:
 class _Kernel:
     def __init__(self, frame: Frame) -> None:
         self._frame, self._code, self._layout = frame, frame.code, frame.layout
-        call = Lanes(frame.code, "ptr", 1, "%call")
+        fields = Lanes(frame.code, "ptr", 1, "%call")
         self._call = {
-            name: frame.code.load(call, at, kind="i64") for at, name in enumerate(Call._fields)
+            name: frame.code.load(fields, at, kind="i64") for at, name in enumerate(Call._fields)
         }
+        code, call = frame.code, self._call
+        self._row = code.variable(call["first_row"])
+        self._wait = code.variable(call["steps_to_record"])
+        self._done, self._records = code.variable(0, kind="i64"), code.variable(0, kind="i64")
+        self._stopped = code.label()
 
     def write(self) -> None:
         frame, code, call = self._frame, self._code, self._call
         frame.seed = call["seed"]
         self._write_stages(ONCE)
-        row, wait, done = (
-            code.variable(it, kind="i64") for it in (call["first_row"], call["steps_to_record"], 0)
-        )
-        records, stopped = code.variable(0, kind="i64"), code.label()
-        for taken in code.loop(call["steps"]):
-            frame.step, recording = call["first_step"] + taken, wait.value.equals(0)
-            frame.detailed = recording | (taken + 1).equals(call["steps"])
-            wait.value = code.select(recording, call["record_every"], wait.value) - 1
-            with frame.rounding.only_inside(None):
-                self._load_batch(row)
-                self._write_stages(EVERY_STEP)
-            with code.when(recording):
+        frame.rounding.switch(DOWN if frame.plan.rounds_down else None)
+        code.leave_if(call["steps"] < 1, self._stopped)
+        for _ in code.forever():
+            if frame.plan.thorough:  # plain steps get a loop with nothing else in it
+                for _ in code.loop(code.smaller(self._wait.value, self._steps_left - 1)):
+                    self._write_step(plain=True)
+            self._write_step(plain=False)
+            code.leave_if(self._steps_left < 1, self._stopped)
+        code.jump(self._stopped)
+        self._write_return()
+
+    @property
+    def _steps_left(self) -> Lanes:
+        return self._call["steps"] - self._done.value
+
+    def _write_step(self, plain: bool) -> None:
+        """A plain step is neither recorded nor the last."""
+        frame, code, call, taken = self._frame, self._code, self._call, self._done.value
+        frame.step, recording = call["first_step"] + taken, self._wait.value.equals(0)
+        special = recording | self._steps_left.equals(1)
+        frame.detailed = not plain if frame.plan.thorough else special
+        wait = self._wait.value
+        self._wait.value = (
+            wait if plain else code.select(recording, call["record_every"], wait)
+        ) - 1
+        with frame.rounding.only_inside(None):
+            self._load_batch(self._row)
+            self._write_stages(EVERY_STEP)
+        if not plain:
+            with code.when(recording), frame.rounding.only_inside(None):
                 self._write_stages(ON_REQUEST)
-            code.leave_if(frame.trouble.value.differs(0), stopped)
-            self._close_counts()
+        code.leave_if(frame.trouble.value.differs(0), self._stopped)
+        self._close_counts()
+        if not plain:
             with code.when(recording):
-                self._gather("record", "record", records.value)
-                records.value = records.value + 1
-            self._gather("outputs", "output", taken)
-            done.value = taken + 1
-        code.jump(stopped)
-        for at, place in watch_of(frame.lowered).peaks.items():
+                self._gather("record", "record", self._records.value)
+                self._records.value = self._records.value + 1
+        self._gather("outputs", "output", taken)
+        self._done.value = taken + 1
+
+    def _write_return(self) -> None:
+        frame, code = self._frame, self._code
+        for place, at in enumerate(watch_of(frame.lowered).measured):
             code.store(
                 code.across(frame.peaks[at].value, code.larger).exactly(),
                 frame.memory,
                 self._layout.peaks + place,
             )
         frame.rounding.restore_callers()
-        code.statement(f"ret {done.value}")
+        code.statement(f"ret {self._done.value}")
 
     def _write_stages(self, when: int) -> None:
         for stage in self._layout.stages:
@@ -118,15 +144,13 @@ class _Kernel:
         inputs = {at: it for at, it in enumerate(frame.instructions) if it.op == "rows"}
         if not inputs:
             return
-        frame.rounding.switch(DOWN if self._layout.narrow & inputs.keys() else None)
         batch, first = next(iter(inputs.values())).shape[0], row.value
-        if batch > 1:
-            unbroken = first + batch <= rows
-            with code.when(unbroken):
+        for unbroken in code.either(batch > 1 and first + batch <= rows):
+            if unbroken:
                 for at in inputs:
                     self._copy_block(at, first)
                 row.value = code.select((first + batch).equals(rows), 0, first + batch)
-        with code.when(batch == 1 or ~unbroken):
+                continue
             for sample in code.loop(batch):
                 for at in inputs:
                     self._copy_rows(at, row.value, sample, 1)
@@ -197,12 +221,13 @@ class _Kernel:
                     self._copy_out(code.load(places, column, kind="i64"), 1, destination, column)
 
     def _copy_out(self, place: Lanes, count: int, destination: Lanes, column: Lanes) -> None:
-        code, narrow = self._code, (place & 1).differs(0)
-        kinds = {"float": narrow, "double": ~narrow} if self._layout.narrow else {"double": True}
-        for kind, applies in kinds.items():
-            with code.when(applies):
-                value = code.load(self._frame.memory, place >> 1, count, kind).exactly()
-                code.store(value + 0.0, destination, column)  # adding 0 turns −0 into 0
+        code = self._code
+        for narrow in code.either(bool(self._layout.narrow) and (place & 1).differs(0)):
+            value = code.load(
+                self._frame.memory, place >> 1, count, "float" if narrow else "double"
+            )
+            unsigned_zeros = code.select(value.equals(0), 0, value)
+            code.store(unsigned_zeros.exactly(), destination, column)
 
     def _pointer(self, name: str) -> Lanes:
         return self._call[name].to("inttoptr", "ptr")

@@ -254,9 +254,9 @@ class Code:
             )
         return vector
 
-    def across(self, vector: Lanes, combine: Any) -> Lanes:
-        """All lanes combined into one, in halves."""
-        while vector.count > 1:
+    def across(self, vector: Lanes, combine: Any, lanes: int = 1) -> Lanes:
+        """All lanes combined into so many, in halves."""
+        while vector.count > lanes:
             half = vector.count // 2
             low, high = (self.shuffle(vector, vector, range(at, at + half)) for at in (0, half))
             vector = combine(low, high)
@@ -339,12 +339,32 @@ class Code:
             yield
         self.jump(end)
 
+    def either(self, condition: Lanes | bool) -> Iterator[bool]:
+        """The body of the Python loop is written for each truth value that `condition` may have."""
+        if isinstance(condition, bool):
+            yield condition
+            return
+        otherwise, end = self.label(), self.label()
+        self.leave_if(~condition, otherwise)
+        for holds, following in ((True, otherwise), (False, end)):
+            with self.fence():
+                yield holds
+            self.jump(end, following)
+
     @contextmanager
     def fence(self) -> Iterator[None]:
         """Nothing written inside is moved out to an enclosing loop's start."""
         self._enclosing.append(None)
         yield
         self._enclosing.pop()
+
+    def forever(self) -> Iterator[None]:
+        """A loop that ends only by `leave_if`."""
+        start = self.label()
+        self.jump(start)
+        with self.fence():
+            yield
+        self.jump(start, self.label())
 
     def loop(self, end: Index, step: int = 1, unroll: int = 1, start: Index = 0) -> Iterator[Any]:
         """The body of the Python loop is written once, or `unroll` times at most with numbers."""

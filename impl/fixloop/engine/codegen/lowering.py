@@ -10,6 +10,7 @@ from fixloop.formats.fixed import FLOAT32, Format
 from fixloop.program.primitives import SCALAR, Node, Shape, broadcast
 from fixloop.program.program import Program
 
+_COUNTS = ("totals", "underflows")  # the groups of state that hold whole numbers
 Kinds = tuple[Format | None, ...]  # for each word: its floating format, or None if it is fixed
 
 
@@ -253,8 +254,8 @@ class _Lowering:
 
     def _state(self, node: Node) -> Operand:
         word, moves = node.options["word"], node.options["next"] != self._at
-        floating = self._floating[-1]
-        return self._emit("stored", [], node.shape, floating, word, node=self._at, moves=moves)
+        options = {"node": self._at, "moves": moves, "counts": node.options["group"] in _COUNTS}
+        return self._emit("stored", [], node.shape, self._floating[-1], word, None, **options)
 
     def _negate(self, node: Node) -> Operand:
         return -self._values[node.operands[0]]

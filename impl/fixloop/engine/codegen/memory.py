@@ -14,6 +14,7 @@ from fixloop.program.primitives import SCALAR, Shape
 
 Indices = NDArray[np.int64]
 _LINE = 8  # values in a cache line
+_TINY_MEMORY = 4000  # values
 _ALIASING = 64  # a walk in strides of this many values would use few of the cache's sets
 
 
@@ -41,7 +42,7 @@ class Layout:
         self.stages = stages_of(lowered)
         instructions = lowered.instructions
         self._parameter_shapes = {it.shape for it in instructions if it.op == "stored"}
-        self.peaks = self._reserve(len(watch_of(lowered).peaks))
+        self.peaks = self._reserve(len(watch_of(lowered).measured))
         self.totals = self._reserve(lowered.slot_count)
         self.counts = self._reserve(lowered.slot_count)  # of the last step
         self.tallies = slice(self.peaks, self.size)
@@ -58,7 +59,13 @@ class Layout:
         self._reserve(most_lanes * most_lanes)
 
     def lanes(self, extent: int) -> int:
-        return min(self.most_lanes, 1 << (extent - 1).bit_length())
+        lanes = min(self.most_lanes, 1 << (extent - 1).bit_length())
+        return 4 if lanes == 2 and self.narrow else lanes  # no register is two binary32 wide
+
+    @property
+    def is_tiny(self) -> bool:
+        """Whether so little is computed that the order and overheads of a step set its time."""
+        return self.size < _TINY_MEMORY
 
     def vectors(self, extent: int) -> int:
         return -(-extent // self.lanes(extent))

@@ -7,8 +7,8 @@ kernel assumes it of a word that leaves room for the values of a healthy run, an
 import math
 from typing import NamedTuple
 
-from fixloop.engine.codegen.instructions import QUANTISING, SOURCES, Instruction
-from fixloop.engine.codegen.routes import Analysis, format_reach, is_square, term_count
+from fixloop.engine.codegen.instructions import QUANTISING, SOURCES, Instruction, is_square
+from fixloop.engine.codegen.routes import Analysis, format_reach, term_count
 from fixloop.engine.codegen.stages import EVERY_STEP, stages_of
 from fixloop.program.primitives import SCALAR
 from fixloop.program.ranges import Range
@@ -116,8 +116,15 @@ class _Search:
             works = it.floating and self._sum_works(at, it)
         elif it.op in QUANTISING:
             works = not it.floating and self._is_floored(at) and self._cast_works(at, it)
+        elif it.op == "add" and not it.floating:
+            room = self._analysis.ranges[at].grid * _EXACT_STEPS
+            works = _is_moderate(room / _EXACT_STEPS, room) and self._allow(
+                at, Limits(room), at in self.fitting
+            )
         else:
-            works = it.op in _MOVING or (it.op in ("add", "multiply") and at in self.fitting)
+            works = it.op in _MOVING or (
+                it.op in ("add", "multiply", "random") and at in self.fitting
+            )
         if works:
             self.working.add(at)
             if it.op != "sum" and (it.op != "mac" or self._total_fits(at)):

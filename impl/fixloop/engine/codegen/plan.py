@@ -21,7 +21,7 @@ class Plan:
             round_down_where_possible(analysis)
         self.rounds_down = any(route.path == DOWN for route in analysis.routes.values())
         if style != "general":
-            if self.rounds_down:
+            if self.rounds_down and style != "fast":
                 self.narrowing, self.limits = narrow_where_it_pays(analysis)
             merge_roundings(analysis, self.narrowing.working)
 
@@ -30,12 +30,20 @@ class Plan:
         """Plans with the same key get the same code."""
         analysis, instructions = self.analysis, self.analysis.lowered.instructions
         routes = [tuple(route) for route in analysis.routes.values()]
+        general = analysis.style == "general"
         exact = [
             analysis.ranges[at].fits_binary64
             for at, it in enumerate(instructions)
             if self.rounds_down and it.floating and it.op in ("add", "multiply")
         ]
-        return f"{analysis.lowered.digest}{routes}{list(map(sorted, self.narrowing))}{exact}"
+        return (
+            f"{analysis.lowered.digest}{routes}{list(map(sorted, self.narrowing))}{exact}{general}"
+        )
+
+    @property
+    def thorough(self) -> bool:
+        """Only a tiny step gains from longer compiling, which keeps its tensors in registers."""
+        return self.analysis.style != "general" and self.layout.is_tiny
 
     @functools.cached_property
     def layout(self) -> Layout:

@@ -32,15 +32,11 @@ class Product:
 
     def write(self) -> None:
         frame, unchecked = self._frame, self._frame.routes[self._at].unchecked
-        if unchecked == "always":
-            self._write_unchecked()
-        elif unchecked == "never":
-            self._write_in_order(None)
-        else:
-            skips = frame.number(self._at, "flag").differs(0)
-            with self._code.when(skips):
+        flagged = unchecked == "flag" and frame.number(self._at, "flag").differs(0)
+        for skips in self._code.either(unchecked == "always" or flagged):
+            if skips:
                 self._write_unchecked()
-            with self._code.when(~skips):
+            else:
                 self._write_in_order(None)
 
     def _write_unchecked(self) -> None:

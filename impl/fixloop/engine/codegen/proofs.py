@@ -10,7 +10,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from fixloop.engine.codegen.instructions import QUANTISING, Instruction, Lowered
+from fixloop.engine.codegen.instructions import QUANTISING, Instruction, Lowered, is_square
 from fixloop.engine.codegen.narrowing import Limits
 from fixloop.engine.codegen.routes import EXACT_STEPS, Analysis, term_count
 
@@ -22,13 +22,14 @@ class Watch(NamedTuple):
     """What a proof reads, whatever the formats."""
 
     bounded: tuple[int, ...]  # the instructions whose bound matters, in order
-    peaks: dict[int, int]  # for each instruction that is measured, its place among the peaks
+    measured: tuple[int, ...]  # the instructions whose peak is kept
+    peaks: dict[int, int]  # for an instruction, the place among those of a peak that bounds it
 
 
 @functools.lru_cache(maxsize=256)
 def watch_of(lowered: Lowered) -> Watch:
     instructions, following = lowered.instructions, lowered.following
-    pending = [at for at, it in enumerate(instructions) if it.op in QUANTISING]
+    pending = [at for at, it in enumerate(instructions) if it.op in (*QUANTISING, "add")]
     pending = [
         at for at in pending if instructions[at].op == "sum" or not instructions[at].floating
     ]
@@ -43,14 +44,17 @@ def watch_of(lowered: Lowered) -> Watch:
         if at in following and not it.floating:
             measured.add(following[at])
         pending += (term for term in _terms(it) or () if term >= 0)
-    peaks = {at: place for place, at in enumerate(sorted(measured))}
-    return Watch(tuple(sorted(bounded)), peaks)
+    kept = tuple(sorted(measured - lowered.continued.keys()))
+    peaks = {at: place for place, at in enumerate(kept)}
+    for at in sorted(lowered.continued, reverse=True):  # a sum of squares only grows
+        peaks[at] = peaks[lowered.continued[at]]
+    return Watch(tuple(sorted(bounded)), kept, peaks)
 
 
 def _proves_itself(it: Instruction) -> bool:
     """Whether its own peak shows that it was in range. Terms that may cancel need that."""
     if it.op == "sum":  # partial sums of squares only grow
-        return len(it.operands) == 3 and it.operands[1] == it.operands[2]
+        return is_square(it.operands[1:])
     if it.op != "round":
         return False
     return (
@@ -148,12 +152,14 @@ class Proof:
             self._watch.peaks.get(at),
         )
         terms = _terms(it)
-        if it.op not in QUANTISING or (it.floating and analysis.routes[at].unchecked == "never"):
-            return _Rule(at, None if it.op in QUANTISING else terms, 1, 0, cap, peak, math.inf, 0)
+        narrow = self._limits.get(at, Limits())
+        if it.op not in QUANTISING:
+            return _Rule(at, terms, 1, 0, cap, peak, narrow.bound, math.inf)
+        if it.floating and analysis.routes[at].unchecked == "never":
+            return _Rule(at, None, 1, 0, cap, peak, math.inf, math.inf)
         format, value = analysis.format_of(at), analysis.uncast[at]
         count = 1 if it.op == "round" else term_count(analysis.lowered, at)
         count, start = count * (not _proves_itself(it)), analysis.range_of(it.operands[0])
-        narrow = self._limits.get(at, Limits())
         if it.floating:
             limit = min(min(value.grid, start.grid) * 2.0**52, narrow.bound)
             return _Rule(at, terms, count, 0, cap, peak, limit, math.inf)

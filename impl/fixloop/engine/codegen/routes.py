@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from fixloop.engine.codegen.instructions import QUANTISING, Instruction, Lowered, Operand
+from fixloop.engine.codegen.instructions import QUANTISING, Instruction, Lowered, Operand, is_square
 from fixloop.formats.fixed import Format
 from fixloop.program import ranges
 from fixloop.program.primitives import SCALAR
@@ -124,6 +124,8 @@ class Analysis:
         operands = [self.range_of(operand) for operand in it.operands]
         if it.op in QUANTISING:
             return self._sum(at, it, operands, self.format_of(at))
+        if it.options.get("counts"):
+            return Range(1, EXACT_STEPS, True)
         if it.op in ("rows", "stored"):
             given = ranges.FINITE if it.op == "rows" else ranges.ANYTHING
             return given if it.word is None else ranges.of_format(self.formats[it.word])
@@ -244,10 +246,6 @@ def format_reach(format: Format) -> float:
 def term_count(lowered: Lowered, at: int) -> int:
     it = lowered.instructions[at]
     return math.prod(it.options["over"]) if it.op == "sum" else lowered.shape_of(it.operands[1])[1]
-
-
-def is_square(factors: Sequence[Operand]) -> bool:
-    return len(factors) == 2 and factors[0] == factors[1]
 
 
 def is_unbounded(it: Instruction) -> bool:

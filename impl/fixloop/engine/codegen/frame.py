@@ -48,6 +48,8 @@ class Frame:
         self.scalars: dict[int, Lanes] = {}
         self.unreduced: dict[int, list[Lanes]] = {}
         """For a sum that another continues, lanes that are yet to be added to its scalar."""
+        self.offsets: dict[tuple[int, str], Lanes] = {}
+        """For a window, by its start and kind: the row where this step's batch begins."""
         self.step = self.seed = code.spread(0, 1, "i64")
         self.detailed: Lanes | bool = True
         """Whether this step stores all its values: it is recorded, or the last of the call."""
@@ -107,7 +109,7 @@ class Frame:
             for index, stride in zip((row, column), home.strides, strict=True)
             if stride
         )
-        return sum(terms) + home.start
+        return sum(terms) + (self.offsets.get((home.start, home.kind), 0) + home.start)
 
     def read(self, home: Home, spot: Spot) -> Lanes:
         """A scalar, if the value does not change along the lanes."""

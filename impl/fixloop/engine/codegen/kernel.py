@@ -1,4 +1,4 @@
-"""The whole generated function: a loop over steps, which loads each batch and keeps the records.
+"""The whole generated function: a loop over steps, which keeps the records.
 
 It returns the number of steps that it completed. If that is too few, the next step met trouble and
 has spoilt the state in memory.
@@ -7,10 +7,11 @@ has spoilt the state in memory.
 from typing import NamedTuple
 
 from fixloop.engine.codegen import loops
+from fixloop.engine.codegen.batches import Batches
 from fixloop.engine.codegen.directing import DOWN, mode_of_stage
-from fixloop.engine.codegen.frame import Frame, Spot
+from fixloop.engine.codegen.frame import Frame
 from fixloop.engine.codegen.jacobi import SingularValue
-from fixloop.engine.codegen.llvm_text import Lanes, Variable
+from fixloop.engine.codegen.llvm_text import Lanes
 from fixloop.engine.codegen.plan import Plan
 from fixloop.engine.codegen.products import Product
 from fixloop.engine.codegen.proofs import watch_of
@@ -18,7 +19,6 @@ from fixloop.engine.codegen.stages import EVERY_STEP, ON_REQUEST, ONCE, Stage
 from fixloop.program.primitives import SCALAR
 
 RUN = 8  # a record's values that lie side by side in memory are copied this many at a time
-_SHUFFLED_COLUMNS = 4  # with more, picking out single values takes fewer operations
 
 
 class Call(NamedTuple):
@@ -57,7 +57,7 @@ class _Kernel:
             name: frame.code.load(fields, at, kind="i64") for at, name in enumerate(Call._fields)
         }
         code, call = frame.code, self._call
-        self._row = code.variable(call["first_row"])
+        self._batches = Batches(frame, call)
         self._wait = code.variable(call["steps_to_record"])
         self._done, self._records = code.variable(0, kind="i64"), code.variable(0, kind="i64")
         self._stopped = code.label()
@@ -92,7 +92,7 @@ class _Kernel:
             wait if plain else code.select(recording, call["record_every"], wait)
         ) - 1
         with frame.rounding.only_inside(None):
-            self._load_batch(self._row)
+            self._batches.load_next()
             self._write_stages(EVERY_STEP)
         if not plain:
             with code.when(recording), frame.rounding.only_inside(None):
@@ -137,61 +137,6 @@ class _Kernel:
             loops.write_scalar(frame, first)
         else:
             loops.StageLoop(frame, stage).write()
-
-    def _load_batch(self, row: Variable) -> None:
-        """Rows go round at the end of the data."""
-        frame, code, rows = self._frame, self._code, self._call["rows"]
-        inputs = {at: it for at, it in enumerate(frame.instructions) if it.op == "rows"}
-        if not inputs:
-            return
-        batch, first = next(iter(inputs.values())).shape[0], row.value
-        for unbroken in code.either(batch > 1 and first + batch <= rows):
-            if unbroken:
-                for at in inputs:
-                    self._copy_block(at, first)
-                row.value = code.select((first + batch).equals(rows), 0, first + batch)
-                continue
-            for sample in code.loop(batch):
-                for at in inputs:
-                    self._copy_rows(at, row.value, sample, 1)
-                row.value = code.select((row.value + 1).equals(rows), 0, row.value + 1)
-
-    def _copy_block(self, at: int, first: Lanes) -> None:
-        batch, columns = self._frame.instructions[at].shape
-        together = self._layout.lanes(batch) if self._layout.axis((batch, columns)) == 0 else 1
-        whole = batch - batch % together
-        for sample in self._code.loop(whole, together):
-            self._copy_rows(at, first + sample, sample, together)
-        for sample in self._code.loop(batch, start=whole):
-            self._copy_rows(at, first + sample, sample, 1)
-
-    def _copy_rows(self, at: int, row: Lanes, sample: Lanes | int, together: int) -> None:
-        frame, code, it = self._frame, self._code, self._frame.instructions[at]
-        data, columns, home = self._pointer(it.options["name"]), it.shape[1], self._layout.homes[at]
-
-        def held(values: Lanes) -> Lanes:
-            return values.to_binary32() if home.kind == "float" else values
-
-        if together > 1 and columns <= _SHUFFLED_COLUMNS:  # lanes run along the batch
-            block = held(code.load(data, row * columns, together * columns))
-            for column in range(columns):
-                lanes = code.shuffle(block, block, range(column, block.count, columns))
-                frame.write(home, Spot(sample, column, 0, together), lanes)
-            return
-        if together > 1:
-            for column in code.loop(columns, unroll=4):
-                values = [code.load(data, (row + n) * columns + column) for n in range(together)]
-                frame.write(home, Spot(sample, column, 0, together), held(code.gather(values)))
-            return
-        count = self._layout.lanes(columns) if home.strides[1] == 1 else 1
-        whole = columns - columns % count
-        for column in code.loop(whole, count, unroll=4):
-            part = code.load(data, row * columns + column, count)
-            frame.write(home, Spot(sample, column, 1, count), held(part))
-        if whole < columns:
-            rest = [code.load(data, row * columns + column) for column in range(whole, columns)]
-            padded = code.gather(rest + [code.spread(0, 1)] * (count - len(rest)))
-            frame.write(home, Spot(sample, whole, 1, count), held(padded))
 
     def _close_counts(self) -> None:
         frame, code, layout = self._frame, self._code, self._layout

@@ -56,6 +56,9 @@ class Lanes:
     def __rtruediv__(self, other: Any) -> "Lanes":
         return self._binary("sdiv", other, swapped=True)
 
+    def __mod__(self, other: Any) -> "Lanes":
+        return self._binary("urem", other)
+
     def __and__(self, other: Any) -> "Lanes":
         return self._binary("and", other)
 
@@ -70,6 +73,13 @@ class Lanes:
 
     def __rshift__(self, other: Any) -> "Lanes":
         return self._binary("lshr", other)
+
+    def padded(self, count: int) -> "Lanes":
+        """With zeros after its own lanes."""
+        zeros = self.code.spread(0, self.count, self.kind)
+        if self.count == 1:
+            return self.code.gather([self, *[zeros] * (count - 1)])
+        return self.code.shuffle(self, zeros, [min(lane, self.count) for lane in range(count)])
 
     def __invert__(self) -> "Lanes":
         return self ^ -1

@@ -15,6 +15,7 @@ from fixloop.program.primitives import SCALAR, Shape
 Indices = NDArray[np.int64]
 _LINE = 8  # values in a cache line
 _TINY_MEMORY = 4000  # values
+_WINDOW_VALUES = 1 << 16  # which the second cache holds
 _ALIASING = 64  # a walk in strides of this many values would use few of the cache's sets
 
 
@@ -54,6 +55,9 @@ class Layout:
         """The values whose home is the state that they are stored into."""
         self.last_only: set[int] = set()
         """The stores into a state that no step reads, which only a detailed step need make."""
+        self.window: dict[int, int] = {}
+        """The inputs whose home has room for more rows than a batch, and for how many."""
+        self._window_size = 0
         self._place_values()
         self.scratch = {at: self._scratch(at) for at, it in enumerate(instructions)}
         self._reserve(most_lanes * most_lanes)
@@ -65,7 +69,7 @@ class Layout:
     @property
     def is_tiny(self) -> bool:
         """Whether so little is computed that the order and overheads of a step set its time."""
-        return self.size < _TINY_MEMORY
+        return self.size - self._window_size < _TINY_MEMORY
 
     def vectors(self, extent: int) -> int:
         return -(-extent // self.lanes(extent))
@@ -143,7 +147,10 @@ class Layout:
         }
         for at in sorted((needed | wanted) - fused.keys()):
             shape = instructions[at].shape
-            self.homes[at] = self._new_home(shape, self.axis(shape), at in self.narrow)
+            if instructions[at].op == "rows" and at not in wanted and self._is_turned(shape):
+                self._open_window(at)
+            else:
+                self.homes[at] = self._new_home(shape, self.axis(shape), at in self.narrow)
         self.homes |= {value: self.homes[state] for value, state in fused.items()}
         self.aliases = set(fused)
         once = {at for at, stage in stage_of.items() if stage.when == ONCE}
@@ -154,6 +161,16 @@ class Layout:
             for at, (state, value) in stores
             if state.at not in read and not (value.at in fused and value.at in needed)
         }
+
+    def _is_turned(self, shape: Shape) -> bool:
+        return min(shape) > 1 and self.axis(shape) == 0
+
+    def _open_window(self, at: int) -> None:
+        (batch, columns), before = self.lowered.instructions[at].shape, self.size
+        rows = self.window[at] = batch + _WINDOW_VALUES // columns
+        # The last vector of a batch may begin at any row.
+        self.homes[at] = self._new_home((rows + self.most_lanes, columns), 0, at in self.narrow)
+        self._window_size += self.size - before
 
     def _scratch(self, at: int) -> Home | None:
         """Room for the copy of an operand that some instructions need."""

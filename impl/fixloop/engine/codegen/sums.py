@@ -104,14 +104,7 @@ class Sums:
         code, (total, *narrower) = self._code, sorted(vectors, key=lambda it: -it.count)
         for vector in narrower:
             total = code.across(total, operator.add, max(vector.count, count))
-            zeros = code.spread(0, vector.count)
-            if 1 < vector.count < total.count:
-                vector = code.shuffle(
-                    vector, zeros, [min(n, vector.count) for n in range(total.count)]
-                )
-            elif vector.count < total.count:
-                vector = code.gather([vector, *[zeros] * (total.count - 1)])
-            total = total + vector
+            total = total + vector.padded(total.count)
         return code.across(total, operator.add, count)
 
     def _add_in_order(self, totals: dict[int, Variable]) -> None:

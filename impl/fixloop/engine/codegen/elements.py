@@ -113,8 +113,8 @@ class Element:
         source = self._frame.instructions[operand.at]
         if operand.negated:
             return None
-        if source.op == "constant" and set(source.options["values"]) in ({0}, {1}):
-            return self._code.spread(source.options["values"][0], 1, "i1")
+        if source.constant in (0, 1):
+            return self._code.spread(source.constant, 1, "i1")
         return local[operand.at] if operand.at in local and local[operand.at].kind == "i1" else None
 
     def _lookup(self, index: Lanes) -> Lanes:

@@ -36,7 +36,7 @@ def number_places(layout: Layout) -> dict[int, int]:
 class Frame:
     def __init__(self, plan: Plan) -> None:
         self.plan, layout = plan, plan.layout
-        self.layout, self.lowered, self.routes = layout, layout.lowered, plan.analysis.routes
+        self.layout, self.lowered, self.routes = layout, layout.lowered, plan.routes
         self.instructions = self.lowered.instructions
         self.code = code = Code(plan.rounds_down)
         self.rounding = Rounding(code)
@@ -46,8 +46,8 @@ class Frame:
         )
         self._number_places = number_places(layout)
         self.scalars: dict[int, Lanes] = {}
-        self.unreduced: dict[int, list[Lanes]] = {}
-        """For a sum that another continues, lanes that are yet to be added to its scalar."""
+        self.unreduced: dict[int, tuple[list[Lanes], list[Lanes]]] = {}
+        """For a sum that another continues: the scalars and vectors that add up to it."""
         self.offsets: dict[tuple[int, str], Lanes] = {}
         """For a window, by its start and kind: the row where this step's batch begins."""
         self.step = self.seed = code.spread(0, 1, "i64")
@@ -134,8 +134,8 @@ class Frame:
         it = self.instructions[operand.at]
         if local and operand.at in local:
             value = local[operand.at]
-        elif it.op == "constant" and len(set(it.options["values"])) == 1:
-            value = self.code.spread(it.options["values"][0], 1, kind)
+        elif it.constant is not None:
+            value = self.code.spread(it.constant, 1, kind)
         elif it.shape == SCALAR and operand.at in self.scalars:
             value = self.scalars[operand.at]
         else:

@@ -54,6 +54,12 @@ class Instruction(NamedTuple):
     word: int | None = None
     slot: int | None = None  # where its overflows are counted
 
+    @property
+    def constant(self) -> float | None:
+        """The value of a constant whose elements are all the same."""
+        values = set(self.options["values"]) if self.op == "constant" else set()
+        return values.pop() if len(values) == 1 else None
+
 
 @dataclass(frozen=True, eq=False)
 class Lowered:
@@ -113,6 +119,14 @@ class Lowered:
             ):
                 found.add(at)
         return frozenset(found)
+
+    def is_flag(self, operand: Operand) -> bool:
+        """Whether each of its values is 0 or 1."""
+        it = self.instructions[operand.at]
+        chooses_flags = it.op == "select" and all(map(self.is_flag, it.operands[1:]))
+        return not operand.negated and (
+            it.op == "compare" or it.constant in (0, 1) or chooses_flags
+        )
 
     def is_minor(self, at: int) -> bool:
         """Whether an instruction takes too little of a step's time for its route to matter."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fixloop.engine.codegen import loops
 from fixloop.engine.codegen.batches import Batches
-from fixloop.engine.codegen.directing import DOWN, mode_of_stage
+from fixloop.engine.codegen.directing import DOWN
 from fixloop.engine.codegen.frame import Frame
 from fixloop.engine.codegen.jacobi import SingularValue
 from fixloop.engine.codegen.llvm_text import Lanes
@@ -125,7 +125,7 @@ class _Kernel:
     def _write_stage(self, stage: Stage) -> None:
         frame, first = self._frame, stage.members[0]
         op = frame.instructions[first].op
-        frame.rounding.switch(mode_of_stage(frame.plan.analysis, stage))
+        frame.rounding.switch(frame.plan.modes.get(stage))
         frame.begin_stage()
         if op == "mac":
             Product(frame, first).write()

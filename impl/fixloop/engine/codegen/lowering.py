@@ -156,9 +156,8 @@ class _Lowering:
 
     def _number(self, operand: Operand) -> float | None:
         """The value of a constant whose elements are all the same."""
-        it = self.instructions[operand.at]
-        values = set(it.options["values"]) if it.op == "constant" else set()
-        return values.pop() * (-1 if operand.negated else 1) if len(values) == 1 else None
+        value = self.instructions[operand.at].constant
+        return -value if value is not None and operand.negated else value
 
     def _constant_of(self, number: float) -> Operand:
         return self._emit("constant", [], SCALAR, False, values=(float(number),))

@@ -4,12 +4,13 @@ import functools
 from collections.abc import Sequence
 
 from fixloop.engine.codegen import compiling
-from fixloop.engine.codegen.directing import DOWN, round_down_where_possible
+from fixloop.engine.codegen.directing import DOWN, mode_of_stage, round_down_where_possible
 from fixloop.engine.codegen.instructions import Lowered
 from fixloop.engine.codegen.memory import Layout, layout_of
 from fixloop.engine.codegen.merging import merge_roundings
 from fixloop.engine.codegen.narrowing import Limits, Narrowing, narrow_where_it_pays
 from fixloop.engine.codegen.routes import Analysis, Style
+from fixloop.engine.codegen.stages import stages_of
 from fixloop.formats.fixed import Format
 
 
@@ -24,21 +25,18 @@ class Plan:
             if self.rounds_down and style != "fast":
                 self.narrowing, self.limits = narrow_where_it_pays(analysis)
             merge_roundings(analysis, self.narrowing.working)
+        self.routes = analysis.routes
+        self.modes = {
+            it: mode_of_stage(analysis, it) for it in stages_of(lowered) if self.rounds_down
+        }
+        """The rounding that each stage needs, in a kernel that changes it."""
 
     @property
     def key(self) -> str:
         """Plans with the same key get the same code."""
-        analysis, instructions = self.analysis, self.analysis.lowered.instructions
-        routes = [tuple(route) for route in analysis.routes.values()]
-        general = analysis.style == "general"
-        exact = [
-            analysis.ranges[at].fits_binary64
-            for at, it in enumerate(instructions)
-            if self.rounds_down and it.floating and it.op in ("add", "multiply")
-        ]
-        return (
-            f"{analysis.lowered.digest}{routes}{list(map(sorted, self.narrowing))}{exact}{general}"
-        )
+        routes, narrow = list(map(tuple, self.routes.values())), list(map(sorted, self.narrowing))
+        general = self.analysis.style == "general"
+        return f"{self.analysis.lowered.digest}{routes}{narrow}{[*self.modes.values()]}{general}"
 
     @property
     def thorough(self) -> bool:

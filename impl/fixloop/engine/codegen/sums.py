@@ -11,7 +11,6 @@ from fixloop.engine.codegen.directing import DOWN, NEAREST
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.llvm_text import Lanes, Variable
 from fixloop.engine.codegen.stages import Stage
-from fixloop.program.ranges import FLAG
 
 
 class Sums:
@@ -42,8 +41,8 @@ class Sums:
 
     def _counts(self, at: int) -> bool:
         """Whether its terms are 0 or 1, so that it can count the bits of a mask."""
-        it, analysis = self._frame.instructions[at], self._frame.plan.analysis
-        return it.floating and len(it.operands) == 2 and analysis.uncast[at] == FLAG
+        it = self._frame.instructions[at]
+        return it.floating and len(it.operands) == 2 and self._frame.lowered.is_flag(it.operands[1])
 
     def add(self, spot: Spot, local: Mapping[int, Lanes]) -> None:
         frame, code = self._frame, self._code
@@ -65,46 +64,51 @@ class Sums:
         unreduced = {at: code.variable(0, self._lanes_left(at)) for at in self._sums}
         for in_order in code.either(self.in_order) if self._sums else ():
             for at in self._sums:
-                start = frame.instructions[at].operands[0]
-                total, lanes = frame.fetch(start, Spot()), frame.unreduced.get(start.at, [])
-                if not in_order and self._counts(at):
-                    total = total + self._parts[at].value.to("sitofp", "double")
-                elif not in_order:
-                    lanes = [*lanes, Unchecked(frame, at).closed(self._parts[at].value).exactly()]
-                count = self._lanes_left(at)
-                if lanes and (in_order or count == 1):
-                    folded = self._folded(lanes, 1)
-                    total = (
-                        folded
-                        if frame.plan.analysis.range_of(start).bound == 0
-                        and start.at not in frame.unreduced
-                        else total + folded
-                    )
-                elif lanes:
-                    unreduced[at].value = self._folded(lanes, count)
-                totals[at].value = total
+                scalars, vectors = self._addends(at, in_order)
+                if in_order or self._lanes_left(at) == 1:
+                    totals[at].value = self._folded(scalars + vectors, 1)
+                else:
+                    totals[at].value = self._folded(scalars, 1)
+                    unreduced[at].value = self._folded(vectors, self._lanes_left(at))
             if in_order:
                 self._add_in_order(totals)
         for at in self._sums:
             frame.settle(at, totals[at].value)
             if self._lanes_left(at) > 1:
-                frame.unreduced[at] = [unreduced[at].value]
+                scalars = (
+                    self._addends(at, True)[0] if self.in_order is False else [totals[at].value]
+                )
+                frame.unreduced[at] = (scalars, [unreduced[at].value])
+
+    def _addends(self, at: int, in_order: bool) -> tuple[list[Lanes], list[Lanes]]:
+        """The scalars and vectors that make up a sum's start, and its parts unless `in_order`."""
+        frame, start = self._frame, self._frame.instructions[at].operands[0]
+        if start.at in frame.unreduced:
+            scalars, vectors = frame.unreduced[start.at]
+        else:
+            is_zero = frame.instructions[start.at].constant == 0
+            scalars, vectors = [] if is_zero else [frame.fetch(start, Spot())], []
+        if in_order:
+            return scalars, vectors
+        if self._counts(at):
+            return [*scalars, self._parts[at].value.to("sitofp", "double")], vectors
+        return scalars, [*vectors, Unchecked(frame, at).closed(self._parts[at].value).exactly()]
 
     def _lanes_left(self, at: int) -> int:
         """A sum that only starts another leaves its lanes for that one to add up."""
         frame = self._frame
         if at not in frame.lowered.continued or at not in self._parts or self._counts(at):
             return 1
-        start = frame.unreduced.get(frame.instructions[at].operands[0].at, [])
-        most = max(it.count for it in [*start, self._parts[at].value])
+        most = max(it.count for it in [*self._addends(at, True)[1], self._parts[at].value])
         return min(most, compiling.most_lanes())
 
-    def _folded(self, vectors: list[Lanes], count: int) -> Lanes:
-        """A vector of `count` lanes, which add up to the same as all of these."""
-        code, (total, *narrower) = self._code, sorted(vectors, key=lambda it: -it.count)
-        for vector in narrower:
-            total = code.across(total, operator.add, max(vector.count, count))
-            total = total + vector.padded(total.count)
+    def _folded(self, addends: list[Lanes], count: int) -> Lanes:
+        """A vector of `count` lanes, which add up to the same as all lanes of these."""
+        code = self._code
+        total, *narrower = sorted(addends, key=lambda it: -it.count) or [code.spread(0, count)]
+        for addend in narrower:
+            total = code.across(total, operator.add, max(addend.count, count))
+            total = total + addend.padded(total.count)
         return code.across(total, operator.add, count)
 
     def _add_in_order(self, totals: dict[int, Variable]) -> None:

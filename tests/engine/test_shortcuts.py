@@ -6,9 +6,11 @@ A shortcut that is missed changes no bit of any result, so only these tests can 
 import numpy as np
 import pytest
 
+from fixloop.engine.codegen import compiling
 from fixloop.engine.codegen.lowering import kinds_of, lower
 from fixloop.engine.codegen.memory import Layout
-from fixloop.engine.codegen.routes import Analysis, Route
+from fixloop.engine.codegen.plan import Plan
+from fixloop.engine.codegen.routes import Route
 from fixloop.formats.fixed import parse_format
 from fixloop.program.tracing import Draft, Tracer
 from fixloop_conformance.harness.words import word
@@ -19,8 +21,14 @@ ROW = (1, 8)
 
 
 @pytest.fixture
-def t():
+def t(monkeypatch):
+    monkeypatch.setattr(compiling, "can_round_down", lambda: False)
     return Tracer(Draft())
+
+
+@pytest.fixture
+def rounding_down(t, monkeypatch):
+    monkeypatch.setattr(compiling, "can_round_down", lambda: True)
 
 
 def varying(t, format, shape=ROW):
@@ -30,21 +38,22 @@ def varying(t, format, shape=ROW):
     return state
 
 
-def analysis_of(t, result, fast=True):
+def plan_of(t, result, style="fast"):
+    """Also gives the instruction of the result."""
     t.draft.mark("output", [result])
     program = t.draft.finish()
     formats = tuple(parse_format(it.role) for it in program.words)
     lowered = lower(program, kinds_of(formats))
-    return Analysis(lowered, formats, fast), lowered.kept[program.marks["output"][0]].at
+    return Plan(lowered, formats, style), lowered.kept[program.marks["output"][0]].at
 
 
-def route_of(t, result, fast=True):
-    analysis, at = analysis_of(t, result, fast)
-    return analysis.routes[at]
+def route_of(t, result, style="fast"):
+    plan, at = plan_of(t, result, style)
+    return plan.routes[at]
 
 
 def layout_of(t, result):
-    return Layout(analysis_of(t, result)[0].lowered, most_lanes=8)
+    return Layout(plan_of(t, result)[0].analysis.lowered, 8, frozenset())
 
 
 @pytest.mark.parametrize(
@@ -52,7 +61,7 @@ def layout_of(t, result):
     [
         *((it, "shifted") for it in ("AP_TRN", "AP_RND", "AP_RND_MIN_INF")),
         *((it, "signed") for it in ("AP_TRN_ZERO", "AP_RND_ZERO", "AP_RND_INF")),
-        *((it, "even") for it in ("AP_RND_CONV", "AP_RND_CONV_ODD")),
+        *((it, "native") for it in ("AP_RND_CONV", "AP_RND_CONV_ODD")),
     ],
 )
 def test_each_mode_has_its_cheapest_rounding(t, mode, rounding):
@@ -68,25 +77,13 @@ def test_a_value_on_the_grid_is_not_rounded(t, format):
 @pytest.mark.parametrize(("source", "path"), [(word(25, 1), "direct"), (word(27, 1), "stand_in")])
 def test_a_product_is_cast_directly_while_binary64_holds_it(t, source, path, overflow):
     product = varying(t, source) * varying(t, source)
-    assert route_of(t, t.cast(word(20, 4, overflow=overflow), product), fast=False).path == path
+    assert route_of(t, t.cast(word(20, 4, overflow=overflow), product), "general").path == path
 
 
 @pytest.mark.parametrize(("overflow", "path"), [("AP_SAT", "direct"), ("AP_WRAP", "stand_in")])
 def test_only_a_word_that_wraps_needs_the_bits_of_a_value_far_beyond_it(t, overflow, path):
     product = varying(t, word(32, 9)) * varying(t, word(32, 9))
-    assert route_of(t, t.cast(word(12, 4, overflow=overflow), product), fast=False).path == path
-
-
-@pytest.mark.parametrize(
-    ("format", "path"),
-    [
-        *((it, "floor") for it in (word(12, 4, "AP_TRN"), SHORT, word(8, 9))),
-        *((it, "stand_in") for it in (word(8, 10), word(12, 4, "AP_RND_CONV"))),
-    ],
-)
-def test_a_float_is_floored_where_the_mode_allows(t, format, path):
-    result = t.cast(format, varying(t, "float"))
-    assert [route_of(t, result, fast).path for fast in (True, False)] == [path, path]
+    assert route_of(t, t.cast(word(12, 4, overflow=overflow), product), "general").path == path
 
 
 @pytest.mark.parametrize(
@@ -115,14 +112,14 @@ def test_the_fast_kernel_checks_an_unsigned_word_only_if_a_value_may_be_negative
         (("AP_RND", "AP_SAT"), ("AP_RND", "AP_WRAP"), "shifted", "any"),
     ],
 )
-def test_the_careful_kernel_is_no_more_general_than_its_tensors_need(
+def test_the_general_kernel_is_no_more_general_than_its_tensors_need(
     t, first, second, rounding, overflow
 ):
     scalar = t.cast(word(12, 4, "AP_RND_INF", "AP_SAT_ZERO"), varying(t, FINE, (1, 1)))
     result = t.cast(word(12, 4, *second), t.cast(word(16, 4, *first), varying(t, FINE)) * scalar)
-    analysis, _ = analysis_of(t, result, fast=False)
+    plan, _ = plan_of(t, result, "general")
     tensors = Route("direct", rounding, overflow)
-    assert list(analysis.routes.values()) == [Route("stand_in", "signed", "any"), tensors, tensors]
+    assert list(plan.routes.values()) == [Route("stand_in", "signed", "any"), tensors, tensors]
 
 
 @pytest.mark.parametrize(("format", "merged"), [(word(13, 4), 1), (word(12, 4), None)])
@@ -137,7 +134,7 @@ def test_roundings_merge_through_a_cast_that_changes_nothing(t):
 
 
 @pytest.mark.parametrize(
-    ("operands", "format", "in_fast", "in_careful"),
+    ("operands", "format", "in_fast", "in_general"),
     [
         (SHORT, FINE, "always", "flag"),
         (UNSIGNED, UNSIGNED, "always", "flag"),
@@ -146,9 +143,12 @@ def test_roundings_merge_through_a_cast_that_changes_nothing(t):
         (SHORT, "float", "never", "never"),
     ],
 )
-def test_which_products_skip_their_checks(t, operands, format, in_fast, in_careful):
+def test_which_products_skip_their_checks(t, operands, format, in_fast, in_general):
     result = t.mac(format, varying(t, operands), varying(t, operands).T)
-    assert [route_of(t, result, fast).unchecked for fast in (True, False)] == [in_fast, in_careful]
+    assert [route_of(t, result, it).unchecked for it in ("fast", "general")] == [
+        in_fast,
+        in_general,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -174,7 +174,7 @@ def test_an_uncast_product_is_watched_only_if_it_may_lose_bits(t, format, path):
 @pytest.mark.parametrize("side", [1, -1])
 def test_only_values_near_the_ends_of_binary64_are_left_to_numpy(t, side, integer_bits, compilable):
     far = t.shift(varying(t, SHORT), 0, *[side * integer_bits] * 2)
-    assert analysis_of(t, far * far)[0].compilable == compilable
+    assert plan_of(t, far * far)[0].analysis.compilable == compilable
 
 
 @pytest.mark.parametrize(
@@ -191,9 +191,82 @@ def test_only_values_near_the_ends_of_binary64_are_left_to_numpy(t, side, intege
     ],
 )
 def test_arithmetic_and_its_cast_are_one_instruction(t, formula, form, operands):
-    analysis, _ = analysis_of(t, formula(t, t.state(FINE, ROW), t.state(FINE, ROW)))
+    analysis = plan_of(t, formula(t, t.state(FINE, ROW), t.state(FINE, ROW)))[0].analysis
     (only,) = (it for it in analysis.lowered.instructions if it.op not in ("stored", "constant"))
     assert (only.options["form"], len(only.operands)) == (form, operands)
+
+
+@pytest.mark.parametrize(
+    ("formula", "format", "overflow", "terms_fit"),
+    [
+        (lambda t, to, a: t.cast(to, a), word(12, 5), "none", False),
+        (lambda t, to, a: t.cast(to, a), word(12, 3), "saturate", False),
+        (lambda t, to, a: t.cast(to, abs(a)), word(12, 4, signed=False), "none", False),
+        (lambda t, to, a: t.cast(to, t.cast(to, a * a)), SHORT, "none", False),
+        (lambda t, to, a: t.cast(to, -t.cast(to, a * a)), SHORT, "saturate", False),
+        (lambda t, to, a: t.mac(to, a, a.T), word(24, 11), "none", False),
+        (lambda t, to, a: t.mac(to, a, a.T), word(24, 10), "saturate", True),
+        (lambda t, to, a: t.mac(to, a, a.T), word(24, 7), "saturate", False),
+    ],
+)
+def test_the_fitted_kernel_checks_only_what_can_overflow(t, formula, format, overflow, terms_fit):
+    route = route_of(t, formula(t, format, varying(t, SHORT)), "fitted")
+    assert (route.overflow, route.terms_fit) == (overflow, terms_fit)
+
+
+@pytest.mark.parametrize(
+    ("source", "mode", "path", "rounding"),
+    [
+        *((it, "AP_TRN", "down", "native") for it in (LONG, "float")),
+        *((it, "AP_RND", "down", "shifted") for it in (LONG, "float")),
+        (SHORT, "AP_RND_INF", "down", "signed"),
+        (LONG, "AP_RND_INF", "stand_in", "signed"),
+        (SHORT, "AP_RND_CONV", "direct", "native"),
+    ],
+)
+@pytest.mark.usefixtures("rounding_down")
+def test_which_casts_let_the_processor_round_down(t, source, mode, path, rounding):
+    result = t.cast(word(12, 4, mode), varying(t, source) * varying(t, source))
+    assert route_of(t, result)[:2] == (path, rounding)
+
+
+@pytest.mark.parametrize(("integer_bits", "path"), [(20, "down"), (24, "stand_in")])
+@pytest.mark.usefixtures("rounding_down")
+def test_a_value_that_wraps_is_rounded_down_while_that_keeps_its_low_bits(t, integer_bits, path):
+    source = varying(t, word(48, integer_bits))
+    result = t.cast(word(12, 4, overflow="AP_WRAP"), source * source)
+    assert route_of(t, result, "fitted").path == path
+
+
+@pytest.mark.parametrize(
+    ("format", "style", "in_binary32", "assumed"),
+    [
+        (word(16, 6), "narrow", True, False),
+        (word(16, 6), "fitted", True, False),
+        (word(16, 6), "fast", False, False),
+        (word(16, 6), "general", False, False),
+        (word(32, 14), "narrow", True, True),  # binary32 leaves it room up to 16
+        (word(32, 13), "narrow", False, False),
+        (word(32, 14), "fitted", False, False),
+        (word(16, 6, "AP_RND_CONV"), "narrow", False, False),
+    ],
+)
+@pytest.mark.usefixtures("rounding_down")
+def test_which_casts_work_in_binary32(t, format, style, in_binary32, assumed):
+    plan, at = plan_of(t, t.cast(format, varying(t, FINE) * varying(t, FINE)), style)
+    assert (at in plan.narrowing.working, at in plan.narrowing.stored) == (in_binary32,) * 2
+    assert (at in plan.limits) == assumed
+
+
+@pytest.mark.parametrize(
+    ("terms", "piece", "kept_narrow"), [(4, 0, True), (5, 4, True), (32, 4, True), (33, 4, False)]
+)
+@pytest.mark.usefixtures("rounding_down")
+def test_a_long_sum_in_binary32_is_added_in_pieces(t, terms, piece, kept_narrow):
+    factors = varying(t, FINE, (8, terms)), varying(t, FINE, (terms, 8))
+    plan, at = plan_of(t, t.mac(word(32, 17), *factors), "narrow")
+    assert at in plan.narrowing.working
+    assert (plan.routes[at].piece, at in plan.narrowing.stored) == (piece, kept_narrow)
 
 
 def test_values_between_casts_of_one_shape_stay_in_registers(t):

@@ -28,7 +28,8 @@ _SETTINGS = _engine("recording", "edges", "train") + _learners(
 _PROGRAMS = _core("program") + _engine("proofs")
 # The quick profile draws two programs for each primitive, which leaves many of them untried.
 _MORE_PROGRAMS = [f"{_core('program')[0]} --conform-profile=default --conform-seed=1"]
-_COMPILED_RUNS = _core("back_ends") + _engine("compilation")
+_PRIMITIVES = [f"{_engine('primitives')[0]} -m nightly"]
+_COMPILED_RUNS = _core("back_ends") + _PRIMITIVES + _engine("compilation")
 
 # A module faces its own row, then that of its package, and so on outward.
 _KILLERS = {
@@ -42,11 +43,15 @@ _KILLERS = {
     "program/storing": _program("storing") + _learners("users_datapaths"),
     "program/tensor": _program("tracing") + _SETTINGS,
     "program/tracing": _program("tracing") + _SETTINGS,
-    "program": _PROGRAMS + _SETTINGS + _core("activations", "logs", "firmware") + _MORE_PROGRAMS,
-    "engine/choosing": _engine("compilation"),
+    "program": _PROGRAMS
+    + _SETTINGS
+    + _core("activations", "firmware")
+    + _PRIMITIVES
+    + _MORE_PROGRAMS,
+    "engine/choosing": _engine("choosing", "compilation"),
     "engine/codegen": _engine("shortcuts") + _PROGRAMS + _COMPILED_RUNS + _MORE_PROGRAMS,
     "engine/eigenvalues": _engine("eigenvalues") + _core("hessian"),
-    "engine/executor": _PROGRAMS + _COMPILED_RUNS,
+    "engine/executor": _engine("choosing") + _PROGRAMS + _COMPILED_RUNS,
     "engine/figures": _engine("recording") + _core("logs", "cosine", "curvature"),
     "engine/hessian": _core("hessian", "activations", "classification", "logs"),
     "engine/hessian_log": _engine("recording") + _core("hessian", "logs"),

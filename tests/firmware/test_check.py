@@ -20,6 +20,7 @@ import fixloop
 from firmware import verilog_tools
 from firmware.jobs import make_job
 from fixloop.cli import main
+from fixloop.conformance.report import STATUSES
 from fixloop.engine.learner import Learner
 from fixloop.firmware.checking import plans, testing
 from fixloop.firmware.export import export
@@ -69,9 +70,13 @@ def test_the_exported_bench_passes_and_the_report_is_valid():
     assert "&lt;b&gt;/sim" in Path("fixloop-check/report.html").read_text("utf-8")
 
 
+def wrapping_simulator():
+    formats = dict.fromkeys(make_job(**DESIGN).loop.roles, WORD)
+    return simulator("bad", precision=formats | {"weight": WORD.replace("SAT", "WRAP")})
+
+
 def test_a_failure_is_shrunk_explained_and_saved_to_replay():
-    wrapping = dict.fromkeys(make_job(**DESIGN).loop.roles, WORD)
-    faulty = simulator("bad", precision=wrapping | {"weight": WORD.replace("SAT", "WRAP")})
+    faulty = wrapping_simulator()
     result = run("check", "out", "--json", *BRIEF, "--", *faulty)
     failure = json.loads(result.stdout)["failure"]
     assert (result.exit_code, failure["steps"]) == (1, 1)
@@ -216,9 +221,30 @@ def test_a_design_that_is_too_large_is_refused():
         fixloop.check("large", ["true"])
 
 
-def test_conform_takes_a_fixed_design():
-    result = run("conform", "--design", "out", "--", "false")
-    assert (result.exit_code, "exited with status 1" in result.stdout) == (1, True)
+def conformed(*device):
+    result = run(
+        "conform", "--design", "out", "--profile", "quick", "--report", "by", "--", *device
+    )
+    assert run("validate", "by").exit_code == 0
+    clauses = json.loads(Path("by/invariants.json").read_text("utf-8"))["clauses"]
+    return result, {status: [it for it in clauses if it["status"] == status] for status in STATUSES}
+
+
+def test_conform_fails_a_fixed_design_whose_device_crashes():
+    result, clauses = conformed("false")
+    assert (result.exit_code, clauses["passed"]) == (1, [])
+    assert "exited with status 1" in result.stdout
+    assert "Replay: fixloop conform --design=out --profile=quick --seed=0 -- false" in result.stdout
+
+
+@pytest.mark.nightly
+def test_conform_gives_each_clause_of_a_fixed_design_a_status():
+    result, clauses = conformed(*simulator("good"))
+    assert (result.exit_code, clauses["failed"]) == (0, [])
+    (update,) = (it["id"] for it in clauses["passed"] if "weight.0" in it["title"].split(", "))
+    result, clauses = conformed(*wrapping_simulator())
+    assert (result.exit_code, [it["id"] for it in clauses["failed"]]) == (1, [update])
+    assert list(Path("by/check").glob("failure-*"))
 
 
 def test_hypothesis_gives_the_seed_and_the_effort(monkeypatch):
@@ -231,6 +257,9 @@ def test_hypothesis_gives_the_seed_and_the_effort(monkeypatch):
         finally:
             settings.load_profile(before)
 
+    monkeypatch.setattr("hypothesis.core.global_force_seed", None)
+    with pytest.raises(AssertionError, match="exited with status 1"):
+        fixloop.assert_firmware("out", ["false"])
     assert under(derandomize=True) == under(derandomize=True)
     assert under(max_examples=250)[1] == 2.5
     seeds = []
@@ -238,8 +267,6 @@ def test_hypothesis_gives_the_seed_and_the_effort(monkeypatch):
         monkeypatch.setattr("hypothesis.core.global_force_seed", seed)
         seeds.append(under(derandomize=False)[0])
     assert seeds[0] == seeds[2] != seeds[1]
-    with pytest.raises(AssertionError, match="exited with status 1"):
-        fixloop.assert_firmware("out", ["false"])
 
 
 @pytest.mark.parametrize(

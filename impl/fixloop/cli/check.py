@@ -1,6 +1,5 @@
 """`fixloop check`: aimed cases, run on the user's own firmware."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -40,25 +39,20 @@ def command(
     counts.txt and export.json, and must write trace/trace.txt there. Exits with 1 if a value
     differs, or if COMMAND crashes, hangs or traces too little, and with 0 even if bins were missed.
     """
-    run_check(folder, device, out, as_json, "site", seed=seed, effort=effort, timeout=timeout)
-
-
-def run_check(
-    folder: Path, device: Sequence[str], out: Path, as_json: bool, rows: str, **options: float
-) -> None:
-    """The table has a row for each "site", or for each "origin"."""
     from fixloop.firmware.checking.checking import check
     from fixloop.firmware.checking.report import KIND, STATUSES
     from fixloop.reports.pages import REPORT
     from fixloop.storage.reading import read_run
 
-    report = check(folder, device, out=out, stage=progress, **options)  # type: ignore[arg-type]
+    report = check(
+        folder, device, out=out, seed=seed, effort=effort, timeout=timeout, stage=progress
+    )
     if as_json:
         print_json(read_run(out, KIND))
     else:
         if report.passed:  # so every case was run
-            header = [rows, *STATUSES.values()]
-            print_table("Bins", header[:-1], (row[:-1] for row in report.rows(rows)))
+            header = ["site", *STATUSES.values()]
+            print_table("Bins", header[:-1], (row[:-1] for row in report.rows()))
         click.echo(report)
         print_report_path(out / REPORT)
     exit_unless(report.passed)

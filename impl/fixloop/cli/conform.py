@@ -1,16 +1,22 @@
 """`fixloop conform`."""
 
+import shlex
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from fixloop.cli.check import DEFAULT_OUT, run_check
-from fixloop.cli.console import exit_unless, print_json, print_report_path
+from fixloop.cli.check import DEFAULT_OUT
+from fixloop.cli.console import exit_unless, print_json, print_report_path, progress
 from fixloop.cli.options import (
     PATH,
     json_option,
 )
 from fixloop.errors import InputError
+
+if TYPE_CHECKING:
+    from fixloop.conformance.session import Request, Session
 
 _EFFORTS = {"quick": 0.3, "default": 1.0, "deep": 6.0}
 
@@ -80,25 +86,45 @@ def command(
     from fixloop.conformance.session import Request, run_suite
     from fixloop.conformance.summary import summary_lines
 
-    if design or device:
-        if not (design and device) or impl != "builtin" or clauses or groups:
-            raise InputError(
-                "--design DIR goes with -- COMMAND, and with no --impl, --clause or --group"
-            )
-        out, effort = folder or DEFAULT_OUT, _EFFORTS[profile]
-        run_check(design, device, out, as_json, "origin", seed=seed, effort=effort)
-        return
-    request = Request(impl, profile, seed)
+    if (design or device) and (not (design and device) or impl != "builtin" or clauses or groups):
+        raise InputError(
+            "--design DIR goes with -- COMMAND, and with no --impl, --clause or --group"
+        )
+    request = Request(shlex.join(device) if design else impl, profile, seed)
     previous = previous_report(folder) if folder else None
-    chosen = [f"--clause={name}" for name in clauses]
-    session = run_suite(request, [*chosen, *(f"--conform-group={name}" for name in groups)])
+    if design:
+        session, replay = _checked(
+            design, device, request, folder / "check" if folder else DEFAULT_OUT
+        )
+    else:
+        chosen = [f"--clause={name}" for name in clauses]
+        session = run_suite(request, [*chosen, *(f"--conform-group={name}" for name in groups)])
+        replay = ""
     report = build_report(request, session, previous)
     if folder:
-        write_report(folder, report)
+        write_report(folder, report, replay)
     if as_json:
         print_json(report)
     else:
-        click.echo("\n".join(summary_lines(report, clauses)))
+        click.echo("\n".join(summary_lines(report, clauses, replay)))
         if folder:
             print_report_path(folder / PAGE)
     exit_unless(report["passed"])
+
+
+def _checked(
+    design: Path, device: Sequence[str], request: "Request", out: Path
+) -> tuple["Session", str]:
+    """The outcome of `check` by clause, and the command that repeats it."""
+    from fixloop.conformance.design import session_of
+    from fixloop.firmware.checking.checking import check
+    from fixloop.reports.pages import REPORT
+
+    effort = _EFFORTS[request.profile]
+    report = check(design, device, out=out, seed=request.seed, effort=effort, stage=progress)
+    click.echo(
+        "\n".join([*report.coverage_lines(), f"Bins and failing cases: {out / REPORT}"]), err=True
+    )
+    options = [f"--design={design}", f"--profile={request.profile}", f"--seed={request.seed}"]
+    replay = shlex.join(["fixloop", "conform", *options, "--", *device])
+    return session_of(report.record, "\n".join(report.failure_lines())), replay

@@ -98,7 +98,7 @@ def _transitions(report: Report) -> dict[tuple[str | None, str | None], list[str
     return grouped
 
 
-def write_report(folder: Path, report: Report) -> None:
+def write_report(folder: Path, report: Report, replay: str = "") -> None:
     """Nothing appears unless the report fits its schema."""
     with open_record(folder, KIND) as record:
         record.finish(report)
@@ -111,5 +111,5 @@ def write_report(folder: Path, report: Report) -> None:
             report=checked,
             counts=counts,
             transitions=_transitions(report),
-            replay=replay_command(report),
+            replay=replay or replay_command(report),
         )

@@ -15,7 +15,7 @@ _REASONS = 4
 Entry = dict[str, Any]
 
 
-def summary_lines(report: Report, chosen: Sequence[str] = ()) -> Iterator[str]:
+def summary_lines(report: Report, chosen: Sequence[str] = (), replay: str = "") -> Iterator[str]:
     """With `chosen` clauses or topics, the others appear only if they failed."""
     clauses = [clause for clause in report["clauses"] if _is_wanted(clause, chosen)]
     partly = [clause for clause in clauses if _is_partly_tested(clause)]
@@ -33,7 +33,7 @@ def summary_lines(report: Report, chosen: Sequence[str] = ()) -> Iterator[str]:
     totals = f"{'chosen ' * bool(chosen)}clauses {counts(clauses)}{' in full' * bool(partly)}"
     yield f"Subject {report['subject']}: {totals}; {examples:,} examples."
     if not report["passed"]:
-        yield f"Replay: {replay_command(report, chosen)}"
+        yield f"Replay: {replay or replay_command(report, chosen)}"
 
 
 def _is_wanted(clause: Entry, chosen: Sequence[str]) -> bool:

@@ -39,6 +39,7 @@ def diagnosis(
         "causes": [],
         "explanation": None,
         "suspects": [],
+        "origins": [],
     }
     if not (small.verification and trials):
         return found
@@ -81,6 +82,7 @@ def _blame(
     case: Case, result: Verification, evidence: Evidence, trials: Trials, progress: Progress
 ) -> dict[str, Any]:
     assert result.difference
+    assert result.mismatch
     bins = _likeliest_bins(case, result.trace, evidence, trials)
     runs = [(other.job(result.job), trace) for other, trace in evidence]
     search = partial(explain, result.job, result.trace, result.difference, progress)
@@ -93,8 +95,10 @@ def _blame(
         explanation = search(runs[:1])
         words = describe(explanation) + (f"\n{_MAY_BE_CHANCE}" if explanation.causes else "")
     names = Names(trials.model)
+    origins = [names.entry(trials.bins[it])["origin"] for it in bins]
     return {
         "causes": [", and ".join(it) for it in explanation.causes],
         "explanation": words,
         "suspects": [names.sentence(trials.bins[it]) for it in bins],
+        "origins": [*dict.fromkeys(filter(None, origins))] or [result.mismatch.clause],
     }

@@ -39,16 +39,15 @@ class Report:
     def __repr__(self) -> str:
         return "\n".join([self.headline, *self.failure_lines(), *self.coverage_lines()])
 
-    def grouped(self, key: str) -> dict[str, list[Entry]]:
-        """The bins by their "site", or by their "origin"."""
+    def by_site(self) -> dict[str, list[Entry]]:
         groups: dict[str, list[Entry]] = {}
         for entry in self.record["bins"]:
-            groups.setdefault(entry[key] or "other", []).append(entry)
+            groups.setdefault(entry["site"], []).append(entry)
         return groups
 
-    def rows(self, key: str) -> list[list[Any]]:
-        """A name, and the count of each status."""
-        return [[name, *counts(bins).values()] for name, bins in self.grouped(key).items()]
+    def rows(self) -> list[list[Any]]:
+        """A site, and the count of each status."""
+        return [[name, *counts(bins).values()] for name, bins in self.by_site().items()]
 
     @property
     def headline(self) -> str:

@@ -15,6 +15,7 @@ DESIGNS = {
     "throttle": {"controller": "dynamic_global_throttle", "batch": 3},
     "enabol": {"datapath": "enabol", "controller": "enabol_table"},
     "normalised": LMS | {"datapath": {"name": "lms", "normalised": True, "delay": 2}},
+    "eclair": {"datapath": "eclair", "batch": 1},
     "wrapping": {"precision": "ap_fixed<10,4>"},
     "symmetric": {"precision": "ap_fixed<9,3,AP_RND_CONV,AP_SAT_SYM>"},
     "zeroing": {"precision": "ap_fixed<9,3,AP_TRN_ZERO,AP_SAT_ZERO>"},
@@ -40,7 +41,10 @@ each_design = designs("throttle", "enabol", "normalised")
 
 
 def trials_of(settings, traced=None):
-    job = make_job(**SMALL | settings).cast()
+    return trials_for(make_job(**SMALL | settings), traced)
+
+
+def trials_for(job, traced=None):
     shown = (it for it in places(job.loop) if traced is None or it.name in traced)
-    model = Model(job, View(tuple(shown), tuple(range(101))))
+    model = Model(job.cast(), View(tuple(shown), tuple(range(101))))
     return Trials(model, bins_of(model))

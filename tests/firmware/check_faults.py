@@ -4,13 +4,22 @@
 """
 
 import tempfile
+from dataclasses import replace
+from math import inf
 from pathlib import Path
 
 import numpy as np
 
 import fixloop
+from firmware.check_designs import trials_for
 from firmware.integer_device import LATE, WAYS, Fault, IntegerDevice
 from firmware.jobs import make_job
+from fixloop.firmware.checking.bins import Bin
+from fixloop.firmware.checking.corners import CastTo, Corner
+from fixloop.firmware.checking.naming import Names
+from fixloop.firmware.checking.report import counts
+from fixloop.firmware.checking.solving.proofs import Prover
+from fixloop.firmware.checking.solving.solver import Solver
 from fixloop.firmware.export import export
 
 REPORT = Path(__file__).parents[2] / "reports" / "check.md"
@@ -73,6 +82,33 @@ def bins_of(fault, bins):
     return [it for it in there if any(word in it["corner"] for word in words)]
 
 
+def as_one_corner(fault, format):
+    """The whole fault. Two bins that are each harmless alone might not be so together."""
+    whole, top = replace(format, integer=format.width), format.codes[1]
+    changes, low, high = {
+        "truncates": ({"rounding": "AP_TRN"}, -inf, inf),
+        "truncates toward zero": ({"rounding": "AP_TRN_ZERO"}, -inf, inf),
+        "rounds ties to even": ({"rounding": "AP_RND_CONV"}, -inf, inf),
+        "rounds ties away from zero": ({"rounding": "AP_RND_INF"}, -inf, inf),
+        "rounds ties toward zero": ({"rounding": "AP_RND_ZERO"}, -inf, inf),
+        "wraps above": ({"overflow": "AP_WRAP"}, 0, inf),
+        "wraps below": ({"overflow": "AP_WRAP"}, -inf, 0),
+        "overflows to zero": ({"overflow": "AP_SAT_ZERO"}, -inf, inf),
+        "lets a carry wrap": ({"overflow": "AP_WRAP"}, top, top + 0.75),
+        "is symmetric": ({"overflow": "AP_SAT_SYM"}, -inf, inf),
+        LATE: ({"width": 200, "integer": 200}, -inf, inf),
+    }[fault.way]
+    return Corner(fault.way, low, high, mistake=CastTo(replace(whole, **changes)))
+
+
+def is_proved_whole(fault, trials, prover):
+    names, site = Names(trials.model), fault.site.split()
+    node = next(it.node for it in trials.bins if names.entry(it)["site"] == site[0])
+    part = "partial" if fault.way == LATE else "".join(site[1:]).removesuffix("s")
+    bin = Bin(node, part, as_one_corner(fault, trials.model.format_of(node)), None)
+    return any(prover.barriers(bin, 1_000_000 * 5**depth, depth) is not None for depth in range(3))
+
+
 def campaign(effort=1.0, **settings):
     """The report of a sound device, and the faults that are caught, proved harmless, or neither."""
     job = quiet_job(**settings)
@@ -82,21 +118,25 @@ def campaign(effort=1.0, **settings):
         report = fixloop.check(folder, recorder, effort=effort)
     assert report.passed, report
     cases = sorted(recorder.cases, key=lambda it: np.size(it[0][0]))
-    short = [it for it in cases if len(it[0][0]) < 3][:30]
-    found = {"caught": [], "proved": [], "open": []}
+    trials = trials_for(job, ["weight", "bias"])
+    prover, found = Prover(trials.model, Solver()), {"caught": [], "proved": [], "open": []}
     for fault in list(faults_of(recorder.device)):
         proved = {it["status"] for it in bins_of(fault, report.record["bins"])} == {"unreachable"}
-        caught = is_caught(job.loop, fault, short if proved else cases)
+        caught = is_caught(job.loop, fault, cases[:40] if proved else cases)
         assert not (caught and proved), f"a proof is wrong: {fault}"
+        proved = proved and is_proved_whole(fault, trials, prover)
         found["caught" if caught else "proved" if proved else "open"].append(fault)
     return report, found
 
 
+def row(name, report, found):
+    bins = counts(report.record["bins"])
+    figures = report.record["cases"], *map(len, found.values()), *list(bins.values())[:3]
+    return " | ".join(["", name, *map(str, figures), ""]).strip()
+
+
 def report_text(outcomes):
-    rows = "\n".join(
-        "| {} | {} | {} | {} | {} |".format(name, report.record["cases"], *map(len, found.values()))
-        for name, (report, found) in outcomes.items()
-    )
+    rows = "\n".join(row(name, *outcome) for name, outcome in outcomes.items())
     lists = "\n".join(
         f"- {name}: {'; '.join(map(str, found['open'])) or 'none'}."
         for name, (_, found) in outcomes.items()
@@ -105,12 +145,13 @@ def report_text(outcomes):
 
 The device is a two-layer learner in plain integers, which traces only its weights and biases. Each
 of its casts is broken in {len(WAYS)} ways, one at a time, and each sum also by saturating only at
-its end. A fault is *caught* if it changes the trace of a case that a default check runs, and
-*proved* if all its bins are proved unreachable. The faults were chosen with the search in view.
+its end. A fault is *caught* if it changes the trace of a case that a default check runs. It is
+*proved* harmless if the check reports all its bins as unreachable, and the solver also proves that
+the whole fault never changes a weight or a bias. The faults were chosen with the search in view.
 Made by `make check-report`.
 
-| design | cases | caught | proved | neither |
-| --- | --- | --- | --- | --- |
+| design | cases | faults caught | proved | neither | bins hit | unreachable | missed |
+| --- | --- | --- | --- | --- | --- | --- | --- |
 {rows}
 
 Neither caught nor proved:

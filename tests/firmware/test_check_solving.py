@@ -78,7 +78,7 @@ class OneNode(Circuit):
     """Its operands are unknowns, and `strays` says when one has not its value in the lanes."""
 
     def __init__(self, model, analysis, bin, lanes):
-        super().__init__(model, analysis, Formula(10**5), [bin], {bin.node})
+        super().__init__(model, analysis, Formula(10**5), bin, {bin.node})
         self._node, self._lanes, self.strays = bin.node, lanes, []
 
     def given(self, element):
@@ -144,7 +144,7 @@ def test_proofs_agree_with_trying_every_case(settings, stride):
     for number in open_bins[::stride]:
         aims = np.full(every_case.shape[1], number)
         shows = trials.scores(stimulus, every_case, aims, Lanes).shown.any()
-        proved = prover.barriers([trials.bins[number]], 300_000, 2) is not None
+        proved = prover.barriers(trials.bins[number], 300_000, 2) is not None
         assert not (shows and proved), trials.bins[number]
         outcomes.append("shows" if shows else "proved" if proved else "neither")
     assert min(outcomes.count("shows"), outcomes.count("proved")) > outcomes.count("neither")
@@ -160,9 +160,7 @@ def test_no_bin_that_a_case_hits_is_proved(settings):
         climb.advance()
     hardest, prover = list(climb.confirmed())[-15:], Prover(trials.model, Solver())
     assert hardest
-    assert [
-        it for it in hardest if prover.barriers([trials.bins[it]], 200_000, 1) is not None
-    ] == []
+    assert [it for it in hardest if prover.barriers(trials.bins[it], 200_000, 1) is not None] == []
 
 
 @nightly

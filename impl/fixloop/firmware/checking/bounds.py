@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fixloop.firmware.checking.model import Model
-from fixloop.formats.fixed import FLOAT, Format
+from fixloop.formats.fixed import FLOAT, FLOAT32, Format
 from fixloop.program import exact, ranges
 from fixloop.program.evaluation import Evaluation
 from fixloop.program.primitives import CASTING, Node
@@ -190,6 +190,9 @@ class Analysis:
         for key in {(at, part), (at, "")}:
             self.before_cast[key].append(value)
         format = self._model.format_of(at)
+        if format == FLOAT32 and max(-value.low, value.high) < 2**100:
+            low, high = (Fraction(float(np.float32(float(it)))) for it in value[:2])
+            return Bounds(low, high, value.grid, floating=True)
         return _through_binary64(value) if format == FLOAT else _after_cast(value, format)
 
     def _selected(self, node: Node, yes: Bounds, no: Bounds) -> Bounds:
@@ -214,8 +217,10 @@ class Analysis:
 
 
 def _of_arithmetic(node: Node, operands: Sequence[Bounds]) -> Bounds:
-    if not operands or any(it.floating for it in operands):
+    if not operands:
         return UNKNOWN
+    if any(it.floating for it in operands):
+        return _of_floating(node, operands)
     first = operands[0]
     size = max(-first.low, first.high)
     match node.op:
@@ -232,6 +237,16 @@ def _of_arithmetic(node: Node, operands: Sequence[Bounds]) -> Bounds:
             positions = (leading_one(first.grid), leading_one(size or first.grid))
             return Bounds.of_values([*positions, node.options["zero"]])._replace(grid=Fraction(1))
     return UNKNOWN
+
+
+def _of_floating(node: Node, operands: Sequence[Bounds]) -> Bounds:
+    """Of the value both before and after its rounding, as a cast may be given either."""
+    is_modest = all(max(-it.low, it.high) < 2**400 for it in operands)
+    if not is_modest or node.op not in (*exact.OPERATORS, "negate", "absolute"):
+        return UNKNOWN
+    rounded = [_through_binary64(it)._replace(floating=False) for it in operands]
+    unrounded = _of_arithmetic(node, rounded)
+    return _either(unrounded, _through_binary64(unrounded))
 
 
 def leading_one(number: Fraction) -> int:

@@ -29,17 +29,18 @@ _BUILDING_WORK = 500_000  # of one question
 
 class _Round(NamedTuple):
     climbs: int
+    proof_work: tuple[int, ...]  # of one question, in each pass over the bins
+    proof_depth: int
     builds: int  # tries for each bin
-    proof_work: int  # of one question
     share: float  # of all work that may be spent by its end
 
 
 _ROUNDS = (
-    _Round(3, 0, 1_000_000, 0.45),
-    _Round(6, 3, 2_500_000, 0.75),
-    _Round(8, 6, 10_000_000, 0.92),
+    _Round(3, (150_000, 1_000_000), 0, 0, 0.4),
+    _Round(6, (1_500_000,), 1, 4, 0.75),
+    _Round(8, (10_000_000,), 2, 6, 0.92),
 )
-_LATER_ROUND = _Round(8, 6, 0, 1.0)
+_LATER_ROUND = _Round(8, (), 0, 6, 1.0)
 
 
 class Findings(NamedTuple):
@@ -52,9 +53,9 @@ class Findings(NamedTuple):
 def search(trials: Trials, rng: np.random.Generator, effort: float, progress: Progress) -> Findings:
     searcher = _Searcher(trials, rng, effort, progress)
     searcher.sweep_tables()
-    for depth, it in enumerate(_ROUNDS):
-        searcher.play(it, depth)
-    _until_idle(lambda: searcher.play(_LATER_ROUND, 0), max(round(_IDLE_ROUNDS * effort), 1))
+    for it in _ROUNDS:
+        searcher.play(it)
+    _until_idle(lambda: searcher.play(_LATER_ROUND), max(round(_IDLE_ROUNDS * effort), 1))
     return searcher.found
 
 
@@ -76,16 +77,20 @@ class _Searcher:
         self._entries = {it for it in self._wanted if _is_an_entry(trials, it)}
         self._table_work = 0  # which has its own allowance
 
-    def play(self, round: _Round, depth: int) -> bool:
+    def play(self, round: _Round) -> bool:
         """Returns whether it decided any bin."""
         before, share = len(self._left()), round.share * self._effort
         for _ in range(round.climbs):
             self._climb(self._left(of_tables=False), self._table_work + WORK * share, WORK / 5)
-        for number in self._while_affordable(share) if round.proof_work else ():
-            if depth < len(_ROUNDS) - 1 or not self._built(number, round.builds):
-                self._prove(number, round.proof_work, depth)
-        for number in self._while_affordable(share):
-            self._built(number, round.builds)
+        limit = _SOLVER_WORK * share
+        # Neither use of the solver may starve the other.
+        for_proofs = (self._solver.work + limit) / 2 if round.builds else limit
+        for most_work in round.proof_work:
+            for number in self._while_below(for_proofs):
+                self._prove(number, most_work, round.proof_depth)
+        for _ in range(round.builds):
+            for number in self._while_below(limit):
+                self._build(number)
         return len(self._left()) < before
 
     def sweep_tables(self) -> None:
@@ -124,24 +129,20 @@ class _Searcher:
         self.found.cases.update(confirmed := climb.confirmed())
         return bool(confirmed)
 
-    def _while_affordable(self, share: float) -> Iterator[int]:
+    def _while_below(self, solver_work: float) -> Iterator[int]:
         for number in self._rng.permutation(self._left(of_tables=False)).tolist():
-            if self._solver.work < _SOLVER_WORK * share:
+            if self._solver.work < solver_work:
                 self._left()
                 yield number
 
-    def _built(self, number: int, tries: int) -> bool:
-        for _ in range(tries):
-            if case := self._builder.case_for(number, self._affordable(_BUILDING_WORK)):
-                self.found.cases[number] = case
-                return True
-        return False
+    def _build(self, number: int) -> None:
+        if case := self._builder.case_for(number, self._affordable(_BUILDING_WORK)):
+            self.found.cases[number] = case
 
     def _prove(self, number: int, most_work: int, depth: int) -> None:
         bin = self._trials.bins[number]
-        if (
-            barriers := self._prover.barriers([bin], self._affordable(most_work), depth)
-        ) is not None:
+        barriers = self._prover.barriers(bin, self._affordable(most_work), depth)
+        if barriers is not None:
             self.found.proofs[number] = self._names.proof(bin, barriers)
 
     def _affordable(self, work: int) -> int:

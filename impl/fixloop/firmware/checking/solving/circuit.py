@@ -22,6 +22,7 @@ from fixloop.firmware.checking.solving.terms import (
     unequal,
 )
 from fixloop.formats.fixed import FLOAT
+from fixloop.program.exact import OPERATORS
 from fixloop.program.primitives import Node
 
 Index = int | str  # a name stands for any row or column
@@ -43,12 +44,12 @@ class Circuit(ABC):
         model: Model,
         analysis: Analysis,
         formula: Formula,
-        bins: Sequence[Bin],
+        bin: Bin,
         spoilt: Container[int],
     ) -> None:
-        """The faults of all `bins` act at once. Only the `spoilt` nodes may feel that."""
+        """Only the `spoilt` nodes may feel the bin's fault."""
         self.model, self.analysis, self.formula = model, analysis, formula
-        self._bins, self._spoilt, self._nodes = bins, spoilt, model.program.nodes
+        self._bin, self._spoilt, self._nodes = bin, spoilt, model.program.nodes
         self._known: dict[Element, Number | None] = {}
         self._causes: dict[Element, list[Element | Whole]] = defaultdict(list)
         self._differences: dict[Element, Whole] = {}
@@ -109,10 +110,17 @@ class Circuit(ABC):
             raise TooHard
         operands = [self._at(element, it, element.row, element.column) for it in node.operands]
         found: Number = primitive(node, element, *operands)
-        rounded = [found, *operands] if self._is_floating(element.node, *node.operands) else []
-        if not all(it.fits_binary64 for it in rounded):
-            raise TooHard
+        if self._is_floating(element.node, *node.operands) and not self._casts_to_fixed(
+            element.node
+        ):
+            # The result of arithmetic stays unrounded, which `operand` allows only to a cast.
+            rounded = operands if node.op in OPERATORS else [found, *operands]
+            if not all(it.fits(FLOAT) for it in rounded):
+                raise TooHard
         return found
+
+    def _casts_to_fixed(self, at: int) -> bool:
+        return self._nodes[at].op == "cast" and not self.model.format_of(at).is_float
 
     def _is_floating(self, *nodes: int) -> bool:
         return any(self.analysis.of_node[it].floating for it in nodes)
@@ -124,7 +132,12 @@ class Circuit(ABC):
     def operand(self, element: Element, source: Element) -> Number:
         if element.faulty and source.node in self._spoilt:
             self._causes[element].append(source)
-        return self.value(source)
+        found = self.value(source)
+        if self._is_floating(source.node) and not (
+            found.fits(FLOAT) or self._casts_to_fixed(element.node)
+        ):
+            raise TooHard
+        return found
 
     # These primitives choose which elements of their operands they need.
 
@@ -194,18 +207,13 @@ class Circuit(ABC):
         return [self._at(element, node, row, column) for row in rows for column in columns]
 
     def _of_lookup(self, node: Node, element: Element) -> Number:
-        table, index = (
-            node.operands[0],
-            self._at(element, node.operands[1], element.row, element.column).floor(),
-        )
+        table, indices = node.operands
+        index = self._at(element, indices, element.row, element.column).floor()
         place = clamped(index, 0, self._nodes[table].shape[1] - 1)
         first, last = ends(place)
         entries = [self._at(element, table, 0, it) for it in range(first, last + 1)]
-        found = _picked(place, first, entries)
-        for bin in self._bins_at(element):
-            acts = self._acts(element, Number(index), [bin])
-            found = either(acts, found.plus(Number.of(bin.corner.error)), found)
-        return found
+        error = Number(self._acts(element, Number(index))).times(Number.of(self._bin.corner.error))
+        return _picked(place, first, entries).plus(error)
 
     # These take the same element of each operand.
 
@@ -232,15 +240,16 @@ class Circuit(ABC):
 
     def _cast(self, node: Node, element: Element, value: Number, *parts: str) -> Number:
         format = self.model.formats[node.options["word"]]
-        if format == FLOAT and node.op == "cast":
+        if format.is_float and node.op == "cast" and value.fits(format):
             return value
         if format.is_float:
             raise TooHard
-        corners = [it.corner for it in self._bins_at(element) if it.part in ("", *parts)]
-        found = numbers.cast(value, format, *corners)
-        if corners:
-            self._causes[element].append(found.differs_from(numbers.cast(value, format)))
-        return found
+        right = numbers.cast(value, format)
+        if not self._has_the_fault(element) or self._bin.part not in ("", *parts):
+            return right
+        wrong = numbers.cast(value, format, self._bin.corner)
+        self._causes[element].append(wrong.differs_from(right))
+        return wrong
 
     def _divide(self, node: Node, element: Element, dividend: Number, divisor: Number) -> Number:
         """A device may give anything for a divisor of zero."""
@@ -260,7 +269,7 @@ class Circuit(ABC):
                 flag = choose(_is_less(second, first), 0, 1)
             case _:
                 flag = choose(first.differs_from(second), 0, 1)
-        if self._bins_at(element):
+        if self._has_the_fault(element):
             flag = unequal(flag, self._acts(element, first.minus(second)))
         return Number(int(flag) if isinstance(flag, int) else flag)
 
@@ -284,12 +293,14 @@ class Circuit(ABC):
         doubled = Number(found.code, found.exponent + 1)
         return either(self._acts(element, Number(amount.floor())), doubled, found)
 
-    def _bins_at(self, element: Element) -> list[Bin]:
-        return [it for it in self._bins if it.node == element.node] if element.faulty else []
+    def _has_the_fault(self, element: Element) -> bool:
+        return element.faulty and element.node == self._bin.node
 
-    def _acts(self, element: Element, deciding: Number, bins: Sequence[Bin] = ()) -> Whole:
-        corners = (it.corner for it in bins or self._bins_at(element))
-        acts = any_of(*(deciding.is_between(it.low, it.high) for it in corners))
+    def _acts(self, element: Element, deciding: Number) -> Whole:
+        """A flag for whether a node that chooses makes its mistake."""
+        if not self._has_the_fault(element):
+            return 0
+        acts = deciding.is_between(self._bin.corner.low, self._bin.corner.high)
         self._causes[element].append(acts)
         return acts
 

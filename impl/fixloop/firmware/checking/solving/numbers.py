@@ -17,7 +17,7 @@ from fixloop.firmware.checking.solving.terms import (
     quotient,
     unequal,
 )
-from fixloop.formats.fixed import Format
+from fixloop.formats.fixed import FLOAT32, Format
 
 _MOST_BITS = 50  # so that binary64 holds the ends of corners, which are in quarters of an LSB
 # The quarters that each mode adds before it truncates.
@@ -46,9 +46,9 @@ class Number(NamedTuple):
         zeros = max((top & -top).bit_length() - 1, 0)
         return Number(top >> zeros, zeros + 1 - bottom.bit_length())
 
-    @property
-    def fits_binary64(self) -> bool:
-        return max(map(abs, ends(self.code))) <= 2**53 and abs(self.exponent) < 900
+    def fits(self, floating: Format) -> bool:
+        bits, exponents = (24, 100) if floating == FLOAT32 else (53, 900)
+        return max(map(abs, ends(self.code))) <= 2**bits and abs(self.exponent) < exponents
 
     def plus(self, other: "Number") -> "Number":
         left, right, exponent = aligned(self, other)
@@ -99,14 +99,14 @@ def divided(dividend: Number, divisor: Number, format: Format) -> Number:
     return Number((halves << 1) + inexact, exponent - 1)
 
 
-def cast(value: Number, format: Format, *corners: Corner) -> Number:
-    """With the mistake of each corner, where the value is in it."""
+def cast(value: Number, format: Format, corner: Corner | None = None) -> Number:
+    """With the corner's mistake, where the value is in that corner."""
     if format.width > _MOST_BITS:
         raise TooHard
     exponent = format.integer - format.width
     cell = _cell(Number(value.code, value.exponent - exponent))
     result = Number(code := _code(cell, format))
-    for corner in corners:
+    if corner:
         result = either(_holds(corner, cell), _mistaken(corner, cell, code), result)
     return Number(result.code, result.exponent + exponent)
 

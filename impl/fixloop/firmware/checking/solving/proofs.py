@@ -6,7 +6,7 @@ which allows all that can really happen and more.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from fixloop.firmware.checking.bins import Bin
@@ -16,7 +16,7 @@ from fixloop.firmware.checking.solving.circuit import Circuit, Element
 from fixloop.firmware.checking.solving.gates import MIXING, Gates
 from fixloop.firmware.checking.solving.numbers import Number
 from fixloop.firmware.checking.solving.solver import Solver
-from fixloop.firmware.checking.solving.terms import Formula, Term, TooHard
+from fixloop.firmware.checking.solving.terms import Formula, Term, TooHard, Whole
 from fixloop.program.primitives import CASTING
 
 _MOST_TERMS = 500  # of one question
@@ -36,60 +36,73 @@ class Prover:
         self._model, self._solver, self._analysis = model, solver, Analysis(model)
         self._gates = Gates(model, self._analysis)
 
-    def barriers(self, bins: Sequence[Bin], most_work: int, depth: int) -> list[int] | None:
-        """The nodes at which the joint effect of these faults, all of one node, is proved to end.
+    def barriers(self, bin: Bin, most_work: int, depth: int) -> list[int] | None:
+        """The nodes at which the effect of the bin's fault is proved to end.
 
-        `most_work` is for each question. A `depth` of 0 tries only the simplest, and each further
-        one looks further back and further on.
+        `most_work` is for each question. A `depth` of 0 asks only the simplest ones, 1 also looks
+        further back, and 2 also follows the effect through one sum.
         """
-        origin, nodes = bins[0].node, self._model.program.nodes
-        if self._no_product_changes(bins, most_work):
-            return [origin]
-        spoilt, found, gates_passed = set[int](), [], dict[int, int]()
-        for at in range(origin, len(nodes)):
-            if at != origin and spoilt.isdisjoint(nodes[at].operands):
-                continue
-            spoilt.add(at)
-            before = max((gates_passed[it] for it in nodes[at].operands if it in spoilt), default=0)
-            gates_passed[at] = before + (at != origin and nodes[at].op in MIXING)
-            if gates_passed[at] > depth // 2 or len(spoilt) > _MOST_SPOILT:
-                return None
-            work = most_work if at in self._gates.all or depth else most_work // 8
-            asked = at == origin or at in self._gates.all or (depth and nodes[at].op in CASTING)
-            if asked and any(
-                self._is_unchanged(at, bins, spoilt, it, work) for it in _DETAILS[: 2 + depth]
-            ):
-                spoilt.remove(at)
-                found.append(at)
-            elif at in self._gates.ends:
-                return None
+        if bin.part == "product" and self._no_product_changes(bin, most_work):
+            return [bin.node]
+        nodes, found = self._model.program.nodes, []
+        spoilt: dict[
+            int, int
+        ] = {}  # each node that may change, with the count of sums on the way to it
+        for at in range(bin.node, len(nodes)):
+            sums = [
+                spoilt[it] + (nodes[at].op in MIXING) for it in nodes[at].operands if it in spoilt
+            ]
+            if sums or at == bin.node:
+                spoilt[at] = max(sums, default=0)
+                if spoilt[at] > depth // 2 or len(spoilt) > _MOST_SPOILT:
+                    return None
+                if self._is_unchanged(at, bin, set(spoilt), most_work, depth):
+                    del spoilt[at]
+                    found.append(at)
+                elif at in self._gates.ends:
+                    return None
         return found
 
-    def _no_product_changes(self, bins: Sequence[Bin], most_work: int) -> bool:
+    def _no_product_changes(self, bin: Bin, most_work: int) -> bool:
         """One product stands for all of a sum, and is far less work."""
-        if any(it.part != "product" for it in bins):
-            return False
-        spoilt = {bins[0].node}
-        window = _Window(self._model, self._analysis, Formula(_MOST_TERMS), bins, spoilt)
-        window.computed = self._behind(spoilt, 0)
-        element = Element(bins[0].node, "row", "column")
-        try:
-            right, wrong = (window.term(element._replace(faulty=it), "k") for it in (False, True))
-        except TooHard:
-            return False
-        return self._solver.ask(right.differs_from(wrong), most_work).impossible
+
+        def changed(window: Circuit) -> Whole:
+            right, wrong = (
+                window.term(Element(bin.node, "row", "column", 0, it), "k") for it in (False, True)
+            )
+            return right.differs_from(wrong)
+
+        return self._is_impossible(changed, bin, {bin.node}, _Detail(0, False), most_work)
 
     def _is_unchanged(
-        self, at: int, bins: Sequence[Bin], spoilt: set[int], detail: _Detail, most_work: int
+        self, at: int, bin: Bin, spoilt: set[int], most_work: int, depth: int
+    ) -> bool:
+        def changed(window: Circuit) -> Whole:
+            return window.difference(Element(at, "row", "column"))
+
+        if at not in self._gates.all:  # so a proof here is only a short cut
+            casts = self._model.program.nodes[at].op in CASTING
+            if at != bin.node and not (depth and casts):
+                return False
+            most_work //= 1 if depth else 8
+        details = _DETAILS[: 2 + depth]
+        return any(self._is_impossible(changed, bin, spoilt, it, most_work) for it in details)
+
+    def _is_impossible(
+        self,
+        flag: Callable[[Circuit], Whole],
+        bin: Bin,
+        spoilt: set[int],
+        detail: _Detail,
+        most_work: int,
     ) -> bool:
         formula = Formula(_MOST_TERMS, detail.free_products)
-        window = _Window(self._model, self._analysis, formula, bins, spoilt)
+        window = _Window(self._model, self._analysis, formula, bin, spoilt)
         window.computed = self._behind(spoilt, detail.sums_back)
         try:
-            changed = window.difference(Element(at, "row", "column"))
+            return self._solver.ask(flag(window), most_work).impossible
         except TooHard:
             return False
-        return self._solver.ask(changed, most_work).impossible
 
     def _behind(self, spoilt: set[int], sums: int | None) -> set[int]:
         """These nodes, and those that lead to them through so many sums at most."""

@@ -108,7 +108,7 @@ class _SparseCase(Circuit):
         self, trials: Trials, analysis: Analysis, stimulus: Stimulus, bin: Bin, plan: _Plan
     ) -> None:
         model = trials.model
-        super().__init__(model, analysis, Formula(_MOST_TERMS), [bin], model.following(bin.node))
+        super().__init__(model, analysis, Formula(_MOST_TERMS), bin, model.following(bin.node))
         self._stimulus, self._plan = stimulus, plan
         self._zeros = stimulus.legal(np.zeros((stimulus.size, 1)))
         self._run_of_zeros = trials.steps(stimulus, self._zeros, Faults((), np.zeros(1, int)))

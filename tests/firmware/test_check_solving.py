@@ -20,7 +20,8 @@ from fixloop.firmware.checking.solving.terms import Formula, TooHard, any_of, ch
 from fixloop.firmware.checking.solving.witnesses import Builder
 from fixloop.firmware.checking.stimulus import Stimulus
 from fixloop.formats.casting import cast_floats
-from fixloop.formats.fixed import OVERFLOWS, ROUNDINGS, Format
+from fixloop.formats.fixed import OVERFLOWS, Format
+from fixloop.formats.spellings import ALL_ROUNDINGS
 
 AMPLE = 50_000_000
 nightly = pytest.mark.nightly
@@ -44,8 +45,8 @@ def mistaken(corner, values, format):
 @pytest.mark.parametrize(
     ("rounding", "overflow"),
     [
-        pytest.param(ROUNDINGS[one], OVERFLOWS[other], marks=[nightly] * (one % 4 != other))
-        for one, other in product(range(len(ROUNDINGS)), range(len(OVERFLOWS)))
+        pytest.param(ALL_ROUNDINGS[one], OVERFLOWS[other], marks=[nightly] * (one % 4 != other))
+        for one, other in product(range(len(ALL_ROUNDINGS)), range(len(OVERFLOWS)))
     ],
 )
 def test_every_value_casts_as_in_the_lanes_with_each_mistake(rounding, overflow):

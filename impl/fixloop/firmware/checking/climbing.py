@@ -36,9 +36,9 @@ class Climb:
         self._lanes = int(np.clip(_GENERATION_WORK // trials.model.work, 32, _MOST_LANES))
         self.hits: dict[int, Floats] = {}
 
-    def start_from(self, codes: Floats) -> None:
-        """The best of these columns, for the one bin of this climb."""
-        owners = np.zeros(codes.shape[1], np.int64)
+    def start_from(self, bins: Numbers, codes: Floats) -> None:
+        """A column for each of these bins, whose numbers rise but may repeat."""
+        owners = self._bins.searchsorted(bins)
         self._keep_best(
             owners, codes, self._trials.scores(self._stimulus, codes, self._bins[owners])
         )
@@ -112,6 +112,11 @@ class Climb:
             if scores.shown[lane]:
                 self.hits[int(self._bins[owner])] = codes[:, lane].copy()
                 self._turns[owner] = _MOST_GENERATIONS
+
+    def near_misses(self) -> dict[int, Case]:
+        """The best case of each bin whose fault acted, but did not show."""
+        acted = np.flatnonzero((self._score >= ACTED) & (self._score < np.inf))
+        return {int(self._bins[it]): self._stimulus.case(self._best[:, it]) for it in acted}
 
     def confirmed(self) -> dict[int, Case]:
         """The hits that exact arithmetic bears out."""

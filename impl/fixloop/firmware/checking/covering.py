@@ -25,7 +25,7 @@ def covering(trials: Trials, found: dict[int, Case], spares: int) -> list[Aimed]
 
     Some spare ones follow. They meet the same corners in other elements, and with other values.
     """
-    limit, design = trials.work + WORK / 4, trials.model.design
+    limit, design = trials.work + WORK / 6, trials.model.design
     left, chosen, bins_of = dict(found), list[Aimed](), defaultdict(list)
     for number, case in found.items():
         bins_of[id(case)].append(number)

@@ -15,8 +15,8 @@ _SITES = {
     "leading_one": "leading one of {0}",
     "shift": "shift of {0} by {1}",
     "cast": "cast of {0} to {role}",
-    "mac": "sum of {0} × {1}",
-    "sum": "sum of {0}",
+    "mac": "accumulation of {0} × {1}",
+    "sum": "total of {0}",
     "divide": "quotient {own}",
     "square_root": "root of {0}",
 }

@@ -29,6 +29,7 @@ _NUDGES: dict[str, Callable[[Whole], Whole]] = {
     "AP_RND_MIN_INF": lambda cell: 1,
     "AP_RND_INF": lambda cell: choose(cell < 0, 1, 2),
     "AP_RND_CONV": lambda cell: choose(low_bits(cell >> 2, 1), 2, 1),
+    "AP_RND_CONV_ODD": lambda cell: choose(low_bits(cell >> 2, 1), 1, 2),
 }
 
 

@@ -74,7 +74,7 @@ class Builder:
         columns[:, 0] = 0
         columns[list(codes)] = np.array([*codes.values()], float)[:, None]
         climb = Climb(self._trials, stimulus, np.array([number]), {}, self._rng)
-        climb.start_from(stimulus.legal(columns))
+        climb.start_from(np.full(_FILLINGS, number), stimulus.legal(columns))
         for _ in range(_GENERATIONS):
             climb.advance()
         return climb.confirmed().get(number)

@@ -124,7 +124,7 @@ def tiny(modes, layers, batch=1, **settings):
 
 
 TINY = [
-    (tiny("AP_RND,AP_SAT", [1, 1], learning_rate=0.625), 9),
+    (tiny("AP_RND,AP_SAT", [1, 1], learning_rate=0.625), 23),
     pytest.param(tiny("AP_RND,AP_SAT", [1, 1, 1], learning_rate=0.375), 4, marks=nightly),
     pytest.param(
         tiny("AP_TRN,AP_WRAP", [1, 2, 1], bias=False, learning_rate=0.2), 4, marks=nightly

@@ -51,16 +51,23 @@ ALWAYS = {
 }
 
 
-def run(t, results, evaluator):
-    """Each step's results and counts, from random states, and who took the steps."""
+def ordinary(draws, shape):
+    return draws.uniform(0.25, 1, shape) * draws.choice([-1, 1], shape)
+
+
+def finished(t, results):
     t.draft.mark("results", results)
-    program, draws = t.draft.finish(), np.random.default_rng(0)
+    return t.draft.finish()
+
+
+def run(program, evaluator, draw=ordinary):
+    """Each step's results and counts, from random states, and who took the steps."""
+    draws = np.random.default_rng(0)
     formats = tuple(parse_format(it.role) for it in program.words)
     executor = Executor(program, formats, evaluator=evaluator)
     for state in program.states:
         values = executor.view(state)
-        drawn = draws.uniform(0.25, 1, values.shape) * draws.choice([-1, 1], values.shape)
-        values[:] = cast_floats(drawn, program.format_of(state, formats))[0]
+        values[:] = cast_floats(draw(draws, values.shape), program.format_of(state, formats))[0]
     nodes, none = program.marks["results"], np.zeros((1, 1))
     rows = np.zeros((STEPS, record_width(program, nodes)))
     assert executor.run(Work(none, none, 0, 0, STEPS, 5, Recording(nodes, 1, rows))) == STEPS
@@ -68,12 +75,12 @@ def run(t, results, evaluator):
 
 
 def assert_kernels_agree_unaided(t, results, kernels=("fast", "careful")):
-    expected, _ = run(t, results, "numpy")
+    program = finished(t, results)
+    expected, _ = run(program, "numpy")
     for kernel in kernels:
-        rows, steps_by = run(t, results, kernel)
+        rows, steps_by = run(program, kernel)
         np.testing.assert_array_equal(rows, expected, kernel)
         assert steps_by[kernel] == STEPS
-    return expected
 
 
 @pytest.mark.parametrize("format", [SHORT, "float"])
@@ -125,6 +132,40 @@ def test_only_a_fixed_result_survives_beside_a_far_larger_number(name, format, k
     value = PRIMITIVES[name](t, t.state(format, (2, 2)), t.state(format, (2, 2)))
     results = [t.cast("float", value + 2.0**70 - 2.0**70), t.cast("float", value)]
     for evaluator in ("numpy", "fast"):
-        beside, alone = np.hsplit(run(t, results, evaluator)[0][:, : 2 * value.size], 2)
+        beside, alone = np.hsplit(run(finished(t, results), evaluator)[0][:, : 2 * value.size], 2)
         assert alone.any()
         np.testing.assert_array_equal(beside, alone * (ALWAYS.get(name, kind) == "fixed"))
+
+
+def moved(t, format, a, b):
+    weight = t.state(format, a.shape)
+    return t.total([(t.assign(weight, weight - t.cast(format, a * b)) - weight) ** 2])
+
+
+GROWING = {
+    "cast": lambda t, to, a, b: t.cast(to, t.cast(to, a * b) - a),
+    "add": lambda t, to, a, b: t.cast(to, abs(t.cast(to, a * b) + t.cast(to, a * a))),
+    "quotient": lambda t, to, a, b: t.divide(to, t.cast(to, a * a), 3),
+    "short mac": lambda t, to, a, b: t.mac(to, a[:, :4], b[:, :4].T),
+    "mac in pieces": lambda t, to, a, b: t.cast(to, t.mac(to, a.T, b, start=a[0]) * 0.75),
+    "long mac": lambda t, to, a, b: t.cast(to, t.mac(to, a, b.T) * 0.75),
+    "movement": moved,
+}
+
+
+@pytest.mark.parametrize("format", [word(32, 17), word(30, 14, "AP_TRN", "AP_WRAP"), word(20, 9)])
+@pytest.mark.parametrize("name", GROWING)
+def test_values_may_outgrow_binary32_and_then_their_word(name, format):
+    """Products rise by a factor of √2, through the limit of each assumption that a kernel makes."""
+    t, operand = Tracer(Draft()), word(24, 9)
+    a, b = t.state(operand, (9, 37)), t.state(operand, (9, 37))
+    t.assign(a, b), t.assign(b, a)
+    program = finished(t, [GROWING[name](t, format, a, b)])
+    for size, least in product(2 ** np.arange(-3, 8, 0.25), (-1, 0.8)):
+
+        def draw(draws, shape, size=size, least=least):
+            return size * draws.uniform(least, 1, shape)
+
+        np.testing.assert_array_equal(
+            *(run(program, it, draw)[0] for it in ("fast", "numpy")), f"{size=}, {least=}"
+        )

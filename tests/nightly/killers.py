@@ -49,6 +49,8 @@ _KILLERS = {
     + _PRIMITIVES
     + _MORE_PROGRAMS,
     "engine/choosing": _engine("choosing", "compilation"),
+    "engine/codegen/narrowing": _engine("shortcuts") + _PRIMITIVES,
+    "engine/codegen/products": _PRIMITIVES,
     "engine/codegen": _engine("shortcuts") + _PROGRAMS + _COMPILED_RUNS + _MORE_PROGRAMS,
     "engine/eigenvalues": _engine("eigenvalues") + _core("hessian"),
     "engine/executor": _engine("choosing") + _PROGRAMS + _COMPILED_RUNS,

@@ -1,5 +1,6 @@
 """Cosmic Ray on the core of the product. It rewrites source files, so it works in copies."""
 
+import math
 import os
 import shlex
 import shutil
@@ -11,7 +12,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, takewhile
+from itertools import chain, repeat, takewhile
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -26,6 +27,7 @@ from nightly.mutants import mutants_of
 _PRODUCT = Path("impl/fixloop")
 _ROOTS = ("impl", "oracle", "spec", "tests")
 _HUNG_AFTER_SECONDS = 900
+_LEAST_TRIED = 50  # however late it is
 
 
 def run_mutants(root: Path, seed: int, most: int | None, deadline: float, progress) -> dict:
@@ -35,7 +37,8 @@ def run_mutants(root: Path, seed: int, most: int | None, deadline: float, progre
         mutants = list(chain.from_iterable(pool.map(mutants_of, modules(root))))
         sample = Random(seed).sample(mutants, len(mutants))[:most]
         # Results come in the sample's order, so a slow survivor is never dropped for a quick kill.
-        results = pool.map(partial(survival_before, deadline), sample)
+        deadlines = chain([math.inf] * _LEAST_TRIED, repeat(deadline))
+        results = pool.map(survival_before, deadlines, sample)
         outcomes = []
         for outcome in takewhile(lambda outcome: outcome is not None, results):
             outcomes.append(outcome)

@@ -47,11 +47,6 @@ def test_a_night_without_mutants_keeps_the_last_result_and_lists_what_it_left_ou
     assert report["other_tests"][-1]["status"] == "not_tested"
 
 
-def test_a_night_that_had_no_time_for_a_mutant_fails(night):
-    status, report = night(mutation=MUTATION | {"tried": 0, "killed": 0})
-    assert (status, report["problems"]) == (1, ["the time was up before any mutant was tried"])
-
-
 def test_every_killer_exists():
     files = [Path(nightly.ROOT, killer.split()[0]) for killer in EVERY_KILLER]
     assert [file for file in files if not file.is_file()] == []

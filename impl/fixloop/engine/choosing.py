@@ -43,7 +43,7 @@ class _Account:
     compiling: float
     numpy_step: float
     compiled_step: float
-    longest_axis: int
+    useful_lanes: int  # with more, a tensor is one vector wide or just a few in all
     in_numpy: float = 0
     special_kernels: int = 0
     has_general: bool = False
@@ -59,7 +59,7 @@ def _account_of(program: Program) -> _Account:
         _COMPILING_A_NODE * len(program.nodes),
         _NUMPY_CALLS * calls + _NUMPY_ELEMENT * elements,
         _COMPILED_ELEMENT * elements,
-        max(max(node.shape) for node in program.nodes),
+        max(min(max(it.shape), it.shape[0] * it.shape[1] // 4) for it in program.nodes),
     )
 
 
@@ -99,8 +99,8 @@ class Kernels:
                 if forced == "numpy"
                 else self._built(special if forced == "fast" else "general")
             )
-        if special == "narrow" and self._account.longest_axis <= compiling.most_lanes():
-            special = "fast"  # more lanes would stay empty
+        if special == "narrow" and self._account.useful_lanes <= compiling.most_lanes():
+            special = "fast"
         account, seconds = self._account, steps * self._account.compiled_step
         in_numpy = account.in_numpy + steps * account.numpy_step
         if in_numpy < account.compiling / 20:  # even loading code would take longer

@@ -61,6 +61,8 @@ class Frame:
             at: code.variable(0, self._lanes(at), self.kind_of_value(at))
             for at in watch_of(self.lowered).measured
         }
+        self.last_step = {at: code.variable(0) for at in plan.late_scalars}
+        """Their values in the step before, from which `guessing` starts."""
         self._poison: Variable | None = None
 
     def kind(self, at: int) -> str:

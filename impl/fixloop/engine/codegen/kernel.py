@@ -99,6 +99,8 @@ class _Kernel:
                 self._write_stages(ON_REQUEST)
         code.leave_if(frame.trouble.value.differs(0), self._stopped)
         self._close_counts()
+        for at, last in frame.last_step.items():
+            last.value = frame.scalars[at]
         if not plain:
             with code.when(recording):
                 self._gather("record", "record", self._records.value)

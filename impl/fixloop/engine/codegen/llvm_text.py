@@ -349,6 +349,10 @@ class Code:
             yield
         self.jump(end)
 
+    def keep_branch(self) -> None:
+        """Stop LLVM from turning the enclosing condition into a choice between values."""
+        self.statement(f'call void asm sideeffect "", ""(){self._attributes}')
+
     def either(self, condition: Lanes | bool) -> Iterator[bool]:
         """The body of the Python loop is written for each truth value that `condition` may have."""
         if isinstance(condition, bool):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from fixloop.engine.codegen.casts import Unrounded
 from fixloop.engine.codegen.elements import Element
 from fixloop.engine.codegen.frame import Frame, Spot
+from fixloop.engine.codegen.guessing import Guesses
 from fixloop.engine.codegen.instructions import REDUCTIONS
 from fixloop.engine.codegen.llvm_text import Lanes
 from fixloop.engine.codegen.stages import EVERY_STEP, Stage
@@ -59,6 +60,7 @@ class StageLoop:
         self._values = [at for at, op in ops.items() if op not in (*REDUCTIONS, "store")]
         self._stores = [at for at, op in ops.items() if op == "store"]
         self._sums = Sums(frame, stage, self._count)
+        self._guesses = Guesses(frame, stage)
         self._maxima = {
             at: self._code.variable(-math.inf, self._count, frame.kind(at))
             for at, op in ops.items()
@@ -94,6 +96,8 @@ class StageLoop:
                 unrounded: dict[int, Unrounded] = {}
                 for at in self._values:
                     local[at] = Element(self._frame, at, spot).value(local, unrounded)
+                    if at == self._guesses.checked:
+                        local[at] = self._guesses.early(spot, local)
                     self._frame.measure(at, spot, local[at])
                 self._raise_maxima(spot, local)
                 self._sums.add(spot, local)

@@ -74,6 +74,9 @@ class Layout:
     def vectors(self, extent: int) -> int:
         return -(-extent // self.lanes(extent))
 
+    def vectors_in(self, shape: Shape) -> int:
+        return self.vectors(shape[self.axis(shape)]) * shape[1 - self.axis(shape)]
+
     def axis(self, shape: Shape) -> int:
         """The axis that lanes run along: the one that takes fewer vectors.
 

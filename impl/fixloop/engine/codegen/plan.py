@@ -9,9 +9,12 @@ from fixloop.engine.codegen.instructions import Lowered
 from fixloop.engine.codegen.memory import Layout, layout_of
 from fixloop.engine.codegen.merging import merge_roundings
 from fixloop.engine.codegen.narrowing import Limits, Narrowing, narrow_where_it_pays
-from fixloop.engine.codegen.routes import Analysis, Style
-from fixloop.engine.codegen.stages import stages_of
+from fixloop.engine.codegen.routes import Analysis, Style, is_unbounded
+from fixloop.engine.codegen.stages import EVERY_STEP, stages_of
 from fixloop.formats.fixed import Format
+from fixloop.program.primitives import SCALAR
+
+_WAITING_VECTORS = 20  # in all the loops of a step
 
 
 class Plan:
@@ -42,6 +45,27 @@ class Plan:
     def thorough(self) -> bool:
         """Only a tiny step gains from longer compiling, which keeps its tensors in registers."""
         return self.analysis.style != "general" and self.layout.is_tiny
+
+    @property
+    def late_scalars(self) -> list[int]:
+        """The casts of a float scalar that changes, if a step is short enough to wait for them."""
+        lowered, layout = self.analysis.lowered, self.layout
+        stages = [it for it in layout.stages if it.when == EVERY_STEP]
+        vectors = sum(layout.vectors_in(it.shape) for it in stages if it.shape != SCALAR)
+        if not self.thorough or vectors > _WAITING_VECTORS:
+            return []
+        casts = (
+            (it.members[0], lowered.instructions[it.members[0]])
+            for it in stages
+            if it.shape == SCALAR
+        )
+        return [
+            at
+            for at, it in casts
+            if it.op == "round"
+            and is_unbounded(it)
+            and lowered.instructions[it.operands[0].at].op != "rows"
+        ]
 
     @functools.cached_property
     def layout(self) -> Layout:

@@ -51,4 +51,5 @@ class Guesses:
         with code.when(code.mask_bits(frame.inside(spot, true.differs(result.value))).differs(0)):
             code.keep_branch()
             result.value = true
-        return result.value
+        chosen: Lanes = result.value
+        return chosen

@@ -144,7 +144,8 @@ class _Search:
         room = lsb * _ANCHORED_STEPS
         if not _is_moderate(lsb, room):
             return False
-        if it.options.get("divides") and it.options["form"] != "single":
+        divides_more = it.options.get("divides") and it.options["form"] != "single"
+        if divides_more and not _fits(analysis.before_division(at)):
             return False
         if route.overflow != "none":
             exact_enough = route.overflow != "wrap" or value.bound <= room / 2

@@ -13,26 +13,6 @@ from fixloop.learners.datapaths.default import COUNTERS
 X = np.random.default_rng(0).uniform(0, 4, (50, 4))
 Y = X[:, :2] - X[:, 2:]
 CALL = {"x": X, "y": Y, "layers": [4, 8, 2], "batch": 7, "steps": 60, "precision": "wide"}
-TINY, OVER_ONE = 1e-9, 1 + 1e-9
-POSITIVE = {
-    "none": ["ema", "epsilon"],
-    "clip_norm": ["max_norm"],
-    "clip_value": ["max_value"],
-    "margin_throttle": ["ema", "chi"],
-    "streaming_throttle": ["chi", "polyak"],
-    "global_static_kappa_scale": ["k_max"],
-    "observer_gate": ["drift_eps"],
-}
-SETTING_EDGES = [
-    *((name, key, TINY, 0) for name, keys in POSITIVE.items() for key in keys),
-    ("none", "ema", 1, OVER_ONE),
-    ("margin_throttle", "ema", 1, OVER_ONE),
-    ("margin_throttle", "order", 0, -1),
-    ("margin_throttle", "order", 2, 3),
-    ("dynamic_global_throttle", "beta", 0, -TINY),
-    ("dynamic_global_throttle", "alpha_min", 0, -TINY),
-    ("dynamic_global_throttle", "alpha_min", 1, OVER_ONE),
-]
 
 
 def train(**changes):
@@ -66,15 +46,6 @@ def test_arguments_may_be_numpy_values_in_any_layout():
         precision=" Wide",
     )
     assert other.theta.tolist() == train().theta.tolist()
-
-
-@pytest.mark.parametrize(("name", "key", "inside", "outside"), SETTING_EDGES)
-def test_a_setting_is_checked_at_its_edge(name, key, inside, outside):
-    assert (
-        train(controller={"name": name, key: inside}, steps=0).settings["controller"][key] == inside
-    )
-    with pytest.raises(fixloop.InputError, match=key):
-        train(controller={"name": name, key: outside}, steps=0)
 
 
 def test_settings_repeat_the_run():

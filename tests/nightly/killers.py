@@ -87,7 +87,7 @@ _KILLERS = {
     "learners/rounding": _core("rounding"),
     "learners/schedules": _core("optimizers"),
     "learners/step": _SETTINGS + _core("optimizers", "rounding", "rails", "firmware"),
-    "learners": _SETTINGS,
+    "learners": _learners("limits") + _SETTINGS,
 }
 PLACES = tuple(_KILLERS)
 PACKAGES = tuple(place for place in PLACES if "/" not in place)

@@ -84,7 +84,7 @@ def test_an_uncast_product_is_trusted_only_up_to_53_bits(width):
 
 @pytest.mark.parametrize("lsb", [1, 2, 4])
 @pytest.mark.parametrize("rounding", ["AP_TRN", "AP_RND", "AP_RND_MIN_INF", "AP_RND_CONV"])
-def test_the_floor_route_keeps_the_least_floats_and_the_neighbours_of_ties(rounding, lsb):
+def test_a_cast_of_a_float_tells_apart_the_least_floats_and_the_neighbours_of_ties(rounding, lsb):
     ties = np.arange(-3, 4) * lsb / 2
     values = [*ties, *np.nextafter(ties, math.inf), *np.nextafter(ties, -math.inf)]
     cast_of(None, [("input", values)], word(8, 7 + lsb.bit_length(), rounding))
@@ -264,3 +264,18 @@ def test_a_state_is_bounded_by_its_start_and_by_every_later_value(start, change)
     case = Case(program, [word(4, 4), word(8, 8)], {0: [[start]], 1: [[change]]}, steps=3)
     overflows = [step["overflows"][4] for step in check_program(ENGINE, case)]
     assert overflows == [not -8 <= start + step * change <= 7 for step in range(3)]
+
+
+@pytest.mark.parametrize("value", [7, 8])
+def test_a_state_is_bounded_by_a_next_value_that_no_step_computes(value):
+    program = naming_last(*[node("state", word=1, next=1)] * 2, node("cast", 0, word=0))
+    state = {0: [[0]], 1: [[value]]}
+    steps = check_program(ENGINE, Case(program, [word(4, 4), word(8, 8)], state, steps=2))
+    assert [step["overflows"][2] for step in steps] == [0, value > 7]
+
+
+def test_a_sum_of_squares_passes_on_the_size_of_a_negative_start():
+    """The second sum ends near zero, but is inexact on its way there."""
+    operands = [(word(4, 70), -(2**66)), (word(4, 40), [0, 0]), (word(40, 40), [1, 2**33, 1, 1])]
+    squares = node("multiply", 1, 1, shape=(1, 2)), node("multiply", 2, 2, shape=(1, 4))
+    run(operands, *squares, node("sum", 3, 0, word=0), node("sum", 4, 5, word=0), formats=["float"])

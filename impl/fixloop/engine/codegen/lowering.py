@@ -86,7 +86,7 @@ class _Lowering:
         for state in program.states:
             later = program.nodes[state].options["next"]
             if later != state:
-                operands = [self._values[state], self._lasting(self._values[later])]
+                operands = [self._values[state], self._computed(self._values[later])]
                 self._emit("store", operands, program.nodes[state].shape, self._floating[state])
         stopping = ("finite", "store", "round", "lookup", "shift", "leading_one")
         return [
@@ -106,15 +106,24 @@ class _Lowering:
         it = self.instructions[operand.at]
         if it.op != "stored" or not it.options["moves"]:
             return operand
-        copy = self._emit("copy", [Operand(operand.at)], it.shape, it.floating)
+        copy = self._copy(Operand(operand.at))
         return operand._replace(at=self.copies.setdefault(operand.at, copy.at))
 
     def _lasting(self, operand: Operand) -> Operand:
         """The same value, in a place that holds it until the step ends."""
         if operand.negated:
-            floating = self.instructions[operand.at].floating
-            return self._emit("copy", [operand], self._shape(operand), floating)
+            return self._copy(operand)
         return self._before(operand)
+
+    def _computed(self, operand: Operand) -> Operand:
+        """The same lasting value. Code keeps the peak of a fixed one only as it computes it."""
+        operand = self._lasting(operand)
+        it = self.instructions[operand.at]
+        return self._copy(operand) if it.op == "stored" and not it.floating else operand
+
+    def _copy(self, operand: Operand) -> Operand:
+        floating = self.instructions[operand.at].floating
+        return self._emit("copy", [operand], self._shape(operand), floating)
 
     def _emit(
         self,

@@ -161,7 +161,8 @@ class _Search:
         limits = Limits(lsb * 2.0**30, room / _PIECE - lsb)
         certain = total <= limits.bound and value.bound <= limits.term
         if analysis.style == "narrow" and count <= _NARROW_TOTALS:
-            limits, certain = limits._replace(result=result), False
+            # Less its start, it must stay under 2²⁴ LSBs, or its peak could round into range.
+            limits, certain = limits._replace(result=result - lsb), False
         if allowed := self._allow(at, limits, certain):
             self.pieces[at] = _PIECE
         return allowed
@@ -184,6 +185,8 @@ class _Search:
         if _fits(term._replace(bound=term.bound * count)):
             return True
         if analysis.routes[at].unchecked != "always" or not self._sums_movement(it):
+            return False
+        if not analysis.range_of(it.operands[0]).nonnegative:  # the total must bound every lane
             return False
         room = term.grid * (_EXACT_STEPS - 1)
         return _is_moderate(term.grid, room) and self._allow(at, Limits(room), False)

@@ -140,7 +140,8 @@ class Proof:
             ):
                 failed.add(at)
                 bound = cap
-            bound = bound if peak is None else peaks[peak]
+            if peak is not None:  # a continued sum's peak is a later one's, and misses its start
+                bound = peaks[peak] if count else max(peaks[peak], product)
             bounds[at] = bound if bound < cap else cap
         return failed
 

@@ -16,7 +16,8 @@ pytestmark = pytest.mark.nightly
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 STUDIES = range(200, 224)
-NEW_SEEDS = list(range(10_001, 10_041))
+# A seed that fails tends to fail in most variations, so a study's rate rests on the count of seeds.
+NEW_SEEDS = list(range(10_001, 10_201))
 
 
 def drawn_study(number):
@@ -100,7 +101,7 @@ def test_the_design_for_a_public_file_holds_on_new_seeds_and_four_passes(name, f
     study = load_study(EXAMPLES / f"{name}.toml", {"log.hessian_every": 0}, path)
     sizing = fixloop.size(study, workers=1)
     steps = study.cell().plan().steps
-    common = {"seeds": NEW_SEEDS, "controller": sizing.controller}
+    common = {"seeds": NEW_SEEDS[:40], "controller": sizing.controller}
     failed, runs = failures(study, sizing, [common | {"steps": n * steps} for n in (1, 4)])
     show(name, sizing, failed, runs)
     assert sizing.passed

@@ -5,6 +5,7 @@ import math
 import threading
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fixloop.engine.figures import LOG, SORTED, limit_names
 from fixloop.engine.ranking import SLACK, neighbours_at
@@ -50,9 +51,7 @@ class LogFormat:
         for number, counter in enumerate(program.counters):
             start = self._counts + number * layers
             self._columns[f"overflow_{counter}"] = slice(start, start + layers)
-        self._slots = [
-            self._counts + program.counters.index(c) * layers + n for c, n in program.slots
-        ]
+        self._slots = self._counts + places_of_slots(program)
         self.width = self._counts + len(program.counters) * layers
         self.recorded_width += len(self._slots)
         self._lay_out_whole_numbers()
@@ -75,8 +74,10 @@ class LogFormat:
                 self._columns[f"{family}_{name}"] = slice(start, start + layers)
                 positions += ((it.start, (it.stop - it.start - 1) * share) for it in spans)
         # A position is negative where a layer has no such tensor, which makes its percentile null.
-        self._below = [start + math.floor(at) for start, at in positions]
-        self._above = [start + math.ceil(at) - (at < 0) for start, at in positions]
+        self._below = np.array([start + math.floor(at) for start, at in positions], np.intp)
+        self._above = np.array(
+            [start + math.ceil(at) - (at < 0) for start, at in positions], np.intp
+        )
         self._shares = np.array([at % 1 if at >= 0 else np.nan for _, at in positions])
 
     def _lay_out_whole_numbers(self) -> None:
@@ -104,9 +105,9 @@ class LogFormat:
         """Fill rows of the table from as many recorded ones, which this reorders in place."""
         table[:, : self._figures] = recorded[:, : self._figures]
         counts = recorded[:, self.recorded_width - len(self._slots) :]
-        if counts.any():
+        if np.count_nonzero(counts):
             table[:, self._slots] = counts
-        if self._below:
+        if len(self._below):
             below, above = self._beside_percentiles(recorded)
             with np.errstate(all="ignore"):
                 table[:, self._figures : self._counts] = below + (above - below) * self._shares
@@ -119,14 +120,21 @@ class LogFormat:
                 recorded[:, span].sort()
         below, above = recorded[:, self._below], recorded[:, self._above]
         for span in long:
-            columns = [at for at, it in enumerate(self._below) if span.start <= it < span.stop - 1]
-            ranks = [self._below[column] - span.start for column in columns]
+            columns = (span.start <= self._below) & (self._below < span.stop - 1)
+            ranks = (self._below[columns] - span.start).tolist()
             below[:, columns], above[:, columns] = neighbours_at(recorded[:, span], ranks)
         return below, above
 
     def columns(self, table: Floats) -> Log:
-        tables = table, table[:, self._whole].astype(np.int64)
+        tables = table, table.take(self._whole, axis=1).astype(np.int64)
         return {name: tables[is_whole][place] for name, is_whole, place in self._sources}
+
+
+@functools.lru_cache(maxsize=256)
+def places_of_slots(program: Program) -> NDArray[np.intp]:
+    """In a flat table of counters × layers."""
+    layers = len(program.about["layers"]) - 1
+    return np.array([program.counters.index(c) * layers + n for c, n in program.slots], np.intp)
 
 
 format_of_log = functools.lru_cache(maxsize=256)(LogFormat)
@@ -141,7 +149,9 @@ def room_for_rows(count: int, width: int) -> Floats:
 
 
 @functools.lru_cache(maxsize=1024)
-def pressure_limits(program: Program, formats: tuple[Format, ...]) -> tuple[list[int], list[float]]:
+def pressure_limits(
+    program: Program, formats: tuple[Format, ...]
+) -> tuple[NDArray[np.intp], Floats]:
     """LOG-3: the values from which on each word presses on a rail, with their stored places."""
     places, limits, slices = list[int](), list[float](), storage_of(program).slices
     for word, format in enumerate(formats):
@@ -150,4 +160,4 @@ def pressure_limits(program: Program, formats: tuple[Format, ...]) -> tuple[list
             places += (slices[program.settings[name]].start for name in names)
             limits.append(19 * lowest // 20 * format.lsb if lowest else -math.inf)
             limits.append(-(-19 * highest // 20) * format.lsb if highest else math.inf)
-    return places, limits
+    return np.array(places, np.intp), np.array(limits)

@@ -16,7 +16,7 @@ from fixloop.engine.executor import Executor
 from fixloop.engine.figures import with_figures
 from fixloop.engine.hessian import check_hessian
 from fixloop.engine.hessian_log import HessianLog
-from fixloop.engine.logs import Log, format_of_log, pressure_limits, room_for_rows
+from fixloop.engine.logs import Log, format_of_log, places_of_slots, pressure_limits, room_for_rows
 from fixloop.engine.loop import Loop
 from fixloop.engine.python_controller import PythonController
 from fixloop.engine.states import States
@@ -106,20 +106,19 @@ class Learner:
     @property
     def overflows(self) -> dict[str, list[int]]:
         """Each counter's total for each layer, over all steps."""
-        totals = {name: [0] * (len(self.loop.layers) - 1) for name in self._program.counters}
-        counts = self._executor.overflows.tolist()
-        for (counter, layer), count in zip(self._program.slots, counts, strict=True):
-            totals[counter][layer] = int(count)
-        return totals
+        counters = self._program.counters
+        totals = np.zeros((len(counters), len(self.loop.layers) - 1), np.int64)
+        totals.ravel()[places_of_slots(self._program)] = self._executor.overflows
+        return dict(zip(counters, totals.tolist(), strict=True))
 
     @property
     def underflows(self) -> dict[str, list[int]]:
         """Each layer's total for each role of the optimiser's state (OPTIMIZER-4)."""
         totals: dict[str, list[int]] = {}
-        for node in self._program.states:
-            if (state := self._program.nodes[node].options)["group"] == "underflows":
-                counts = totals.setdefault(state["name"], [0] * len(self.loop.precision))
-                counts[state["layer"]] += int(self._executor.view(node).item())
+        for node in self._states.nodes("underflows"):
+            state = self._program.nodes[node].options
+            counts = totals.setdefault(state["name"], [0] * len(self.loop.precision))
+            counts[state["layer"]] += int(self._executor.view(node).item())
         return totals
 
     @property

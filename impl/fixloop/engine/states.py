@@ -26,6 +26,9 @@ class States:
     def places(self, nodes: Iterable[int]) -> Indices:
         return _places(self._program, nodes)
 
+    def nodes(self, group: str) -> tuple[int, ...]:
+        return _members(self._program).get(group, ())
+
     def __getitem__(self, group: str) -> Floats:
         """A copy. A group that the program lacks is empty."""
         return self._executor.stored[self._groups.get(group, [])] + 0.0

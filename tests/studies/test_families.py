@@ -25,7 +25,7 @@ def rows_together(study, monkeypatch):
     monkeypatch.setattr(
         dispatch, "run_cell", lambda cell, **it: alone.append(cell.name) or run_cell(cell, **it)
     )
-    orders = [dispatch.Order(cell, logs=False) for cell in study.cells_by_seed()]
+    orders = [dispatch.Order(cell, logs=False) for cell in study.cells_in_working_order()]
     job, rows = dispatch.Job(Learner, dispatch.code_digest()), []
     while orders:
         finished, _, orders = job(orders)

@@ -108,7 +108,7 @@ def one_step(study: Study, step: int) -> list[Sample]:
 
 
 def every_step(study: Study) -> list[Sample]:
-    runs = map(_candidate, study.cells_by_seed())
+    runs = map(_candidate, study.cells_in_working_order())
     return [run.sample((range(run.steps),), run.hessian_work <= BUDGET) for run in runs]
 
 

@@ -1,7 +1,7 @@
 """The rows of a run before any drift: drawn from a teacher, or read from a file and scaled."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
@@ -26,6 +26,7 @@ from fixloop.studies.teacher import Teacher
 _LEAST_ONLINE_ROWS = 2  # one row has no variance
 _SHARED_RESULTS = 1024
 _SMALL_VALUES = 200_000
+_SMALL_KEPT = 64
 
 Result = TypeVar("Result")
 
@@ -160,10 +161,26 @@ def _column(names: tuple[str | int, ...], values: Floats, place: int) -> str:
 
 
 def generated(recipe: Recipe, seed: int) -> Data:
+    recent = _recent_small if _is_small(recipe) else _recent_large
+    return recent(*_description(recipe), seed)
+
+
+def seeds_in_memory(recipes: Sequence[Recipe]) -> int:
+    """For how many seeds at once all these recipes' data are kept, with room to spare."""
+    drawn = [recipe for recipe in recipes if not recipe.data.file]
+    if not all(map(_is_small, drawn)):
+        return 1
+    return max(_SMALL_KEPT // (4 * len(set(map(_description, drawn))) or 1), 1)
+
+
+def _description(recipe: Recipe) -> tuple[DataSettings, Teacher, tuple[int, ...], bool, int]:
+    blank, sizes = recipe.blank_teacher, recipe.teacher_sizes
+    return recipe.data, blank, sizes, recipe.bias, recipe.pretraining.rows
+
+
+def _is_small(recipe: Recipe) -> bool:
     settings, sizes = recipe.data, recipe.teacher_sizes
-    values = (settings.generated_rows + settings.held_out) * (sizes[0] + sizes[-1])
-    recent = _recent_small if values <= _SMALL_VALUES else _recent_large
-    return recent(settings, recipe.blank_teacher, sizes, recipe.bias, recipe.pretraining.rows, seed)
+    return (settings.generated_rows + settings.held_out) * (sizes[0] + sizes[-1]) <= _SMALL_VALUES
 
 
 def _generate(
@@ -191,7 +208,7 @@ def _generate(
     return Data(rows, stream, rows[:pretraining_rows], held_out, held_out, teacher)
 
 
-_recent_small = lru_cache(maxsize=64)(_generate)
+_recent_small = lru_cache(maxsize=_SMALL_KEPT)(_generate)
 _recent_large = lru_cache(maxsize=2)(_generate)
 
 

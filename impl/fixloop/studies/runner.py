@@ -52,7 +52,7 @@ def run_cell(
 
 
 def run_family(cells: Sequence[Cell], engine: Engine, tick: Progress | None) -> Iterator[list[Row]]:
-    """The summaries of cells of one `family`, in order, a few at a time. They share one plan."""
+    """The summaries of cells of one family, in order, a few at a time. They share one plan."""
     plan = _pretrained(cells[0], tick)
     most = runs_side_by_side(plan, engine)
     tuned = ((cell, plan.tuned_loop(cell.settings)) for cell in cells)

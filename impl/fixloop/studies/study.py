@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import product, starmap
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fixloop.errors import InputError, unknown
 from fixloop.formats.roles import STANDARD_ROLES
@@ -30,6 +30,7 @@ from fixloop.studies.axes import (
     safe_word,
     undoes,
 )
+from fixloop.studies.data import seeds_in_memory
 from fixloop.studies.data_files import FileRows, Files, located
 from fixloop.studies.datapaths import as_data, is_users, located_datapath
 from fixloop.studies.plan import Plan, outline
@@ -40,6 +41,18 @@ from fixloop.studies.study_file import VERSION, Heading, StudyFile, is_built_in,
 DEFAULT_RUN = "exp002-wide-dynamic_global_throttle-streaming-seed1"
 _NAME_BYTES = 160
 _HEADING_KEYS = frozenset(Heading.model_fields)
+# What the keys of an axis may start with, if its runs are to have these in common.
+_SAME_PLAN = ("learning_rate", "controller.")
+_SAME_PROGRAM = (*_SAME_PLAN, "precision", "drift")
+
+
+class Kin(NamedTuple):
+    """What a run has in common with others of its study."""
+
+    learner: Hashable
+    """Equal for runs that are likely to have one program."""
+    family: Hashable
+    """Equal for runs that differ only in η and the controller's constants."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +69,7 @@ class Cell:
     """Why its model could not be used, or its datapath traced before it went to a worker."""
     model_digest: str | None = None
     """Of its model, which `settings` spell out so that a worker needs no file."""
-    family: Hashable = None
-    """If set, the study's cells that share it differ only in η and the controller's constants."""
+    kin: Kin | None = None
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -78,9 +90,9 @@ class Cell:
         """This run with other settings, such as {"precision": ...}, or another seed."""
         settings = changed(self.settings, changes or {})
         if seed is None:
-            return replace(self, settings=settings, family=None)
+            return replace(self, settings=settings, kin=None)
         name = f"{self.name.rpartition('seed')[0]}seed{seed}"
-        return replace(self, name=name, seed=seed, settings=settings, family=None)
+        return replace(self, name=name, seed=seed, settings=settings, kin=None)
 
     def __getstate__(self) -> dict[str, Any]:
         """The file's rows travel with the cell, as a worker may not see the same disk."""
@@ -125,16 +137,23 @@ class Study:
         for choices, seeds in self._grid:
             yield from (self._cell(choices, seed) for seed in seeds)
 
-    def cells_by_seed(self) -> Iterator[Cell]:
-        """Every run, ordered so that neighbours share their data, and each family is together."""
-        shaping = [at for at, axis in enumerate(self.axes) if not _only_tunes(axis)]
-        families = defaultdict(list)
+    def cells_in_working_order(self) -> Iterator[Cell]:
+        """Every run, so that neighbours share their program and data, and a family is together."""
+        shaping = [at for at, it in enumerate(self.axes) if not _sets_only(it, _SAME_PROGRAM)]
+        planned = [at for at, it in enumerate(self.axes) if not _sets_only(it, _SAME_PLAN)]
+        learners: dict[Hashable, dict[Hashable, list[Any]]] = defaultdict(lambda: defaultdict(list))
         for choices, seeds in self._grid:
-            families[tuple(choices[at].word for at in shaping)].append((choices, set(seeds)))
-        for seed in self.heading.seeds:
-            for words, members in families.items():
-                chosen = (choices for choices, seeds in members if seed in seeds)
-                yield from (self._cell(choices, seed, (words, seed)) for choices in chosen)
+            learner, plan = (tuple(choices[at].word for at in it) for it in (shaping, planned))
+            learners[learner][plan].append((choices, set(seeds)))
+        for some_seeds, (learner, plans) in product(self._seeds_in_turns(), learners.items()):
+            for seed, (plan, members) in product(some_seeds, plans.items()):
+                kin = Kin(learner, (plan, seed))
+                yield from (self._cell(it, seed, kin) for it, seeds in members if seed in seeds)
+
+    def _seeds_in_turns(self) -> list[Sequence[int]]:
+        seeds = self.heading.seeds
+        size = seeds_in_memory([it.recipe for it in self.samples()]) if len(seeds) > 1 else 1
+        return [seeds[start : start + size] for start in range(0, len(seeds), size)]
 
     @cached_property
     def names(self) -> list[str]:
@@ -219,9 +238,9 @@ class Study:
             stem = f"{start}-{digest(stem)[:12]}"
         return f"{stem}-seed{seed}"
 
-    def _cell(self, choices: Sequence[Choice], seed: int, family: Hashable = None) -> Cell:
+    def _cell(self, choices: Sequence[Choice], seed: int, kin: Kin | None = None) -> Cell:
         """One table of formats may serve several learners, so each takes only its own roles."""
-        cell = self._cell_as_given(choices, seed, family)
+        cell = self._cell_as_given(choices, seed, kin)
         precision = cell.settings.get("precision")
         if not (self.axes and own_roles_in(precision)):
             return cell
@@ -235,7 +254,7 @@ class Study:
         samples = self.whole()._sampled()
         return {role for it in samples for role in _roles_of(self._cell_as_given(*it, None))}
 
-    def _cell_as_given(self, choices: Sequence[Choice], seed: int, family: Hashable) -> Cell:
+    def _cell_as_given(self, choices: Sequence[Choice], seed: int, kin: Kin | None) -> Cell:
         settings = {key: it for key, it in self.given.items() if key not in _HEADING_KEYS}
         settings = changed(settings, *(choice.changes for choice in choices), self.changes)
         if isinstance(data := settings.get("data"), dict):
@@ -243,7 +262,7 @@ class Study:
         if "datapath" in settings:
             settings["datapath"] = located_datapath(settings["datapath"], self.folder)
         name, values = self._name(choices, seed), self._values(choices)
-        cell = Cell(name, seed, values, settings, self.data_files, family=family)
+        cell = Cell(name, seed, values, settings, self.data_files, kin=kin)
         return cell if settings.get("model") is None else self._with_model(cell)
 
     def _with_model(self, cell: Cell) -> Cell:
@@ -268,8 +287,8 @@ def _roles_of(cell: Cell) -> set[str]:
     return set()
 
 
-def _only_tunes(axis: Axis) -> bool:
-    return all(key == "learning_rate" or key.startswith("controller.") for key in axis.keys)
+def _sets_only(axis: Axis, starts: tuple[str, ...]) -> bool:
+    return all(key.startswith(starts) for key in axis.keys)
 
 
 def _matches(rule: Mapping[str, Any], values: Mapping[str, Scalar]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from fixloop.sweeps.workers import Workers
 
 # A batch is long enough to hide the cost of sending it, and short enough to lose little to a kill.
 _BATCH_SECONDS = 0.1
+_STRETCH = 3  # how many times as long it may become
 _MOST_CELLS = 256
 
 
@@ -34,7 +35,11 @@ class Order(NamedTuple):
 
     def family(self) -> Hashable:
         """Neighbours that share one run side by side."""
-        return None if self.logs else self.cell.family
+        return self.cell.kin.family if self.cell.kin and not self.logs else None
+
+    def company(self) -> Hashable:
+        """Neighbours that share this are best sent to one worker, which prepares for them once."""
+        return self.family() or (self.cell.kin and self.cell.kin.learner)
 
 
 class FinishedRun(NamedTuple):
@@ -71,7 +76,7 @@ class Job:
         start, finished = time.monotonic(), []
         for runs in self._runs(orders):
             finished += runs
-            if time.monotonic() - start > 3 * _BATCH_SECONDS:
+            if time.monotonic() - start > _STRETCH * _BATCH_SECONDS:
                 break
         return _Batch(finished, time.monotonic() - start, orders[len(finished) :])
 
@@ -110,24 +115,40 @@ def _failed(cell: Cell, error: BaseException) -> FinishedRun:
     return FinishedRun(failed_row(cell, without_folders_in(cause, cell.settings)))
 
 
+class _Queue:
+    """The orders that are still to go out. They are made only as they are needed."""
+
+    def __init__(self, orders: Iterable[Order]) -> None:
+        self._later, self._next = iter(orders), list[Order]()
+
+    def take(self, size: int) -> list[Order]:
+        """So many, and then the rest of the last one's company if they are short and few."""
+        most = min(_STRETCH * size, _MOST_CELLS) if size > 1 else 1
+        self._next += islice(self._later, max(most - len(self._next), 0))
+        batch, rest = self._next[:size], self._next[size:most]
+        if rest and (company := batch[-1].company()):
+            batch += takewhile(lambda order: order.company() == company, rest)
+        del self._next[: len(batch)]
+        return batch
+
+    def put_back(self, orders: Sequence[Order]) -> None:
+        self._next[:0] = orders
+
+
 def dispatch(job: Job, orders: Iterable[Order], workers: Workers) -> Iterator[list[FinishedRun]]:
     """Yield the runs of each batch as it ends. Only a few batches exist at a time."""
-    waiting, size = iter(orders), 1
-    returned: list[Order] = []
+    waiting, size = _Queue(orders), 1
     running: dict[Future[_Batch], list[Order]] = {}
     while True:
         room = workers.room()
-        while len(running) < room:
-            batch, returned = returned[:size] or list(islice(waiting, size)), returned[size:]
-            if not batch:
-                break
+        while len(running) < room and (batch := waiting.take(size)):
             running[workers.executor.submit(job, batch)] = batch
         if not running:
             return
         for future in wait(running, workers.patience, FIRST_COMPLETED).done:
             done = _result(future, running.pop(future))
-            returned += done.left_over
-            size = 1 if any(it.run for it in done.finished) else _next_size(done)
+            waiting.put_back(done.left_over)
+            size = _next_size(done)
             yield done.finished
 
 

@@ -76,7 +76,7 @@ class Work:
 
     def _orders(self, pending: dict[str, bool], full_logs: set[str]) -> Iterator[Order]:
         study = self.study if pending.keys() <= set(self.study.names) else self.study.whole()
-        for cell in study.cells_by_seed():
+        for cell in study.cells_in_working_order():
             if cell.name in pending:
                 logged = cell.but({"log.level": "full"}) if cell.name in full_logs else cell
                 yield Order(logged, pending[cell.name])

@@ -83,6 +83,7 @@ def test_designs_fail_under_3_percent_of_new_runs_with_under_half_the_bits_of_wi
             continue
         failed, runs = failures(study, sizing, variations_of(study))
         show(f"study {number}", sizing, failed, runs)
+        assert not sizing.passed or failed < 0.03 * runs
         found.append((failed, runs, sizing.bits["sized"], sizing.bits["wide"]))
     failed, runs, bits, wide = np.sum(found, axis=0)
     print(f"{len(found)} studies: {failed} of {runs} runs fail, {bits / wide:.1%} of wide's bits")

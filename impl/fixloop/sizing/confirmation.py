@@ -13,7 +13,8 @@ from fixloop.sizing.judging import CLEAR
 from fixloop.sizing.material import Examination
 
 _NEAR_MISS = 1.5
-_TOLERATED, _TOLERATED_WITH_NEAR = 0.02, 0.1
+_TOLERATED, _TOLERATED_WITH_NEAR = 0.01, 0.1
+_TRIALS_FOR_ONE_FAILURE = 50
 _GROUP = 32
 _SAFER_DESIGN = "More --guard or --rounds give a safer design."
 _STEADIER_STUDY = "Give the study more room: a higher target, more steps or a lower learning rate."
@@ -92,7 +93,8 @@ def confirm(
     trials = [set(trial) for trial in examination.trials.values() if fair.intersection(trial)]
     failures = sum(not trial.isdisjoint(failed) for trial in trials)
     clear = [case for case, miss in zip(failed, misses, strict=True) if not miss.near]
-    is_rare = sum(not trial.isdisjoint(clear) for trial in trials) <= _TOLERATED * len(trials)
+    tolerated = max(_TOLERATED * len(trials), len(trials) >= _TRIALS_FOR_ONE_FAILURE)
+    is_rare = sum(not trial.isdisjoint(clear) for trial in trials) <= tolerated
     is_rare &= failures <= max(_TOLERATED_WITH_NEAR * len(trials), 1)
     confirmation = Confirmation(
         passed=failures < len(trials) and is_rare and {*own, *examination.checks}.isdisjoint(clear),

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from fixloop.engine.codegen.casts import Unrounded
 from fixloop.engine.codegen.elements import Element
 from fixloop.engine.codegen.frame import Frame, Spot
+from fixloop.engine.codegen.instructions import REDUCTIONS
 from fixloop.engine.codegen.llvm_text import Lanes
 from fixloop.engine.codegen.routes import is_unbounded
 from fixloop.engine.codegen.stages import Stage
@@ -22,7 +23,7 @@ class Guesses:
         self._frame = frame
         self._dependent: list[int] = []
         known = set(frame.last_step) if frame.detailed is False else set()
-        for at in stage.members:
+        for at in (it for it in stage.members if frame.instructions[it].op not in REDUCTIONS):
             if known.intersection(it.at for it in frame.instructions[at].operands):
                 known.add(at)
                 self._dependent.append(at)

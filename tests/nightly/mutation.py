@@ -34,7 +34,7 @@ def run_mutants(root: Path, seed: int, most: int | None, deadline: float, progre
     """Test mutants in an order drawn from `seed`, so that stopping early leaves a fair sample."""
     with workers_in_copies(root) as pool:
         check_killers(pool)
-        mutants = list(chain.from_iterable(pool.map(mutants_of, modules(root))))
+        mutants = list(chain.from_iterable(pool.map(mutants_of, pool.submit(modules).result())))
         sample = Random(seed).sample(mutants, len(mutants))[:most]
         # Results come in the sample's order, so a slow survivor is never dropped for a quick kill.
         deadlines = chain([math.inf] * _LEAST_TRIED, repeat(deadline))
@@ -54,9 +54,9 @@ def run_mutants(root: Path, seed: int, most: int | None, deadline: float, progre
     }
 
 
-def modules(root: Path) -> list[Path]:
-    found = (path for name in PACKAGES for path in (root / _PRODUCT / name).rglob("*.py"))
-    return sorted(path.relative_to(root) for path in found)
+def modules() -> list[Path]:
+    """Those of a worker's copy, as the repository may have changed since."""
+    return sorted(path for name in PACKAGES for path in (_PRODUCT / name).rglob("*.py"))
 
 
 @contextmanager

@@ -11,11 +11,12 @@ from fixloop.firmware.trace import places
 
 SMALL = {"layers": [2, 2, 2], "batch": 2, "precision": "tight", "controller": "none"}
 LMS = {"layers": [2, 1], "batch": 1}
+ECLAIR = {"weight": "ap_fixed<12,4,AP_RND_CONV,AP_SAT>", "target": "ap_fixed<12,5>"}
 DESIGNS = {
     "throttle": {"controller": "dynamic_global_throttle", "batch": 3},
     "enabol": {"datapath": "enabol", "controller": "enabol_table"},
     "normalised": LMS | {"datapath": {"name": "lms", "normalised": True, "delay": 2}},
-    "eclair": {"datapath": "eclair", "batch": 1},
+    "eclair": {"datapath": "eclair", "batch": 1, "precision": ECLAIR},
     "wrapping": {"precision": "ap_fixed<10,4>"},
     "symmetric": {"precision": "ap_fixed<9,3,AP_RND_CONV,AP_SAT_SYM>"},
     "zeroing": {"precision": "ap_fixed<9,3,AP_TRN_ZERO,AP_SAT_ZERO>"},

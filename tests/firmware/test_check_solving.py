@@ -75,6 +75,14 @@ def test_every_quotient_of_either_sign_is_right():
     assert is_impossible(any_of(*wrong))
 
 
+def test_an_answer_has_a_value_for_each_unknown_and_for_nothing_else():
+    formula = Formula(100)
+    needed, unused = formula.unknown("needed", -8, 7), formula.unknown("unused", -8, 7)
+    numbers.divided(Number(unused), Number(3), Format(5, 3))
+    values = Solver().ask(needed * 3 < -21, AMPLE).values
+    assert (values.keys(), values[needed.name]) == ({needed.name, unused.name}, -8)
+
+
 class OneNode(Circuit):
     """Its operands are unknowns, and `strays` says when one has not its value in the lanes."""
 

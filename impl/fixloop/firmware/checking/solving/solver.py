@@ -1,10 +1,11 @@
 """Asks Z3 whether a flag can be set. Its work is counted, not timed, so answers repeat."""
 
+from functools import partial
 from typing import NamedTuple
 
 import z3
 
-from fixloop.firmware.checking.solving.terms import Whole
+from fixloop.firmware.checking.solving.terms import Term, Whole
 
 _CALL_WORK, _LINE_WORK = 40_000, 200  # in the solver's own units
 
@@ -30,10 +31,10 @@ class Solver:
         answer, allowed = self._answers.get(text, (_UNKNOWN, 0))
         if answer == _UNKNOWN and allowed < most_work:
             self.work += _CALL_WORK
-            self._answers[text] = self._solved(text, most_work), most_work
+            self._answers[text] = self._solved(text, flag.formula.unknowns, most_work), most_work
         return self._answers[text][0]
 
-    def _solved(self, text: str, most_work: int) -> Answer:
+    def _solved(self, text: str, unknowns: list[Term], most_work: int) -> Answer:
         context = z3.Context()
         solver = z3.SolverFor("QF_BV", ctx=context)
         solver.set(rlimit=most_work, ctrl_c=False)
@@ -42,9 +43,6 @@ class Solver:
         self.work += solver.statistics().get_key_value("rlimit count")
         if outcome != z3.sat:
             return Answer(impossible=outcome == z3.unsat)
-        model = solver.model()
-        return Answer(
-            values={
-                it.name(): model[it].as_signed_long() for it in model.decls() if z3.is_bv(model[it])
-            }
-        )
+        value_of = partial(solver.model().eval, model_completion=True)
+        values = {it.name: value_of(z3.BitVec(it.name, it.bits, context)) for it in unknowns}
+        return Answer(values={name: it.as_signed_long() for name, it in values.items()})

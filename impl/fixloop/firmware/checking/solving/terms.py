@@ -16,6 +16,7 @@ class TooHard(Exception):
 class Formula:
     def __init__(self, most_terms: int, free_products: bool = False) -> None:
         self.lines: list[str] = []
+        self.unknowns: list[Term] = []
         self.free_products = free_products
         """Whether a product of two terms is just another unknown, which allows more outcomes."""
         self.unshifted: dict[tuple[Whole, int], Term] = {}
@@ -26,7 +27,7 @@ class Formula:
         if low == high:
             return low
         if key not in self._terms:
-            term = self._new(key, low, high)
+            self.unknowns.append(term := self._new(key, low, high))
             self.lines.append(f"(declare-const {term.name} (_ BitVec {term.bits}))")
             least, most = (_text(it, term.bits) for it in (low, high))
             self.lines.append(

@@ -124,8 +124,7 @@ class _SparseCase(Circuit):
 
     def codes(self, values: dict[str, int]) -> dict[int, int]:
         return {
-            row: values.get(it.name, 0) if isinstance(it, Term) else it
-            for row, it in self._codes.items()
+            row: values[it.name] if isinstance(it, Term) else it for row, it in self._codes.items()
         }
 
     def given(self, element: Element) -> Number | None:

@@ -16,7 +16,7 @@ from fixloop.engine import inputs
 from fixloop.engine.figures import limit_names, with_figures
 from fixloop.engine.hessian import check_hessian
 from fixloop.engine.learner import forward_pass
-from fixloop.engine.logs import format_of_log, room_for_rows
+from fixloop.engine.logs import format_of_log
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
@@ -175,10 +175,12 @@ class ProgramLearner:
         format, counts = format_of_log(self._program), dict.fromkeys(self._program.slots, 0)
         for node, counter, layer in self._program.counted:
             counts[counter, layer] += found.overflows[node]
-        values = (binary64(it) for node in format.nodes for it in chain(*found.values[node]))
-        recorded, table = room_for_rows(1, format.recorded_width), format.new_table(1)
-        recorded[0] = [*values, *counts.values()]
-        format.finish(recorded, table)
+        recording, table = format.recording((), 0, 1, 1), format.new_table(1)
+        recording.write_first_row(
+            lambda node: np.array([binary64(it) for it in chain(*found.values[node])]),
+            list(counts.values()),
+        )
+        format.finish(recording.rows, table)
         return {name: _with_nulls(it[0].tolist()) for name, it in format.columns(table).items()}
 
 

@@ -69,6 +69,8 @@ class Kernels:
     def __init__(self, program: Program, formats: tuple[Format, ...]) -> None:
         self._program, self._formats, self._account = program, formats, _account_of(program)
         self._kernels: dict[Style, Kernel] = {}
+        self.inexact_sums: set[int] = set()
+        """The float sums that last had to keep their order, as they will in a similar run."""
         self._in_general = 0.0
         self._missing: set[str] = set()  # from the cache on disk
 

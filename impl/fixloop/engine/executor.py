@@ -38,7 +38,7 @@ class Executor:
         self.steps_by = dict.fromkeys(("numpy", "careful", "fast"), 0)
         """How many steps each evaluator has taken."""
         self._style = HOPEFUL[0]
-        self._distrusted: set[int] = set()
+        self._distrusted = self._kernels.inexact_sums
         self._flags_used = self._distrusted
         self._steps_a_call = 1 + int(
             _FIRST_CALL_SECONDS / (self._kernels.step_seconds(True) + 1e-8)
@@ -84,8 +84,7 @@ class Executor:
             if values.overflows[node]:
                 counts[program.slots.index((counter, layer))] += values.overflows[node]
         if work.recording and work.first_step % work.recording.every == 0:
-            parts = (values[node].ravel() for node in work.recording.nodes)
-            work.recording.rows[0] = np.concatenate([*parts, counts]) + 0.0
+            work.recording.write_first_row(values.__getitem__, counts)
         if work.outputs is not None:
             work.outputs[0] = values[program.marks["output"][0]].ravel() + 0.0
         following = [values[program.nodes[it].options["next"]].flatten() for it in program.states]
@@ -130,6 +129,7 @@ class Executor:
             self._distrusted = self._distrusted | failed
             return False
         self._distrusted = failed
+        self._kernels.inexact_sums = failed & kernel.proof.float_sums
         if self._style != HOPEFUL[0] and not attempt.overflows.any():
             self._style = self._quickest_style(attempt)
         return True

@@ -173,7 +173,7 @@ class _Figures:
         for name in ("weight", "gradient", "update"):
             self._field(f"{name}_norm", self._norm(name, sums.get(name)))
         for name in ("weight", "gradient", "update"):
-            squares = (t.total(parts) if parts else None for parts in products[name])
+            squares = (by_layer[name][n] if it else None for n, it in enumerate(products[name]))
             self._field(f"layer_{name}_norm", *(self._norm(name, it) for it in squares))
 
     def _partly_summed(self, terms: Tensor) -> Tensor:

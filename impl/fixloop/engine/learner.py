@@ -16,7 +16,7 @@ from fixloop.engine.executor import Executor
 from fixloop.engine.figures import with_figures
 from fixloop.engine.hessian import check_hessian
 from fixloop.engine.hessian_log import HessianLog
-from fixloop.engine.logs import Log, format_of_log, places_of_slots, pressure_limits, room_for_rows
+from fixloop.engine.logs import Log, format_of_log, places_of_slots, pressure_limits
 from fixloop.engine.loop import Loop
 from fixloop.engine.python_controller import PythonController
 from fixloop.engine.states import States
@@ -298,14 +298,15 @@ class Learner:
         if self.hessian_every:
             period = math.lcm(self.hessian_every, every)
             hessians = HessianLog(self.loop, self._program, work, every, period)
-        nodes = (*extra, *(hessians.nodes if hessians else ()), *format.nodes)
-        width, written, extras = record_width(self._program, nodes), 0, list[Floats]()
+        nodes = (*extra, *(hessians.nodes if hessians else ()))
+        width = sum(size_of(self._program, node) for node in nodes)
+        written, extras = 0, list[Floats]()
         while work.steps and not self.stopped:
             part = work.first(format.block * every)
-            room = room_for_rows(multiples_among(work.first_step, part.steps, every), width)
-            rows = self._recorded(part, Recording(nodes, every, room, format.shuffled))
-            others = rows[:, : width - format.recorded_width]
-            format.finish(rows[:, others.shape[1] :], table[written : written + len(rows)])
+            count = multiples_among(work.first_step, part.steps, every)
+            rows = self._recorded(part, format.recording(nodes, width, every, count))
+            others = rows[:, :width]
+            format.finish(rows[:, width:], table[written : written + len(rows)])
             if hessians:
                 hessians.add(written, others[:, -self.loop.parameter_count - 1 :])
             extras = self._split(extra, others.copy()) if extra else extras

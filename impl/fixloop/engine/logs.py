@@ -3,13 +3,13 @@
 import functools
 import math
 import threading
+from itertools import accumulate, count, pairwise, product, starmap
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fixloop.engine.figures import LOG, SORTED, limit_names
-from fixloop.engine.ranking import SLACK, neighbours_at
-from fixloop.engine.work import size_of, storage_of
+from fixloop.engine.work import Ranked, Recording, record_width, size_of, storage_of
 from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
@@ -21,13 +21,12 @@ _PERCENTILES = {"p05": 0.05, "p50": 0.5, "p95": 0.95}
 _WHOLE_NUMBERS = ("step", "infeasible", "lost_updates", "active_gradients", "layer_lost_updates")
 _BY_LAYER = ("layer_", "activation_", "gradient_m", "rail_")
 _SORTED_WHOLE = 256  # values; above this, finding three ranks is quicker
-_WORTH_COMPILING = 20_000  # values
 _BLOCK_VALUES = 1 << 17  # of rows whose percentiles are still to be taken: they stay in the cache
 _this_thread = threading.local()
 
 
 class LogFormat:
-    """A recorded row holds the figures, then the tensors to sort, then the overflow counts.
+    """A recorded row holds the figures, the tensors to sort, the overflow counts, and ranks.
 
     A finished row holds the figures, then percentiles, then the counts of every counter and layer.
     """
@@ -43,42 +42,61 @@ class LogFormat:
                     slice(start, start + layers) if name.startswith(_BY_LAYER) else start
                 )
                 self.nodes += nodes
-        self._figures = self.recorded_width = len(self.nodes)
-        self._sorted: list[slice] = []
-        self._lay_out_percentiles(program, layers)
-        self.shuffled = len(self.nodes) - self._figures
+        self._figures = len(self.nodes)
+        self._ranked: tuple[Ranked, ...] = ()
+        self._lay_out_percentiles(program)
+        self._shuffled = len(self.nodes) - self._figures
         self._counts = self._figures + len(self._shares)
         for number, counter in enumerate(program.counters):
             start = self._counts + number * layers
             self._columns[f"overflow_{counter}"] = slice(start, start + layers)
         self._slots = self._counts + places_of_slots(program)
         self.width = self._counts + len(program.counters) * layers
-        self.recorded_width += len(self._slots)
         self._lay_out_whole_numbers()
         self.block = max(_BLOCK_VALUES // self.recorded_width, 1)
 
-    def _lay_out_percentiles(self, program: Program, layers: int) -> None:
-        positions: list[tuple[int, float]] = []
-        for family in (
-            ("activation", "gradient") if f"{SORTED}activation.0" in program.marks else ()
-        ):
-            spans = []
-            for layer in range(layers):
-                nodes, start = program.marks[f"{SORTED}{family}.{layer}"], self.recorded_width
-                self.nodes += nodes
-                self.recorded_width += sum(size_of(program, node) for node in nodes)
-                spans.append(slice(start, self.recorded_width))
-            self._sorted += (span for span in spans if span.stop - span.start > 1)
-            for name, share in _PERCENTILES.items():
-                start = self._figures + len(positions)
-                self._columns[f"{family}_{name}"] = slice(start, start + layers)
-                positions += ((it.start, (it.stop - it.start - 1) * share) for it in spans)
-        # A position is negative where a layer has no such tensor, which makes its percentile null.
-        self._below = np.array([start + math.floor(at) for start, at in positions], np.intp)
-        self._above = np.array(
-            [start + math.ceil(at) - (at < 0) for start, at in positions], np.intp
-        )
-        self._shares = np.array([at % 1 if at >= 0 else np.nan for _, at in positions])
+    def _lay_out_percentiles(self, program: Program) -> None:
+        """Short tensors are recorded and sorted. Of long ones, only the ranks are recorded."""
+        groups = {key: nodes for key, nodes in program.marks.items() if key.startswith(SORTED)}
+        sizes = {key: sum(size_of(program, node) for node in it) for key, it in groups.items()}
+        short = [key for key in groups if sizes[key] <= _SORTED_WHOLE]
+        starts = accumulate((sizes[key] for key in short), initial=self._figures)
+        spans = dict(zip(short, starmap(slice, pairwise(starts)), strict=True))
+        self._sorted = [span for span in spans.values() if span.stop - span.start > 1]
+        self.nodes += tuple(node for key in short for node in groups[key])
+        self._recorded_counts = record_width(program, self.nodes) - len(program.slots)
+        self.recorded_width = self._recorded_counts + len(program.slots)
+        neighbours: dict[str, list[tuple[int, int, float]]] = {}
+        for key, size in sizes.items():
+            positions = [(size - 1) * share for share in _PERCENTILES.values()]
+            if size == 0:  # a layer without such a tensor has null percentiles
+                neighbours[key] = [(0, 0, math.nan)] * len(positions)
+            elif key in spans:
+                start = spans[key].start
+                neighbours[key] = [
+                    (start + int(it), start + math.ceil(it), it % 1) for it in positions
+                ]
+            else:
+                self._ranked += (Ranked(groups[key], tuple(map(int, positions))),)
+                pairs = count(self.recorded_width, 2)
+                neighbours[key] = [
+                    (at, at + 1, it % 1) for at, it in zip(pairs, positions, strict=False)
+                ]
+                self.recorded_width += 2 * len(positions)
+        self._name_percentiles(neighbours)
+
+    def _name_percentiles(self, neighbours: dict[str, list[tuple[int, int, float]]]) -> None:
+        """Each has the recorded columns on either side of it, and its share of the way between."""
+        found: list[tuple[int, int, float]] = []
+        for family, (number, name) in product(("activation", "gradient"), enumerate(_PERCENTILES)):
+            start = self._figures + len(found)
+            found += (
+                it[number] for key, it in neighbours.items() if key.startswith(SORTED + family)
+            )
+            if neighbours:
+                self._columns[f"{family}_{name}"] = slice(start, self._figures + len(found))
+        below, above, self._shares = np.reshape(found, (-1, 3)).T
+        self._below, self._above = below.astype(np.intp), above.astype(np.intp)
 
     def _lay_out_whole_numbers(self) -> None:
         """`columns` converts them all at once, into a table of their own."""
@@ -92,6 +110,13 @@ class LogFormat:
             self._sources.append((name, is_whole, (slice(None), place if is_whole else columns)))
         self._whole = np.array(whole, np.intp)
 
+    def recording(
+        self, others: tuple[int, ...], others_width: int, every: int, rows: int
+    ) -> Recording:
+        """For so many rows, which begin with the `others` nodes."""
+        room = _room_for_rows(rows, others_width + self.recorded_width)
+        return Recording((*others, *self.nodes), every, room, self._shuffled, self._ranked)
+
     def new_table(self, entries: int) -> Floats:
         limit = MAX_LOG_BYTES // (8 * self.width)
         if entries > limit:
@@ -104,26 +129,15 @@ class LogFormat:
     def finish(self, recorded: Floats, table: Floats) -> None:
         """Fill rows of the table from as many recorded ones, which this reorders in place."""
         table[:, : self._figures] = recorded[:, : self._figures]
-        counts = recorded[:, self.recorded_width - len(self._slots) :]
+        counts = recorded[:, self._recorded_counts : self._recorded_counts + len(self._slots)]
         if np.count_nonzero(counts):
             table[:, self._slots] = counts
         if len(self._below):
-            below, above = self._beside_percentiles(recorded)
+            for span in self._sorted:
+                recorded[:, span].sort()
+            below, above = recorded[:, self._below], recorded[:, self._above]
             with np.errstate(all="ignore"):
                 table[:, self._figures : self._counts] = below + (above - below) * self._shares
-
-    def _beside_percentiles(self, recorded: Floats) -> tuple[Floats, Floats]:
-        many = recorded.size > _WORTH_COMPILING
-        long = [span for span in self._sorted if many and span.stop - span.start > _SORTED_WHOLE]
-        for span in self._sorted:
-            if span not in long:
-                recorded[:, span].sort()
-        below, above = recorded[:, self._below], recorded[:, self._above]
-        for span in long:
-            columns = (span.start <= self._below) & (self._below < span.stop - 1)
-            ranks = (self._below[columns] - span.start).tolist()
-            below[:, columns], above[:, columns] = neighbours_at(recorded[:, span], ranks)
-        return below, above
 
     def columns(self, table: Floats) -> Log:
         tables = table, table.take(self._whole, axis=1).astype(np.int64)
@@ -140,12 +154,12 @@ def places_of_slots(program: Program) -> NDArray[np.intp]:
 format_of_log = functools.lru_cache(maxsize=256)(LogFormat)
 
 
-def room_for_rows(count: int, width: int) -> Floats:
+def _room_for_rows(rows: int, width: int) -> Floats:
     """It is this thread's until it asks again: fresh memory would cost more than the steps do."""
     room = getattr(_this_thread, "room", None)
-    if room is None or len(room) < count * width + SLACK:
-        room = _this_thread.room = np.empty(max(count * width, _BLOCK_VALUES) + SLACK)
-    return room[: count * width].reshape(count, width)
+    if room is None or len(room) < rows * width:
+        room = _this_thread.room = np.empty(max(rows * width, _BLOCK_VALUES))
+    return room[: rows * width].reshape(rows, width)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -16,7 +16,8 @@ from fixloop.engine.codegen.numbers import Numbers, numbers_of
 from fixloop.engine.codegen.plan import Plan
 from fixloop.engine.codegen.proofs import Proof
 from fixloop.engine.codegen.routes import Style
-from fixloop.engine.work import Work, storage_of
+from fixloop.engine.ranking import Ranker
+from fixloop.engine.work import Ranked, Work, size_of, storage_of
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.program.program import Program
@@ -113,26 +114,26 @@ class Places:
         peaks = np.maximum.reduceat(abs(stored), self._starts).tolist() if states else []
         return [peaks[self._order[at]] for at in states]
 
-    def of_record(self, nodes: tuple[int, ...], shuffled: int | None) -> Indices:
+    def of_record(self, nodes: tuple[int, ...], shuffled: int, counted: bool) -> Indices:
         """Twice each place, plus 1 for binary32, and inverted at the head of a whole run.
 
-        Without `shuffled`, no counts follow the nodes.
+        If `counted`, the overflow counts follow the nodes.
         """
-        if (nodes, shuffled) not in self._records:
-            layout, in_order = self._layout, len(nodes) - (shuffled or 0)
+        if (key := (nodes, shuffled, counted)) not in self._records:
+            layout, in_order = self._layout, len(nodes) - shuffled
             parts = [
                 2 * layout.indices(it) + (layout.home(it).kind == "float")
                 for it in map(layout.lowered.kept.__getitem__, nodes)
             ]
             parts[in_order:] = map(np.sort, parts[in_order:])
-            counts = layout.lowered.slot_count * (shuffled is not None)
+            counts = layout.lowered.slot_count * counted
             parts.append(2 * (layout.counts + np.arange(counts)))
             places = self._joined(parts)
             runs = places[: len(places) // RUN * RUN].reshape(-1, RUN)
             runs[(np.diff(runs) == 2).all(axis=1), 0] ^= -1
             # Never replace a table: another thread may already have taken its address.
-            self._records.setdefault((nodes, shuffled), places)
-        return self._records[nodes, shuffled]
+            self._records.setdefault(key, places)
+        return self._records[key]
 
     @staticmethod
     def _joined(places: list[Indices]) -> Indices:
@@ -146,6 +147,7 @@ class Workspace:
     """The memory that kernels work in. It keeps nothing between calls, so runs share it."""
 
     def __init__(self, program: Program, layout: Layout) -> None:
+        self._program = program
         self._layout, self._output = layout, program.marks.get("output", ())
         self.places = places_of(program, layout)
         self._memory = layout.new_memory()
@@ -157,10 +159,23 @@ class Workspace:
         self._stored = [(views[kind], *places) for kind, places in self.places.stored.items()]
         self._call = (ctypes.c_int64 * len(Call._fields))()
         self._sources = functools.cache(self._locate)
+        self._ranking = functools.cache(self._prepare_ranking)
 
-    def _locate(self, nodes: tuple[int, ...], shuffled: int | None) -> tuple[int, int]:
-        sources = self.places.of_record(nodes, shuffled)
+    def _locate(self, nodes: tuple[int, ...], shuffled: int, counted: bool) -> tuple[int, int]:
+        sources = self.places.of_record(nodes, shuffled, counted)
         return _address(sources), len(sources)
+
+    def _prepare_ranking(self, ranked: tuple[Ranked, ...]) -> tuple[tuple[int, ...], Ranker | None]:
+        """The fields of a call, and the owner of the memory that they point to."""
+        if not ranked:
+            return (0,) * 5, None
+        sizes = [sum(size_of(self._program, node) for node in it.nodes) for it in ranked]
+        ranker, nodes = (
+            Ranker(sizes, [it.ranks for it in ranked]),
+            sum((it.nodes for it in ranked), ()),
+        )
+        places = self._sources(nodes, len(nodes), False)
+        return (_address(ranker.pool), *places, ranker.function, _address(ranker.table)), ranker
 
     def attempt(self, kernel: Kernel, distrusted: Set[int], stored: Floats, work: Work) -> Attempt:
         """Take steps from `stored`, which is left as it is until `accept`."""
@@ -168,17 +183,20 @@ class Workspace:
         for view, outside, inside in self._stored:
             view[inside] = stored[outside]
         memory[layout.tallies] = 0
-        record, outputs = (work.steps, 1, 0, 0, 0), (0, 0, 0)
+        record: tuple[int, ...] = (work.steps, 1, *(0,) * 9)
+        outputs = (0, 0, 0)
         if work.recording:
-            nodes, every, rows, shuffled = work.recording
+            nodes, every, rows, shuffled, ranked = work.recording
             record = (
                 -work.first_step % every,
                 every,
                 _address(rows),
-                *self._sources(nodes, shuffled),
+                *self._sources(nodes, shuffled, True),
+                rows.shape[1],
+                *self._ranking(ranked)[0],
             )
         if work.outputs is not None:
-            outputs = _address(work.outputs), *self._sources(self._output, None)
+            outputs = _address(work.outputs), *self._sources(self._output, 0, False)
         data = _address(work.x), _address(work.y), len(work.x), work.first_row
         self._call[:] = [*Call(*data, work.first_step, work.steps, work.seed, *record, *outputs)]
         numbers, call = kernel.numbers(distrusted), ctypes.addressof(self._call)

@@ -1,38 +1,44 @@
-"""The values at given ranks of long rows of finite values, by a compiled quickselect.
+"""The values at given ranks among many finite values, by a compiled quickselect.
 
-Sorting would take longer than the step that made the row, and NumPy's `partition` is slow where
+Sorting would take longer than the step that made them, and NumPy's `partition` is slow where
 values repeat, as fixed-point ones do.
 """
 
 import functools
 import math
 import operator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain
 
 import numpy as np
 
 from fixloop.engine.codegen import compiling
-from fixloop.engine.codegen.llvm_text import Code, Index, Lanes
-from fixloop.formats.arrays import Floats
+from fixloop.engine.codegen.llvm_text import Code, Lanes
 
-SLACK = 8  # values that must be readable after a row's end
+_SLACK = 8  # values that must be readable after the end of a group
 _SAMPLE = 32  # values that the pivots are chosen from
 _MARGIN = 2  # of them, on each side of where the rank should fall
 
 
-def neighbours_at(rows: Floats, ranks: list[int]) -> Floats:
-    """Two tables of rows × ranks: the values at each rank in sorted order, and the next ones."""
-    result, scratch = (
-        np.empty((len(rows), len(ranks), 2)),
-        np.empty(rows.shape[1] + SLACK + _SAMPLE),
-    )
-    sizes = np.array([len(rows), rows.strides[0] // 8, rows.shape[1], len(ranks), *ranks], np.int64)
-    compiling.call(_compiled(), *(it.ctypes.data for it in (rows, result, scratch, sizes)))
-    return result.transpose(2, 0, 1)
+class Ranker:
+    """What a kernel needs to find ranks in groups of values, which it lays end to end in `pool`."""
+
+    def __init__(self, sizes: Sequence[int], ranks: Sequence[Sequence[int]]) -> None:
+        self.pool = np.zeros(sum(sizes) + _SAMPLE + max(sizes) + _SLACK)
+        starts = accumulate(sizes, initial=0)
+        wanted = [
+            (start, size, rank)
+            for start, size, own in zip(starts, sizes, ranks, strict=False)
+            for rank in own
+        ]
+        self.table = np.array([len(wanted), sum(sizes), *chain(*wanted)], np.int64)
+        self.function = _compiled()
+        """Its address. It takes the pool, where to write each rank's two values, and the table."""
 
 
 @functools.cache
-def _compiled() -> str:
-    return compiling.build_text(_Selection().text())
+def _compiled() -> int:
+    return compiling.address_of(compiling.build_text(_Selection().text()))
 
 
 class _Selection:
@@ -40,16 +46,15 @@ class _Selection:
         self._code, self._lanes = Code(), compiling.most_lanes()
 
     def text(self) -> str:
-        code, names = self._code, ("rows", "result", "scratch", "sizes")
-        rows, result, scratch, sizes = (Lanes(code, "ptr", 1, f"%{name}") for name in names)
-        count, stride, size, ranks = (code.load(sizes, at, kind="i64") for at in range(4))
-        for row in code.loop(count):
-            values = code.address(rows, row * stride)
-            for n in code.loop(ranks):
-                pair = self._select(values, size, code.load(sizes, n + 4, kind="i64"), scratch)
-                code.store(code.gather(pair), result, (row * ranks + n) * 2)
-        code.statement("ret i64 0")
-        return code.module(f"i64 @function({', '.join(f'ptr %{name}' for name in names)})")
+        code, names = self._code, ("pool", "result", "table")
+        pool, result, table = (Lanes(code, "ptr", 1, f"%{name}") for name in names)
+        scratch = code.address(pool, code.load(table, 1, kind="i64"))
+        for n in code.loop(code.load(table, 0, kind="i64")):
+            start, size, rank = (code.load(table, n * 3 + (2 + at), kind="i64") for at in range(3))
+            pair = self._select(code.address(pool, start), size, rank, scratch)
+            code.store(code.gather(pair), result, n * 2)
+        code.statement("ret void")
+        return code.module(f"void @function({', '.join(f'ptr %{name}' for name in names)})")
 
     def _select(self, row: Lanes, length: Lanes, wanted: Lanes, scratch: Lanes) -> list[Lanes]:
         """Each round keeps only the values strictly between two that enclose the rank."""
@@ -58,6 +63,7 @@ class _Selection:
         found, repeats, done = code.variable(0), code.variable(False, kind="i1"), code.label()
         high = code.variable(math.inf)
         for _ in code.loop(length):
+            code.leave_if(size.value < 1, done)  # a kernel that is to be distrusted may give NaN
             pivots = self._pivots(values.value, size.value, rank.value, scratch)
             low, skipped = code.variable(-math.inf), code.variable(0, kind="i64")
             counts = self._counts(values.value, size.value, pivots)
@@ -100,17 +106,20 @@ class _Selection:
             pivots.append(code.across(greatest, code.larger))
         return pivots
 
-    def _vector(self, values: Lanes, size: Lanes, at: Index) -> Lanes:
-        """NaN past the end, for which no comparison holds."""
-        inside = self._code.numbers(range(self._lanes), "i64") < size - at
-        return self._code.select(inside, self._code.load(values, at, self._lanes), math.nan)
+    def _vectors(self, values: Lanes, size: Lanes) -> Iterator[Lanes]:
+        """The last has NaN past the end, for which no comparison holds."""
+        code, lanes = self._code, self._lanes
+        whole = size & -lanes
+        for at in code.loop(whole, lanes):
+            yield code.load(values, at, lanes)
+        inside = code.numbers(range(lanes), "i64") < size - whole
+        yield code.select(inside, code.load(values, whole, lanes), math.nan)
 
     def _counts(self, values: Lanes, size: Lanes, pivots: list[Lanes]) -> list[list[Lanes]]:
         """How many values lie below each pivot, and how many at or below it."""
         code = self._code
         counters = [[code.variable(0, self._lanes, "i64") for _ in range(2)] for _ in pivots]
-        for at in code.loop(size, self._lanes):
-            vector = self._vector(values, size, at)
+        for vector in self._vectors(values, size):
             for pivot, pair in zip(pivots, counters, strict=True):
                 for counter, holds in zip(pair, (vector < pivot, vector <= pivot), strict=True):
                     counter.value = counter.value + holds.to("zext", "i64")
@@ -120,20 +129,28 @@ class _Selection:
         self, values: Lanes, size: Lanes, low: Lanes, high: Lanes, kept: Lanes
     ) -> Lanes:
         code, count = self._code, self._code.variable(0, kind="i64")
-        for at in code.loop(size, self._lanes):
-            vector = self._vector(values, size, at)
-            inside, anything = (
-                (vector > low) & (vector < high),
-                Lanes(code, "double", self._lanes, "poison"),
-            )
-            name = f"llvm.experimental.vector.compress.v{self._lanes}f64"
-            code.store(code.call(name, vector, inside, anything), kept, count.value)
+        for vector in self._vectors(values, size):
+            inside = (vector > low) & (vector < high)
+            code.store(self._packed(vector, inside), kept, count.value)
             count.value = count.value + code.intrinsic("ctpop", code.mask_bits(inside))
         return count.value
 
+    def _packed(self, vector: Lanes, chosen: Lanes) -> Lanes:
+        """The chosen lanes first. LLVM's own way is slow without AVX-512."""
+        code = self._code
+        if self._lanes == 8 or not compiling.has_avx2():
+            anything = Lanes(code, "double", self._lanes, "poison")
+            return code.call(
+                f"llvm.experimental.vector.compress.v{self._lanes}f64", vector, chosen, anything
+            )
+        orders = [sorted(range(4), key=lambda lane: ~bits >> lane & 1) for bits in range(16)]
+        halves = code.table([2 * lane + (2 * lane + 1 << 32) for lane in chain(*orders)])
+        order = code.load(halves, code.mask_bits(chosen) * 4, 4, "i64").to("bitcast", "i32", 8)
+        moved = code.call("llvm.x86.avx2.permd", vector.to("bitcast", "i32", 8), order)
+        return moved.to("bitcast", "double", 4)
+
     def _least_above(self, values: Lanes, size: Lanes, floor: Lanes, ceiling: Lanes) -> Lanes:
         code, least = self._code, self._code.variable(ceiling, self._lanes)
-        for at in code.loop(size, self._lanes):
-            vector = self._vector(values, size, at)
+        for vector in self._vectors(values, size):
             least.value = code.smaller(code.select(vector > floor, vector, math.inf), least.value)
         return code.across(least.value, code.smaller)

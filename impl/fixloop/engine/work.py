@@ -1,19 +1,38 @@
 """What both evaluators are handed: some steps to take, and the values kept between steps."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from fixloop.formats.arrays import Floats
 from fixloop.program.program import Program
 
 
+class Ranked(NamedTuple):
+    """Asks for the value at each of these ranks among some nodes' elements, and for the next."""
+
+    nodes: tuple[int, ...]
+    ranks: tuple[int, ...]
+
+
 class Recording(NamedTuple):
-    """Asks for these nodes, and then each slot's overflows, in a row for each recorded step."""
+    """Asks for a row for each recorded step: these nodes, each slot's overflows, and `ranked`."""
 
     nodes: tuple[int, ...]
     every: int  # the steps whose number is a multiple of this are recorded
     rows: Floats
     shuffled: int = 0  # how many of the last nodes may have their elements in any order
+    ranked: tuple[Ranked, ...] = ()
+
+    def write_first_row(self, value_of: Callable[[int], Floats], overflows: ArrayLike) -> None:
+        parts = [*(value_of(node).ravel() for node in self.nodes), np.ravel(overflows)]
+        for nodes, ranks in self.ranked:
+            ordered = np.sort(np.concatenate([value_of(node).ravel() for node in nodes]))
+            parts += (ordered[rank : rank + 2] for rank in ranks)
+        self.rows[0] = np.concatenate(parts) + 0.0  # which turns −0 into 0
 
 
 class Work(NamedTuple):
@@ -32,10 +51,8 @@ class Work(NamedTuple):
         """What is left."""
         x, y, row, step, left, seed, recording, outputs = self
         if recording:
-            nodes, every, rows, shuffled = recording
-            recording = Recording(
-                nodes, every, rows[multiples_among(step, steps, every) :], shuffled
-            )
+            written = multiples_among(step, steps, recording.every)
+            recording = recording._replace(rows=recording.rows[written:])
         row, outputs = (row + steps * batch) % len(x), None if outputs is None else outputs[steps:]
         return Work(x, y, row, step + steps, left - steps, seed, recording, outputs)
 

@@ -39,6 +39,10 @@ def most_lanes() -> int:
     return 8 if "+avx512f" in _processor()[1] else 4
 
 
+def has_avx2() -> bool:
+    return "+avx2" in _processor()[1] or _processor()[0] == "haswell"
+
+
 def vector_registers() -> int:
     return 4 * most_lanes()
 
@@ -88,6 +92,10 @@ def find(name: str) -> int | None:
                 with _lock:
                     _load(name, code)
     return _loaded.get(name)
+
+
+def address_of(name: str) -> int:
+    return _loaded[name]
 
 
 def is_loaded(name: str) -> bool:

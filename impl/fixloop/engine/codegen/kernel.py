@@ -36,6 +36,12 @@ class Call(NamedTuple):
     record: int  # a row for each recorded step
     record_places: int  # where in memory each value comes from, as `Places.of_record` has it
     record_width: int
+    record_stride: int
+    pool: int  # the same three, for the values whose ranks end the record's row
+    pool_places: int
+    pool_width: int
+    ranker: int  # a function of the pool, where to write, and what to find
+    ranks: int
     outputs: int  # the same three, for every step
     output_places: int
     output_width: int
@@ -103,10 +109,19 @@ class _Kernel:
             last.value = frame.scalars[at]
         if not plain:
             with code.when(recording):
-                self._gather("record", "record", self._records.value)
-                self._records.value = self._records.value + 1
-        self._gather("outputs", "output", taken)
+                self._write_record()
+        self._gather("output", code.address(self._pointer("outputs"), taken * call["output_width"]))
         self._done.value = taken + 1
+
+    def _write_record(self) -> None:
+        code, call = self._code, self._call
+        row = code.address(self._pointer("record"), self._records.value * call["record_stride"])
+        self._records.value = self._records.value + 1
+        self._gather("record", row)
+        with code.when(call["pool_width"] > 0):
+            pool, results = self._pointer("pool"), code.address(row, call["record_width"])
+            self._gather("pool", pool)
+            code.call_at(self._pointer("ranker"), pool, results, self._pointer("ranks"))
 
     def _write_return(self) -> None:
         frame, code = self._frame, self._code
@@ -153,11 +168,11 @@ class _Kernel:
             )
             counter.value = 0
 
-    def _gather(self, table: str, prefix: str, row: Lanes) -> None:
-        code, width = self._code, self._call[f"{prefix}_width"]
-        places, destination = (
-            self._pointer(f"{prefix}_places"),
-            code.address(self._pointer(table), row * width),
+    def _gather(self, table: str, destination: Lanes) -> None:
+        code, width, places = (
+            self._code,
+            self._call[f"{table}_width"],
+            self._pointer(f"{table}_places"),
         )
         for first in code.loop(width, RUN):
             place = code.load(places, first, kind="i64")

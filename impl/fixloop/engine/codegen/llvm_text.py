@@ -282,6 +282,11 @@ class Code:
         text = f"call {first.type} @{name}({', '.join(map(str, arguments))})"
         return self.line(first.kind, first.count, text + self._attributes)
 
+    def call_at(self, address: Lanes, *pointers: Lanes) -> None:
+        self.statement(
+            f"call void {address.name}({', '.join(map(str, pointers))}){self._attributes}"
+        )
+
     def procedure(self, name: str, pointer: str) -> None:
         self._declarations[name] = f"declare void @{name}(ptr)"
         self.statement(f"call void @{name}(ptr {pointer}){self._attributes}")

@@ -105,6 +105,7 @@ class Proof:
         """The assumptions that the code always makes."""
         self.optional = frozenset(at for at, route in routes.items() if route.unchecked == "flag")
         """Those that it makes only where their flag is set."""
+        self.float_sums = frozenset(at for at in self.optional if instructions[at].floating)
         self._start = [known.bound for known in analysis.ranges] + [1.0, 0.0]
         self.states: list[int] = []
         """Those whose peak at the start the proof needs."""

@@ -198,7 +198,8 @@ class Workspace:
         if work.outputs is not None:
             outputs = _address(work.outputs), *self._sources(self._output, 0, False)
         data = _address(work.x), _address(work.y), len(work.x), work.first_row
-        self._call[:] = [*Call(*data, work.first_step, work.steps, work.seed, *record, *outputs)]
+        fields = (*data, work.first_step, work.steps, work.seed, *record, *outputs)
+        self._call[:] = [*Call._make(fields)]
         numbers, call = kernel.numbers(distrusted), ctypes.addressof(self._call)
         steps = compiling.call(kernel.name, self._address, _address(numbers), call)
         peaks, totals = memory[layout.peaks : layout.totals], memory[layout.totals :]

@@ -26,7 +26,7 @@ def rows_together(study, monkeypatch):
         dispatch, "run_cell", lambda cell, **it: alone.append(cell.name) or run_cell(cell, **it)
     )
     orders = [dispatch.Order(cell, logs=False) for cell in study.cells_in_working_order()]
-    job, rows = dispatch.Job(Learner, dispatch.code_digest()), []
+    job, rows = dispatch.BatchRunner(Learner, dispatch.code_digest()), []
     while orders:
         finished, _, orders = job(orders)
         rows += [it.row for it in finished]

@@ -1,1 +1,1 @@
-"""What every report shares: the plot style, the page, tables and the held-value flag."""
+"""What every report shares: the plot style, the page and tables."""

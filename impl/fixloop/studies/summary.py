@@ -3,8 +3,9 @@
 import csv
 import io
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 from fixloop.formats.precision import Precision
@@ -154,14 +155,25 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def summary_csv(rows: Sequence[Row]) -> str:
+def summary_csv(rows: Sequence[Row], known: Mapping[str, str] | None = None) -> str:
+    """`known` holds some rows' lines from `summary_lines`."""
+    known = known or {}
+    lines = {**known, **summary_lines([row for row in rows if row["name"] not in known])}
+    return "".join([*_as_lines([map(_cell_text, rows[0])]), *(lines[row["name"]] for row in rows)])
+
+
+def summary_lines(rows: Sequence[Row]) -> dict[str, str]:
+    """Each row's line of summary.csv, by the run's name."""
+    columns = map(_column_text, zip(*map(dict.values, rows), strict=True))
+    lines = _as_lines(zip(*columns, strict=True))
+    return dict(zip((row["name"] for row in rows), lines, strict=True))
+
+
+def _as_lines(rows: Iterable[Iterable[Any]]) -> Iterator[str]:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell_text, rows[0]))
-    writer.writerows(
-        zip(*map(_column_text, zip(*map(dict.values, rows), strict=True)), strict=True)
-    )
-    return text.getvalue()
+    ends = list(accumulate(map(csv.writer(text).writerow, rows), initial=0))
+    whole = text.getvalue()
+    return (whole[start:end] for start, end in pairwise(ends))
 
 
 def _column_text(values: Sequence[Any]) -> Iterable[Any]:

@@ -116,10 +116,6 @@ class Evidence:
         return abs(self.cast_rate - self.learning_rate) > NOTABLE_RATE_CHANGE * self.learning_rate
 
     @property
-    def met_target_at_drift(self) -> bool:
-        return self.error_at_drift < self.target * self.variance
-
-    @property
     def mild_drift(self) -> bool:
         small = self._raised <= 2 * self.error_before or self._raised < self.target * self.variance
         return small and not self.stopped

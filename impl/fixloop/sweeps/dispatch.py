@@ -57,7 +57,7 @@ class _Batch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class BatchRunner:
     """How to run each cell."""
 
     engine: Engine
@@ -135,7 +135,9 @@ class _Queue:
         self._next[:0] = orders
 
 
-def dispatch(job: Job, orders: Iterable[Order], workers: Workers) -> Iterator[list[FinishedRun]]:
+def dispatch(
+    job: BatchRunner, orders: Iterable[Order], workers: Workers
+) -> Iterator[list[FinishedRun]]:
     """Yield the runs of each batch as it ends. Only a few batches exist at a time."""
     waiting, size = _Queue(orders), 1
     running: dict[Future[_Batch], list[Order]] = {}

@@ -14,14 +14,15 @@ from fixloop.studies.run import RunRecord
 from fixloop.studies.store import runs_with_logs, save_results, stored_runs
 from fixloop.studies.study import Study
 from fixloop.studies.summary import summary_csv
-from fixloop.sweeps.work import Work
+from fixloop.sweeps.work import Sweep
 
 
-def publish(work: Work, folder: Path, report: bool, run_baselines: RunCells | None) -> Results:
+def publish(work: Sweep, folder: Path, report: bool, run_baselines: RunCells | None) -> Results:
     """The files tell of every finished run in the folder, and the result of the study's."""
     study, whole, rows = work.study, work.study.whole(), work.rows
     # Writing the summary first also clears away any results that were to be replaced.
-    write_file(folder / "summary.csv", summary_csv([rows[it] for it in whole.names if it in rows]))
+    summary = summary_csv([rows[it] for it in whole.names if it in rows], work.lines)
+    write_file(folder / "summary.csv", summary)
     with_logs = runs_with_logs(folder)
 
     def kept(names: Iterable[str]) -> Mapping[str, RunRecord]:

@@ -19,7 +19,7 @@ from fixloop.studies.summary import COLUMNS
 from fixloop.studies.trials import Engine
 from fixloop.sweeps.identity import identity, runs_users_code
 from fixloop.sweeps.resuming import Request, resume
-from fixloop.sweeps.work import Work
+from fixloop.sweeps.work import Sweep
 from fixloop.sweeps.workers import worker_count
 
 KEPT_RUNS = 250
@@ -69,7 +69,7 @@ def sweep(
     """
     study = load_study(study, changes, data)
     study = study.select(run) if run else study
-    work = Work(study, engine, worker_count(workers), scheduler, progress or silent)
+    work = Sweep(study, engine, worker_count(workers), scheduler, progress or silent)
     _check_axes(study)
     logs = _keeps_logs(study, engine, by_name=bool(run), in_memory=out is None or bool(scheduler))
     full_logs = study.names if run else ()

@@ -15,18 +15,19 @@ from fixloop.studies.results import Row
 from fixloop.studies.run import RunRecord
 from fixloop.studies.store import move_run, save_run
 from fixloop.studies.study import Cell, Study
+from fixloop.studies.summary import summary_lines
 from fixloop.studies.trials import Engine
 from fixloop.sweeps import journal
 from fixloop.sweeps import workers as pools
 from fixloop.sweeps.cluster import cluster
-from fixloop.sweeps.dispatch import FinishedRun, Job, Order, dispatch
+from fixloop.sweeps.dispatch import BatchRunner, FinishedRun, Order, dispatch
 from fixloop.sweeps.identity import code_digest, runs_users_code
 
 _MOST_CURVES = 200
 
 
 @dataclass
-class Work:
+class Sweep:
     study: Study
     engine: Engine
     workers: int
@@ -36,6 +37,8 @@ class Work:
     rows: dict[str, Row] = field(default_factory=dict)
     runs: dict[str, RunRecord] = field(default_factory=dict)
     """The runs with logs, if there is no folder for them."""
+    lines: dict[str, str] = field(default_factory=dict)
+    """Of summary.csv. They are made as the rows arrive, while the workers go on."""
     curves: dict[str, Log] = field(default_factory=dict)
     """What the report draws of the first seed's logs, which saves reading them from the folder."""
     meanwhile: Callable[[], None] | None = None
@@ -55,7 +58,7 @@ class Work:
         ):
             if self.meanwhile and isinstance(pool.executor, ProcessPoolExecutor):
                 aside.submit(self.meanwhile)
-            job = Job(self.engine, code_digest(), scratch, pool.tick)
+            job = BatchRunner(self.engine, code_digest(), scratch, pool.tick)
             # A study of one run shows its steps instead.
             report = self.progress if total > 1 or self.scheduler else silent
             report(done, total)
@@ -69,7 +72,7 @@ class Work:
         if not cells:
             return []
         with threadpool_limits(1), self._pool(len(cells), total=0) as pool:
-            job = Job(self.engine, code_digest(), tick=pool.tick)
+            job = BatchRunner(self.engine, code_digest(), tick=pool.tick)
             batches = dispatch(job, (Order(cell, logs=False) for cell in cells), pool)
             rows = {it.row["name"]: it.row for finished in batches for it in finished}
         return [rows[cell.name] for cell in cells]
@@ -104,7 +107,9 @@ class Work:
             is_drawn = row["seed"] == self.study.heading.seeds[0]
             if curves and is_drawn and len(self.curves) < _MOST_CURVES:
                 self.curves[row["name"]] = curves
-        if self.folder:  # a run that failed is tried again on resuming
+        if self.folder:
+            self.lines |= summary_lines([it.row for it in finished])
+            # A run that failed is tried again on resuming.
             journal.note(self.folder, [it.row for it in finished if it.row["verdict"]])
 
     def _keep_log(self, name: str, run: RunRecord | Path) -> None:

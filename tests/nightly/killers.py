@@ -29,6 +29,8 @@ _PROGRAMS = _core("program") + _engine("proofs")
 # The quick profile draws two programs for each primitive, which leaves many of them untried.
 _MORE_PROGRAMS = [f"{_core('program')[0]} --conform-profile=default --conform-seed=1"]
 _PRIMITIVES = [f"{_engine('primitives')[0]} -m nightly"]
+_NARROWING = [_engine("narrowing")[0] + option for option in ("", " -m nightly")]
+_CASTS = _engine("rounding_down") + _NARROWING
 _COMPILED_RUNS = _core("back_ends") + _PRIMITIVES + _engine("compilation")
 
 # A module faces its own row, then that of its package, and so on outward.
@@ -49,9 +51,19 @@ _KILLERS = {
     + _PRIMITIVES
     + _MORE_PROGRAMS,
     "engine/choosing": _engine("choosing", "compilation"),
-    "engine/codegen/narrowing": _engine("shortcuts") + _PRIMITIVES,
+    "engine/codegen/batches": _engine("batches"),
+    "engine/codegen/directing": _CASTS,
+    "engine/codegen/guessing": _engine("guessing"),
+    "engine/codegen/merging": _CASTS,
+    "engine/codegen/narrowing": _NARROWING + _engine("shortcuts") + _PRIMITIVES,
+    "engine/codegen/numbers": _CASTS + _engine("proofs"),
     "engine/codegen/products": _PRIMITIVES,
-    "engine/codegen": _engine("shortcuts") + _PROGRAMS + _COMPILED_RUNS + _MORE_PROGRAMS,
+    "engine/codegen/rounding": _CASTS,
+    "engine/codegen": _engine("shortcuts", "batches")
+    + _PROGRAMS
+    + _CASTS
+    + _COMPILED_RUNS
+    + _MORE_PROGRAMS,
     "engine/eigenvalues": _engine("eigenvalues") + _core("hessian"),
     "engine/executor": _engine("choosing") + _PROGRAMS + _COMPILED_RUNS,
     "engine/figures": _engine("recording") + _core("logs", "cosine", "curvature"),

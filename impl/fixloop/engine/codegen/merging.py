@@ -9,22 +9,22 @@ _FARTHEST_LSBS = 2.0**20  # so that even binary32 holds the sum of the two nudge
 
 
 def merge_roundings(analysis: Analysis, narrow: Set[int]) -> None:
-    first_cast: dict[int, int] = {}  # for a value, the cast that a later one may merge with
+    first_cast: dict[int, int | None] = {}  # for a value, the cast that a later one may merge with
     for at, it in enumerate(analysis.lowered.instructions):
         if it.op != "round" or it.options["divides"] or it.options["loose"]:
             continue
         route, form, source = analysis.routes[at], it.options["form"], it.operands[0]
         if starts_a_merge(route) and form != "root":
             for place, operand in enumerate(it.operands if form in ("single", "sum") else ()):
-                first = None if operand.negated else first_cast.get(operand.at)
-                alike = first is not None and (first in narrow) == (at in narrow)
-                if first is not None and alike and _merges(analysis, first, at):
+                if operand.negated or (first := first_cast.get(operand.at)) is None:
+                    continue
+                if (first in narrow) == (at in narrow) and _merges(analysis, first, at):
                     analysis.routes[at] = route._replace(merged=place)
                     break
             else:
                 first_cast[at] = at
         elif changes_nothing(route) and form == "single" and not source.negated:
-            first_cast |= {at: first_cast[source.at]} if source.at in first_cast else {}
+            first_cast[at] = first_cast.get(source.at)
 
 
 def starts_a_merge(route: Route) -> bool:

@@ -14,7 +14,8 @@ from fixloop.program.primitives import SCALAR
 from fixloop.program.ranges import Range
 
 _ANCHORED_STEPS = 2.0**22 - 4  # LSBs on either side of the anchor
-_EXACT_STEPS = 2.0**24
+_BINARY32_STEPS = 2.0**24  # binary32 holds every multiple of a grid up to this one
+_INTEGER_STEPS = 2.0**30  # pieces are added as integers of 32 bits
 _PIECE = 4  # so one term may fill a quarter of the room beside the anchor
 _NARROW_TOTALS = 32  # a sum of more terms is given in binary64
 _LEAST_ROOM = 15  # in real units, for a value that is only assumed to fit
@@ -54,7 +55,7 @@ def _is_moderate(grid: float, bound: float) -> bool:
 
 
 def _fits(value: Range) -> bool:
-    return value.bound <= value.grid * _EXACT_STEPS and _is_moderate(value.grid, value.bound)
+    return value.bound <= value.grid * _BINARY32_STEPS and _is_moderate(value.grid, value.bound)
 
 
 class _Search:
@@ -76,15 +77,15 @@ class _Search:
                 self._try(at, it)
 
     def pays(self) -> bool:
-        lowered, work = self._analysis.lowered, [0, 0]
+        lowered, lead = self._analysis.lowered, 0  # of the work in binary32 over that in binary64
         for at in self._major:
             it = self._instructions[at]
             if it.op not in (*SOURCES, "store"):
                 terms = term_count(lowered, at) if it.op == "mac" else 1
                 # A matrix product in binary64 must convert its factors again and again.
-                weight = 8 if it.op == "mac" and at not in self.working else 1
-                work[at in self.working] += math.prod(lowered.loop_shape(at)) * terms * weight
-        return work[True] > work[False]
+                weight = 1 if at in self.working else -8 if it.op == "mac" else -1
+                lead += math.prod(lowered.loop_shape(at)) * terms * weight
+        return lead > 0
 
     def _add_rows(self) -> None:
         """Data that are only cast can be rounded down to binary32 as they are loaded."""
@@ -117,10 +118,7 @@ class _Search:
         elif it.op in QUANTISING:
             works = not it.floating and self._is_floored(at) and self._cast_works(at, it)
         elif it.op == "add" and not it.floating:
-            room = self._analysis.ranges[at].grid * _EXACT_STEPS
-            works = _is_moderate(room / _EXACT_STEPS, room) and self._allow(
-                at, Limits(room), at in self.fitting
-            )
+            works = self._add_works(at)
         else:
             works = it.op in _MOVING or (
                 it.op in ("add", "multiply", "random") and at in self.fitting
@@ -129,6 +127,11 @@ class _Search:
             self.working.add(at)
             if it.op != "sum" and (it.op != "mac" or self._total_fits(at)):
                 self.fitting.add(at)
+
+    def _add_works(self, at: int) -> bool:
+        grid = self._analysis.ranges[at].grid
+        room = grid * _BINARY32_STEPS
+        return _is_moderate(grid, room) and self._allow(at, Limits(room), at in self.fitting)
 
     def _is_floored(self, at: int) -> bool:
         route = self._analysis.routes[at]
@@ -150,17 +153,20 @@ class _Search:
         if route.overflow != "none":
             exact_enough = route.overflow != "wrap" or value.bound <= room / 2
             return self._word_fits(at) and exact_enough
-        if it.op == "round":
-            return self._allow(at, Limits(room), analysis.ranges[at].bound <= room)
-        total, count = analysis.totals[at].bound, term_count(analysis.lowered, at)
-        if count <= _PIECE or analysis.ranges[at].bound <= room:
-            return self._allow(at, Limits(room), analysis.ranges[at].bound <= room)
-        result = lsb * _EXACT_STEPS / 2
+        certain = analysis.ranges[at].bound <= room
+        if certain or it.op == "round" or term_count(analysis.lowered, at) <= _PIECE:
+            return self._allow(at, Limits(room), certain)
+        return self._pieces_work(at, it, lsb)
+
+    def _pieces_work(self, at: int, it: Instruction, lsb: float) -> bool:
+        """Whether a long sum can add a few terms at a time beside the anchor."""
+        analysis, result = self._analysis, lsb * _BINARY32_STEPS / 2
         if analysis.range_of(it.operands[0]).bound > result:
             return False
-        limits = Limits(lsb * 2.0**30, room / _PIECE - lsb)
-        certain = total <= limits.bound and value.bound <= limits.term
-        if analysis.style == "narrow" and count <= _NARROW_TOTALS:
+        limits = Limits(lsb * _INTEGER_STEPS, lsb * (_ANCHORED_STEPS / _PIECE - 1))
+        total, term = analysis.totals[at].bound, analysis.uncast[at].bound
+        certain = total <= limits.bound and term <= limits.term
+        if analysis.style == "narrow" and term_count(analysis.lowered, at) <= _NARROW_TOTALS:
             # Less its start, it must stay under 2²⁴ LSBs, or its peak could round into range.
             limits, certain = limits._replace(result=result - lsb), False
         if allowed := self._allow(at, limits, certain):
@@ -171,6 +177,7 @@ class _Search:
         return at not in self.pieces or self.limits.get(at, Limits()).result < math.inf
 
     def _allow(self, at: int, limits: Limits, certain: bool) -> bool:
+        """Whether the limits are certain to hold, or are now assumed to."""
         roomy = self._analysis.style == "narrow" and min(limits) >= _LEAST_ROOM
         if roomy and not certain:
             self.limits[at] = limits
@@ -188,7 +195,7 @@ class _Search:
             return False
         if not analysis.range_of(it.operands[0]).nonnegative:  # the total must bound every lane
             return False
-        room = term.grid * (_EXACT_STEPS - 1)
+        room = term.grid * (_BINARY32_STEPS - 1)
         return _is_moderate(term.grid, room) and self._allow(at, Limits(room), False)
 
     def _sums_movement(self, it: Instruction) -> bool:

@@ -144,19 +144,21 @@ class Cast:
             result = code.smaller(code.larger(value, self["lowest"]), self["highest"])
             overflowed = result.differs(value)
         else:
-            spans = code.intrinsic(
-                "floor", code.intrinsic("fma", value, self["per_span"], self["spans_to_zero"])
-            )
-            result, overflowed = (
-                code.intrinsic("fma", -spans, self["span"], value),
-                spans.differs(0),
-            )
+            result = self._wrapped(value)
+            overflowed = result.differs(value)
         if overflow == "any":
             below, above = value < self["lowest"], value > self["highest"]
             saturated = code.select(below, self["below"], code.select(above, self["above"], value))
             result, overflowed = code.select(self["wraps"] > 0, result, saturated), below | above
         self._frame.count(self._at, self._spot, overflowed if far is None else overflowed | far)
         return result
+
+    def _wrapped(self, value: Lanes) -> Lanes:
+        """Beside an anchor, a float's low bits are its distance from the lowest value, in LSBs."""
+        integer, zero = _INTEGERS[value.kind][0], self["anchored_zero"]
+        parts = value + zero, self["anchored_highest"], self["anchored_lowest"]
+        bits, ones, zeros = (it.to("bitcast", integer) for it in parts)
+        return (bits & ones | zeros).to("bitcast", value.kind) - zero
 
     def _stand_in(self, form: str, operands: Sequence[Lanes], divisor: Lanes | None) -> StandIn:
         if form == "root":

@@ -20,7 +20,9 @@ class Numbers(NamedTuple):
     above: float = 0
     span: float = 0
     per_span: float = 0
-    spans_to_zero: float = 0  # from the lowest value
+    anchored_lowest: float = 0  # three values, moved so that the lowest has no low bit set
+    anchored_zero: float = 0
+    anchored_highest: float = 0
     wraps: float = 0
     far: float = 0  # rounding down leaves a value of this size to NumPy
     anchor: float = 0
@@ -43,6 +45,7 @@ def numbers_of(format: Format, grid: float, path: str, narrow: bool) -> Numbers:
         own = direct = 0 if format.rounding in ("AP_TRN", "AP_RND") else direct
     below, above = (0, 0) if format.overflow == "AP_SAT_ZERO" else (format.lowest, format.highest)
     span, wraps = lsb * 2.0**format.width, format.overflow == "AP_WRAP"
+    anchor = 1.5 * 2.0 ** (23 if narrow else 52) * lsb
     return Numbers(
         half_lsb=lsb / 2,
         lsb=lsb,
@@ -53,10 +56,12 @@ def numbers_of(format: Format, grid: float, path: str, narrow: bool) -> Numbers:
         above=above,
         span=span,
         per_span=1 / span,
-        spans_to_zero=-format.lowest / span,
+        anchored_lowest=anchor,
+        anchored_zero=anchor - format.lowest,
+        anchored_highest=anchor + span - lsb,
         wraps=wraps,
         far=lsb * WRAPPING_STEPS if wraps else 1e37 if narrow else 1e300,
-        anchor=(1.5 * 2.0 ** (23 if narrow else 52) + (format.rounding == "AP_RND_CONV_ODD")) * lsb,
+        anchor=anchor + (format.rounding == "AP_RND_CONV_ODD") * lsb,
         nudge=shift * lsb + tie * own,
         sign_nudge=sign_shift * lsb + sign_tie * own,
         direct_nudge=shift * lsb + tie * direct,

@@ -91,7 +91,9 @@ class StageLoop:
             unroll = 8  # a tensor can stay in registers only if no loop indexes it
         if self._values or self._stores or self._maxima or self._sums.in_order is not True:
             # Updating a matrix from its end finds the part that was read last still in the cache.
-            for spot in spots(self._frame, self._stage.shape, unroll, backward=bool(self._stores)):
+            for spot in self._with_spare_peaks(
+                spots(self._frame, self._stage.shape, unroll, backward=bool(self._stores))
+            ):
                 local: dict[int, Lanes] = {}
                 unrounded: dict[int, Unrounded] = {}
                 for at in self._values:
@@ -102,6 +104,18 @@ class StageLoop:
                 self._raise_maxima(spot, local)
                 self._sums.add(spot, local)
                 self._store(spot, local, detailed)
+
+    def _with_spare_peaks(self, walk: Iterator[Spot]) -> Iterator[Spot]:
+        """A loop of one cast would wait for its peak, so two variables take turns at it."""
+        peak = self._frame.peaks.get(self._stage.members[0])
+        if peak is None or len(self._stage.members) > 1:
+            yield from walk
+            return
+        spare = self._code.variable(peak.value)
+        for spot in walk:
+            yield spot
+            peak.value, spare.value = spare.value, peak.value
+        peak.value = self._code.larger(spare.value, peak.value)
 
     def _raise_maxima(self, spot: Spot, local: dict[int, Lanes]) -> None:
         frame = self._frame

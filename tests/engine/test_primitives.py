@@ -111,11 +111,11 @@ def test_every_form_of_cast_with_room_and_without(format, overflow):
         assert_kernels_agree_unaided(t, results, kernels)
 
 
-@pytest.mark.parametrize("format", [word(20, 8), word(20, 8, "AP_RND_CONV"), "float32"])
+@pytest.mark.parametrize("format", [word(21, 9), word(21, 9, "AP_RND_CONV"), "float32"])
 @pytest.mark.parametrize("turned", list(product([False, True], repeat=2)), ids=str)
 def test_products_of_any_shape_and_layout(turned, format):
     t, results = Tracer(Draft()), []
-    for rows, depth, columns in [(1, 35, 3), (3, 2, 41), (19, 9, 5), (2, 16, 1)]:
+    for rows, depth, columns in [(1, 35, 3), (1, 140, 7), (3, 2, 41), (19, 9, 5), (2, 16, 1)]:
         left, right = (
             t.state(SHORT, shape[::-1]).T if turn else t.state(SHORT, shape)
             for shape, turn in zip([(rows, depth), (depth, columns)], turned, strict=True)

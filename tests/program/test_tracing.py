@@ -183,6 +183,10 @@ def test_extremes_and_the_leading_one(t):
     assert value_of(t, t.leading_one([0, 5, -0.3])).tolist() == [[0, 2, -2]]
 
 
+def test_a_fixed_value_beyond_binary64_rounds_to_the_infinity_of_its_sign(t):
+    assert value_of(t, t.shift([3, -3], 1100, 0, 1100)).tolist() == [[np.inf, -np.inf]]
+
+
 def test_a_register_starts_at_zero_and_stands_still_until_it_is_assigned(t):
     register = t.state("weight", (2, 3))
     assert node_of(register).options["start"] == node_of(t.previous(register)).options["start"] == 0

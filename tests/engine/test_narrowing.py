@@ -251,10 +251,16 @@ def test_the_fitted_kernel_adds_in_pieces_if_the_formats_prove_them(bench, width
         assert (ran.in_binary32, ran.stored_in_binary32) == (bool(piece), False)
 
 
-def test_binary32_is_left_alone_where_most_work_is_in_binary64(bench):
-    bench.t.cast(LONG, bench.given(word(40, 30), (4, 8)), "long")
-    bench.result = bench.t.cast(word(8, 8), bench.given(QUARTERS))
-    assert not bench.run(0, PARTS).in_binary32
+@pytest.mark.parametrize(("op", "count"), [("cast", 8), ("cast", 9), ("mac", 36), ("mac", 37)])
+def test_binary32_is_used_only_where_it_takes_most_of_the_work(bench, op, count):
+    """A term of a product in binary64 counts eight times. Each given state is also copied."""
+    t, long = bench.t, bench.given(word(40, 30))
+    if op == "mac":
+        t.mac(LONG, long, long.T, "long")
+    else:
+        t.cast(LONG, long, "long")
+    bench.result = t.cast(word(8, 8), bench.given(QUARTERS, (1, count)))
+    assert bench.run(0, PARTS).in_binary32 == (count in (9, 37))
 
 
 # Data.

@@ -116,6 +116,14 @@ def test_the_least_floats_keep_their_sign_through_a_product(bench, rounding):
     assert (ran.route.path, ran.numpy_steps) == ("down", 0)
 
 
+def test_the_general_kernel_tells_each_kind_of_overflow_from_its_numbers(bench):
+    value = bench.given(SIXTEENTHS, (1, 32))
+    for overflow in ("AP_SAT", "AP_SAT_SYM", "AP_SAT_ZERO", "AP_WRAP"):
+        bench.result = bench.t.cast(word(3, 2, overflow=overflow), value, overflow)
+    ran = bench.run(PARTS * 7, evaluator="careful")
+    assert (ran.route.path, ran.route.overflow, ran.overflows > 0) == ("down", "any", True)
+
+
 # Two roundings as one.
 
 
@@ -177,3 +185,10 @@ def test_casts_that_round_to_nearest_merge_only_if_binary64_holds_all(bench, fra
     bench.result = t.cast(word(44, 44), t.cast(word(4, 3), value) + bench.given(word(41, 41)))
     ran = bench.run(0.25 + np.array([-1, 0, 1]) * 2.0**-fraction, [2**40 - 1, 2**40 - 2])
     assert (ran.route.path, ran.route.merged) == ("direct", merged)
+
+
+def test_two_casts_do_not_merge_through_one_that_rounds_to_even(bench):
+    def between(value):
+        return bench.t.cast(word(9, 8, "AP_RND_CONV"), value)
+
+    assert two_casts(bench, word(12, 8), word(12, 12), between=between).route.merged is None

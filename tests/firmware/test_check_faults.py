@@ -11,6 +11,7 @@ from firmware.check_faults import DESIGNS, ODD_FORMATS, Recorder, campaign, is_c
 from firmware.faults import FAULTS, faulty_job, plant
 from firmware.integer_device import LATE, Fault, IntegerDevice
 from firmware.toolchain import simulate
+from fixloop.firmware.checking import checking
 from fixloop.firmware.export import export
 
 DESIGN = {"layers": [3, 3, 2], "batch": 3, "precision": ODD_FORMATS}
@@ -30,12 +31,12 @@ RARE_FAULTS = [
 
 
 @cache
-def recorded():
+def recorded(effort=0.1):
     job = quiet_job(**DESIGN)
     recorder = Recorder(job.loop)
     with TemporaryDirectory() as folder:
         export(job, Path(folder))
-        assert fixloop.check(folder, recorder, effort=0.1).passed
+        assert fixloop.check(folder, recorder, effort=effort).passed
     return job.loop, recorder.cases
 
 
@@ -55,15 +56,38 @@ def test_a_fault_in_one_cast_is_named(tmp_path):
 
 
 @pytest.mark.nightly
-@pytest.mark.parametrize("design", DESIGNS)
-def test_no_fault_refutes_a_proof_and_most_others_are_caught(design):
-    _, found = campaign(**DESIGNS[design])
-    assert len(found["caught"]) > 4 * len(found["open"])
+def test_every_fault_is_caught_or_proved_harmless():
+    """`make check-report` does the same for two more designs."""
+    _, found = campaign(**DESIGNS["3-4-2, batch 2, `tight`"])
+    assert found["open"] == []
+
+
+class OneElement(IntegerDevice):
+    """Only one of the 9 weights of its first layer has the fault."""
+
+    def __init__(self, loop, way, element):
+        super().__init__(loop, Fault("weight.0", way))
+        self._element = element
+
+    def _way(self, site):
+        return super()._way(site) if (self.sites[site] - 1) % 9 == self._element else None
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize("way", ["wraps above", "wraps below", "lets a carry wrap", "is symmetric"])
+def test_a_fault_in_any_one_weight_is_caught(way):
+    loop, cases = recorded(effort=0.4)
+    for element in range(9):
+        device = OneElement(loop, way, element)
+        assert any(device.run(*case) != sound for case, sound in cases[::-1]), element
 
 
 @pytest.mark.nightly
 @pytest.mark.parametrize("fault", FAULTS, ids=str)
-def test_a_fault_in_the_exported_cpp_is_caught(fault, tmp_path):
+def test_a_fault_in_the_exported_cpp_is_caught(fault, tmp_path, monkeypatch):
+    """Shrinking and explaining would take most of the time, and have their own tests."""
+    monkeypatch.setattr(checking, "shrunk", lambda bench, failure, progress: failure)
+    monkeypatch.setattr(checking, "diagnosis", lambda failure, *_: {"kind": failure.kind})
     export(faulty_job(fault), tmp_path)
     plant(fault, tmp_path)
     simulate(tmp_path)

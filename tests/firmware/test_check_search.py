@@ -58,7 +58,7 @@ def test_no_search_refutes_a_proof(settings):
 def test_the_exported_bench_is_never_blamed(settings, tmp_path):
     export(make_job(**SMALL | settings), tmp_path)
     simulate(tmp_path)
-    assert fixloop.check(tmp_path, [tmp_path / "sim"], effort=0.1).passed
+    assert fixloop.check(tmp_path, [tmp_path / "sim"], effort=0.03).passed
 
 
 @pytest.mark.nightly

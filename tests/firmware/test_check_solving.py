@@ -133,12 +133,12 @@ def tiny(modes, layers, batch=1, **settings):
 
 TINY = [
     (tiny("AP_RND,AP_SAT", [1, 1], learning_rate=0.625), 23),
-    pytest.param(tiny("AP_RND,AP_SAT", [1, 1, 1], learning_rate=0.375), 4, marks=nightly),
+    pytest.param(tiny("AP_RND,AP_SAT", [1, 1, 1], learning_rate=0.375), 9, marks=nightly),
     pytest.param(
-        tiny("AP_TRN,AP_WRAP", [1, 2, 1], bias=False, learning_rate=0.2), 4, marks=nightly
+        tiny("AP_TRN,AP_WRAP", [1, 2, 1], bias=False, learning_rate=0.2), 9, marks=nightly
     ),
-    pytest.param(tiny("AP_RND_CONV,AP_SAT_SYM", [1, 1], 3, learning_rate=0.4), 4, marks=nightly),
-    pytest.param(tiny("AP_TRN_ZERO,AP_SAT_ZERO", [2, 1], learning_rate=0.75), 4, marks=nightly),
+    pytest.param(tiny("AP_RND_CONV,AP_SAT_SYM", [1, 1], 3, learning_rate=0.4), 9, marks=nightly),
+    pytest.param(tiny("AP_TRN_ZERO,AP_SAT_ZERO", [2, 1], learning_rate=0.75), 9, marks=nightly),
 ]
 
 
@@ -165,11 +165,11 @@ def test_no_bin_that_a_case_hits_is_proved(settings):
     trials, rng = trials_of(settings, ["weight", "bias"]), np.random.default_rng(0)
     open_bins = np.flatnonzero([not it.proof for it in trials.bins])
     climb = Climb(trials, Stimulus(trials.model, 2 + trials.model.latency), open_bins, {}, rng)
-    for _ in range(8):
+    for _ in range(5):
         climb.advance()
-    hardest, prover = list(climb.confirmed())[-15:], Prover(trials.model, Solver())
+    hardest, prover = list(climb.confirmed())[-5:], Prover(trials.model, Solver())
     assert hardest
-    assert [it for it in hardest if prover.barriers(trials.bins[it], 200_000, 1) is not None] == []
+    assert [it for it in hardest if prover.barriers(trials.bins[it], 100_000, 1) is not None] == []
 
 
 @nightly

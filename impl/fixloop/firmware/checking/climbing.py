@@ -6,6 +6,7 @@ from fixloop.firmware.checking.cases import Case
 from fixloop.firmware.checking.effects import ACTED, LEVEL
 from fixloop.firmware.checking.faults import Numbers
 from fixloop.firmware.checking.lanes import Lanes
+from fixloop.firmware.checking.model import Model
 from fixloop.firmware.checking.stimulus import Stimulus
 from fixloop.firmware.checking.trials import Scores, Trials
 from fixloop.formats.arrays import Floats
@@ -33,7 +34,7 @@ class Climb:
         self._stalled, self._turns = np.zeros((2, len(bins)), int)
         self._guesses = np.zeros(0, np.int64), self._best[:, :0]
         self._found = found
-        self._lanes = int(np.clip(_GENERATION_WORK // trials.model.work, 32, _MOST_LANES))
+        self._lanes = lanes_at_once(trials.model)
         self.hits: dict[int, Floats] = {}
 
     def start_from(self, bins: Numbers, codes: Floats) -> None:
@@ -129,10 +130,14 @@ def _level(scores: Floats) -> Floats:
     return np.where(scores < ACTED, 0, scores // LEVEL)
 
 
+def lanes_at_once(model: Model) -> int:
+    return int(np.clip(_GENERATION_WORK // model.work, 32, _MOST_LANES))
+
+
 def shown_exactly(trials: Trials, stimulus: Stimulus, codes: dict[int, Floats]) -> set[int]:
     """The bins whose faults show in the cases given for them."""
     aims, shown = np.array(sorted(codes), np.int64), set[int]()
-    lanes = max(_GENERATION_WORK // trials.model.work, 1)
+    lanes = lanes_at_once(trials.model)
     for some in (aims[it : it + lanes] for it in range(0, len(aims), lanes)):
         columns = np.column_stack([codes[it] for it in some])
         shown.update(some[trials.scores(stimulus, columns, some, Lanes).shown].tolist())

@@ -20,11 +20,8 @@ class Aimed(NamedTuple):
     bins: list[int]  # that it is there for
 
 
-def covering(trials: Trials, found: dict[int, Case], spares: int) -> list[Aimed]:
-    """No case has a void step, even in a monitor.
-
-    Some spare ones follow. They meet the same corners in other elements, and with other values.
-    """
+def covering(trials: Trials, found: dict[int, Case]) -> list[Aimed]:
+    """No case has a void step, even in a monitor."""
     limit, design = trials.work + WORK / 6, trials.model.design
     left, chosen, bins_of = dict(found), list[Aimed](), defaultdict(list)
     for number, case in found.items():
@@ -38,9 +35,7 @@ def covering(trials: Trials, found: dict[int, Case], spares: int) -> list[Aimed]
             chosen.append(Aimed(case, [number, *own, *also]))
             for it in also:
                 del left[it]
-    used = {id(it.case) for it in chosen}
-    unused = [case for case in reversed(found.values()) if id(case) not in used][:spares]
-    return chosen + [Aimed(it, []) for it in unused if it.sound_steps(design) == it.steps]
+    return chosen
 
 
 def _also_hit(trials: Trials, case: Case, bins: list[int]) -> Iterator[int]:

@@ -19,8 +19,11 @@ _FAR = 1e300
 class Faults:
     """`aims` has the number of a bin for each lane, in rising order. No bins means no faults."""
 
-    def __init__(self, bins: Sequence[Bin], aims: Numbers) -> None:
-        self.lanes = len(aims)
+    def __init__(self, bins: Sequence[Bin], aims: Numbers, only: Numbers | None = None) -> None:
+        """`only` confines each lane's fault to one element of its node, counted in row order."""
+        self.lanes, self._only = len(aims), only
+        self.acted_in: dict[int, np.ndarray] = {}
+        """The same as `acted` for each node, with a row for each of its elements."""
         self.acted = np.zeros(self.lanes, bool)
         """Whether the fault has changed the result of one of its own operations."""
         self.gap = np.full(self.lanes, _FAR)
@@ -57,11 +60,12 @@ class Faults:
             if wanted is not True:
                 values = np.where(self._in_each_lane(wanted)[..., lanes], values, np.nan)
             its_cells = cells(values)
-            if corner.mistake and (inside := corner.holds(its_cells)).any():
+            inside = corner.holds(its_cells) & self._allowed(values, lanes)
+            if corner.mistake and inside.any():
                 wrong = np.where(
                     inside, corner.mistake(np.where(inside, its_cells, 0), codes), codes
                 )
-                self.acted[lanes] |= (wrong != codes).any(axis=(0, 1))
+                self._note(node, wrong != codes, lanes)
                 result[..., lanes] = wrong * lsb
             if not self.acted[lanes].all():
                 self._approach(_gaps(corner, values), lanes)
@@ -75,9 +79,22 @@ class Faults:
         matters, values = self._in_each_lane(matters), self._in_each_lane(deciding)[..., lanes]
         acts = np.zeros(matters.shape, bool)
         acts[..., lanes] = (low <= values) & (values <= high) & matters[..., lanes]
-        self.acted |= acts.any(axis=(0, 1))
+        acts &= self._allowed(acts, slice(None))
+        self._note(node, acts, slice(None))
         self._approach(values - values.clip(low, high), lanes)
         return acts
+
+    def _allowed(self, array: np.ndarray, lanes: slice) -> Any:
+        rows, columns, _ = array.shape
+        places = np.arange(rows * columns).reshape(rows, columns, 1)
+        return self._only is None or places == self._only[lanes]
+
+    def _note(self, node: int, acts: np.ndarray, lanes: slice) -> None:
+        acts = acts.reshape(-1, acts.shape[-1])
+        if node not in self.acted_in:
+            self.acted_in[node] = np.zeros((len(acts), self.lanes), bool)
+        self.acted_in[node][:, lanes] |= acts
+        self.acted[lanes] |= acts.any(axis=0)
 
     def _in_each_lane(self, array: np.ndarray) -> np.ndarray:
         return np.broadcast_to(array, (*array.shape[:2], self.lanes))

@@ -12,13 +12,14 @@ import orjson
 from fixloop.cache import cache_folder
 from fixloop.firmware.checking.cases import Case
 from fixloop.firmware.checking.covering import Aimed, covering
-from fixloop.firmware.checking.search import search
+from fixloop.firmware.checking.search import WORK, search
+from fixloop.firmware.checking.spreading import spare_cases
 from fixloop.firmware.checking.trials import Trials
 from fixloop.progress import Progress
 from fixloop.storage.digests import digest
 from fixloop.storage.files import to_json, write_file
 
-_SPARE_CASES = 150  # at an effort of 1
+_SPARE_CASES = 250  # at an effort of 1
 _PLANS_KEPT = 64
 
 
@@ -31,8 +32,14 @@ def plan_for(trials: Trials, seed: int, effort: float, progress: Progress) -> Pl
     path = cache_folder() / "checks" / _key(trials, seed, effort)
     if plan := _stored(path):
         return plan
-    found = search(trials, np.random.default_rng([seed, 1]), effort, progress)
-    plan = Plan(covering(trials, found.cases, int(_SPARE_CASES * effort)), found.proofs)
+    rng, design = np.random.default_rng([seed, 1]), trials.model.design
+    found = search(trials, rng, effort, progress)
+    aimed, count = covering(trials, found.cases), int(_SPARE_CASES * effort)
+    spares = spare_cases(
+        trials, found.cases, [it.case for it in aimed], count, WORK * effort / 7, rng
+    )
+    aimed += [Aimed(it, []) for it in spares if it.sound_steps(design) == it.steps]
+    plan = Plan(aimed, found.proofs)
     _store(path, plan)
     return plan
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fixloop.firmware.checking.cases import Case
-from fixloop.firmware.checking.climbing import shown_exactly
+from fixloop.firmware.checking.climbing import lanes_at_once, shown_exactly
 from fixloop.firmware.checking.faults import Faults, Numbers
 from fixloop.firmware.checking.lanes import RoughLanes
 from fixloop.firmware.checking.stimulus import Stimulus
@@ -11,7 +11,6 @@ from fixloop.firmware.checking.trials import Trials
 from fixloop.formats.arrays import Floats
 
 _STEPS, _CANDIDATES, _TRIED = 16, 192, 8
-_MOST_WORK_A_STEP = 4_000_000
 
 
 class Sweep:
@@ -21,7 +20,7 @@ class Sweep:
         self._trials, self._rng = trials, rng
         steps = trials.model.view.length_from(_STEPS)
         self._stimulus = Stimulus(trials.model, steps, steps)
-        self._lanes = max(_MOST_WORK_A_STEP // trials.model.work, 16)
+        self._lanes = lanes_at_once(trials.model)
         self._parents = self._stimulus.drawn(1, rng)
 
     def cases_for(self, bins: Numbers) -> dict[int, Case]:

@@ -22,6 +22,7 @@ class Scores(NamedTuple):
     shown: np.ndarray  # whether a traced value differs
     score: Floats  # higher is nearer to that
     gap: Floats  # a signed distance, which is zero at the next higher score
+    acted_in: dict[int, np.ndarray]  # as in Faults
 
 
 class Trials:
@@ -44,10 +45,15 @@ class Trials:
 
     @np.errstate(all="ignore")
     def scores(
-        self, stimulus: Stimulus, codes: Floats, aims: Numbers, kind: type[Lanes] = RoughLanes
+        self,
+        stimulus: Stimulus,
+        codes: Floats,
+        aims: Numbers,
+        kind: type[Lanes] = RoughLanes,
+        only: Numbers | None = None,
     ) -> Scores:
         """For a column of codes and a bin in each lane. The bins' numbers must rise."""
-        faults = Faults(self.bins, aims)
+        faults = Faults(self.bins, aims, only)
         faulty = list(self.steps(stimulus, codes, faults, kind))
         void = np.any([it.void for it in faulty], axis=0)
         of_casts = self._of_casts[np.unique(aims)]
@@ -65,4 +71,4 @@ class Trials:
                 effects.score,
                 effects.gap,
             )
-        return Scores(shown & ~void, np.where(void, -np.inf, score), faults.gap)
+        return Scores(shown & ~void, np.where(void, -np.inf, score), faults.gap, faults.acted_in)

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fixloop.firmware.checking.axes import Side, axes_of
 from fixloop.firmware.checking.bins import Bin
 from fixloop.firmware.checking.bounds import Analysis
 from fixloop.firmware.checking.cases import Case
 from fixloop.firmware.checking.climbing import Climb
 from fixloop.firmware.checking.faults import Faults
 from fixloop.firmware.checking.lanes import Lanes
-from fixloop.firmware.checking.solving.axes import Side, axes_of
 from fixloop.firmware.checking.solving.circuit import Circuit, Element
 from fixloop.firmware.checking.solving.gates import Gates
 from fixloop.firmware.checking.solving.numbers import Number

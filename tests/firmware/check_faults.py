@@ -70,7 +70,7 @@ def bins_of(fault, bins):
         "wraps below": ("below the range", "carries past the lower"),
         "overflows to zero": ("the range", "carries"),
         "lets a carry wrap": ("carries past the upper",),
-        "is symmetric": ("most negative",),
+        "is symmetric": ("AP_SAT_SYM",),
         LATE: ("comes back",),
         "truncates": ("tie", "over half"),
         "truncates toward zero": ("positive tie", "positive value over", "negative value under"),
@@ -79,7 +79,7 @@ def bins_of(fault, bins):
         "rounds ties toward zero": ("positive tie",),
     }[fault.way]
     there = (it for it in bins if f"{it['site']} {it['part'] or ''}".strip() == fault.site)
-    return [it for it in there if any(word in it["corner"] for word in words)]
+    return [it for it in there if any(word in it["corner"] + it["fault"] for word in words)]
 
 
 def as_one_corner(fault, format):

@@ -40,7 +40,7 @@ FAULTS = {
 }
 # Both move `flip` by one LSB at a limit, where `step` saturates either way.
 INVISIBLE = {
-    "miss symmetric": ("miss_t.1", "most negative"),
+    "miss symmetric": ("miss_t.1", "AP_SAT_SYM"),
     "flip bit_more": ("flip_t.1", "wider word"),
 }
 

@@ -85,9 +85,8 @@ def cells(lsbs: Floats) -> Floats:
 def of_any_cast(format: Format) -> Iterator[Corner]:
     yield from _overflows(format)
     yield from _roundings(format)
-    yield Corner("exact zero", 0, 0, "is one LSB off", Moved(1))
-    if format.signed:
-        yield _most_negative(format)
+    yield Corner("exact zero", 0, 0, "is one LSB too high", Moved(1))
+    yield from _limits(format)
 
 
 def past_the_range(format: Format) -> Iterator[Corner]:
@@ -132,6 +131,8 @@ def _overflows(format: Format) -> Iterator[Corner]:
         carried = near[_wider(format)(near, near) != limit].tolist()
         ends = min(carried, default=math.inf), max(carried, default=-math.inf)
         yield Corner(f"rounding that carries past the {name} limit", *ends, *mistakes[0])
+        beyond = _rounding_to(limit + sign, format)
+        yield Corner(f"the first code beyond the {name} limit", *beyond, *mistakes[0])
 
 
 def _roundings(format: Format) -> Iterator[Corner]:
@@ -147,14 +148,32 @@ def _roundings(format: Format) -> Iterator[Corner]:
         yield Corner(name, lowest, -1, "is rounded up", up, (0, 1))
 
 
-def _most_negative(format: Format) -> Corner:
-    name, code = "the most negative code", -(2.0 ** (format.width - 1))
-    if format.codes[0] > code:
-        return Corner(name, -math.inf, code, "is allowed", Moved(-1))
-    low = -math.inf if format.overflow == "AP_SAT" else code
-    near = code + np.array([0, 0.25, 0.5, 0.75])
-    high = near[_wider(format)(near, near) == code].max()
-    return Corner(name, low, float(high), "is avoided, as by AP_SAT_SYM", Moved(1))
+def _limits(format: Format) -> Iterator[Corner]:
+    (lowest, highest), saturates = format.codes, format.overflow in ("AP_SAT", "AP_SAT_SYM")
+    low, high = _rounding_to(highest, format)
+    yield Corner("the greatest code", low, math.inf if saturates else high, "is avoided", Moved(-1))
+    if not format.signed:
+        return
+    name, code = "the most negative code", -(2 ** (format.width - 1))
+    if lowest > code:
+        yield Corner(name, -math.inf, code, "is allowed", Moved(-1))
+        return
+    low, high = _rounding_to(code, format)
+    # The last two are what a negation or an absolute value that overflows may make of it.
+    moves = {
+        "is avoided, as by AP_SAT_SYM": 1,
+        "becomes zero": -code,
+        "becomes the greatest": highest - code,
+    }
+    for fault, lsbs in moves.items():
+        yield Corner(name, -math.inf if saturates else low, high, fault, Moved(lsbs))
+
+
+def _rounding_to(code: int, format: Format) -> tuple[float, float]:
+    """The least and the greatest cell that do so."""
+    near = code + np.arange(-3, 4) / 4
+    found = near[_wider(format)(near, near) == code].tolist()
+    return min(found), max(found)
 
 
 def _cast_to(format: Format, width: int | None = None, overflow: str | None = None) -> Mistake:

@@ -69,13 +69,14 @@ def _variations(case: Case, trials: Trials) -> Iterator[Case]:
     return map(stimulus.case, stimulus.varied(codes, np.random.default_rng(0)).T)
 
 
-def _likeliest_bins(case: Case, trace: Trace, evidence: Evidence, trials: Trials) -> list[int]:
-    """Those that fit the most cases. None may fit all, as a bin has one sign and a fault both."""
+def _likeliest_bins(case: Case, trace: Trace, evidence: Evidence, trials: Trials) -> dict[int, int]:
+    """Those that fit the most other cases, with that count.
+
+    None may fit all, as a bin has one sign and a fault both.
+    """
     bins = suspects(trials, case, trace, range(len(trials.bins)))
-    if len(bins) < 2:
-        return bins
     fits = Counter(it for other in evidence for it in suspects(trials, *other, bins))
-    return [it for it in bins if fits[it] == max(fits.values(), default=0)]
+    return {it: fits[it] for it in bins if fits[it] == max(fits.values(), default=0)}
 
 
 def _blame(
@@ -99,6 +100,9 @@ def _blame(
     return {
         "causes": [", and ".join(it) for it in explanation.causes],
         "explanation": words,
-        "suspects": [names.sentence(trials.bins[it]) for it in bins],
+        "suspects": [
+            f"{names.sentence(trials.bins[it])} (fits {fits} of {len(evidence)} other cases)"
+            for it, fits in bins.items()
+        ],
         "origins": [*dict.fromkeys(filter(None, origins))] or [result.mismatch.clause],
     }

@@ -68,7 +68,7 @@ class Report:
         if failure["explanation"]:
             yield failure["explanation"]
         if suspects := failure["suspects"]:
-            yield "One mistake in one place gives the same trace:"
+            yield "One mistake in one place gives the same trace in this case:"
             yield from (f"  {it}" for it in suspects[:_SUSPECTS_SHOWN])
             if len(suspects) > _SUSPECTS_SHOWN:
                 yield f"  ... and {len(suspects) - _SUSPECTS_SHOWN} more, which check.json lists."

@@ -22,7 +22,7 @@ from fixloop.firmware.checking.trials import Trials
 from fixloop.progress import Progress
 
 WORK = 3_500_000_000  # of the lanes. This and the next two are for an effort of 1.
-_TABLE_WORK, _SOLVER_WORK = 1_500_000_000, 70_000_000
+_TABLE_WORK, _SOLVER_WORK = 1_500_000_000, 80_000_000
 _FEW_BINS = 24
 _LONG_TABLE = 32  # entries that are still wanted
 _IDLE_SWEEPS, _IDLE_ROUNDS = 3, 3

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fixloop.engine.codegen import compiling
-from fixloop.engine.codegen.frame import NUMBERS_EACH, number_places
+from fixloop.engine.codegen.frame import number_places
 from fixloop.engine.codegen.instructions import Lowered, Operand
 from fixloop.engine.codegen.kernel import RUN, Call, kernel_text
 from fixloop.engine.codegen.memory import Indices, Layout
@@ -55,7 +55,7 @@ class Kernel:
         numbers, flags = self._numbers, self.proof.optional & distrusted
         if flags:
             numbers, places = numbers.copy(), number_places(self.layout)
-            numbers[[places[at] + NUMBERS_EACH - 1 for at in flags]] = 0
+            numbers[[places[at] + Numbers._fields.index("flag") for at in flags]] = 0
         return numbers
 
     @functools.cached_property

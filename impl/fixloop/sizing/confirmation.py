@@ -9,12 +9,11 @@ from fixloop.sizing.bench import Bench
 from fixloop.sizing.cases import Case, seeds_of
 from fixloop.sizing.confidence import RISK, failure_bound
 from fixloop.sizing.design import Design
-from fixloop.sizing.judging import CLEAR
+from fixloop.sizing.judging import CLEAR, EASY
 from fixloop.sizing.material import Examination
 
 _NEAR_MISS = 1.5
-_TOLERATED, _TOLERATED_WITH_NEAR = 0.01, 0.1
-_TRIALS_FOR_ONE_FAILURE = 50
+_TOLERATED_EASY, _TOLERATED, _TOLERATED_WITH_NEAR = 0.01, 0.02, 0.1
 _GROUP = 32
 _SAFER_DESIGN = "More --guard or --rounds give a safer design."
 _STEADIER_STUDY = "Give the study more room: a higher target, more steps or a lower learning rate."
@@ -91,10 +90,11 @@ def confirm(
     failed = bench.failures(design, [*own, *(case for case in cases if case in fair)])
     misses = [_miss(bench, design, case, may_be_near=case not in own) for case in failed]
     trials = [set(trial) for trial in examination.trials.values() if fair.intersection(trial)]
-    failures = sum(not trial.isdisjoint(failed) for trial in trials)
+    failures = _failing(trials, failed)
     clear = [case for case, miss in zip(failed, misses, strict=True) if not miss.near]
-    tolerated = max(_TOLERATED * len(trials), len(trials) >= _TRIALS_FOR_ONE_FAILURE)
-    is_rare = sum(not trial.isdisjoint(clear) for trial in trials) <= tolerated
+    easy = [it.case for it in bench.attempts(None, clear) if it.strain < EASY]
+    is_rare = _failing(trials, clear) <= _TOLERATED * len(trials)
+    is_rare &= _failing(trials, easy) <= max(_TOLERATED_EASY * len(trials), 1)
     is_rare &= failures <= max(_TOLERATED_WITH_NEAR * len(trials), 1)
     confirmation = Confirmation(
         passed=failures < len(trials) and is_rare and {*own, *examination.checks}.isdisjoint(clear),
@@ -110,6 +110,10 @@ def confirm(
         float_fails=sorted({it.seed for it in cases if it not in fair} - set(seeds_of(failed))),
     )
     return confirmation, clear
+
+
+def _failing(trials: Sequence[set[Case]], failed: Sequence[Case]) -> int:
+    return sum(not trial.isdisjoint(failed) for trial in trials)
 
 
 def _run_in_groups(bench: Bench, design: Design, cases: Sequence[Case]) -> set[Case]:

@@ -15,7 +15,7 @@ from fixloop.sizing.causes import LostBit, lost_bit
 from fixloop.sizing.constraints import Constraints
 from fixloop.sizing.design import SIDES, Design
 from fixloop.sizing.floors import coefficient_floors, data_floors, rate_floors
-from fixloop.sizing.judging import CLEAR
+from fixloop.sizing.judging import CLEAR, EASY
 from fixloop.sizing.pricing import Pricing
 from fixloop.sizing.roles import in_fixed_point, purposes
 from fixloop.sizing.scope import Scope
@@ -75,7 +75,7 @@ class Designer:
     def insist_on(self, failed: Sequence[Case]) -> None:
         """Only a failure far from float's result shows that the narrowest design lacks a bit."""
         self._cases += failed
-        self._clear += self._within(CLEAR / 2, failed)
+        self._clear += self._within(EASY, failed)
 
     def propose(self, guard: int) -> Proposal:
         """Raises NoDesign."""

@@ -12,6 +12,8 @@ BLOWN_UP = ("unstable", "diverged")
 _ERRATIC = 0.15
 CLEAR = 0.8
 """Float passes clearly under this share of the goal. Nearer to it, luck decides for any design."""
+EASY = CLEAR / 2
+"""A design that fails where float is under this share of the goal lacks a bit."""
 
 
 @dataclass(frozen=True)

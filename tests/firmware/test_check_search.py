@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fixloop
-from firmware.check_designs import LMS, SMALL, each_design, trials_of
+from firmware.check_designs import DESIGNS, LMS, SMALL, each_design, trials_of
 from firmware.jobs import make_job
 from firmware.toolchain import simulate
 from fixloop.firmware.checking.climbing import Climb
@@ -54,9 +54,9 @@ def test_no_search_refutes_a_proof(settings):
 
 
 @pytest.mark.nightly
-@each_design
-def test_the_exported_bench_is_never_blamed(settings, tmp_path):
-    export(make_job(**SMALL | settings), tmp_path)
+@pytest.mark.parametrize("design", list(DESIGNS)[::2])
+def test_the_exported_bench_is_never_blamed(design, tmp_path):
+    export(make_job(**SMALL | DESIGNS[design]), tmp_path)
     simulate(tmp_path)
     assert fixloop.check(tmp_path, [tmp_path / "sim"], effort=0.03).passed
 

@@ -78,7 +78,9 @@ def check(
             small = shrunk(session.bench, failure, progress)
         saved = None if out is None else str(export.save(small.case, small.trace, Path(out)))
         with stage("Trying changes") as progress:
-            record["failure"] = diagnosis(failure, small, session.bench, session.trials, progress)
+            record["failure"] = diagnosis(
+                failure, small, session.bench, session.trials, session.aimed, progress
+            )
         record["failure"]["folder"] = saved
     if out is not None:
         write_report(Path(out), Report(record))
@@ -115,7 +117,8 @@ class _Session:
 
     def __post_init__(self) -> None:
         self._hit_by: dict[int, int] = {}  # a bin's number, and that of its case
-        self._searched: set[int] | None = None
+        self.aimed: dict[int, Case] = {}  # by the bin's number
+        self._has_searched = False
 
     def first_failure(self) -> Failure | None:
         own = Case.of_job(self.bench.design, FIRST_STEPS)
@@ -150,7 +153,8 @@ class _Session:
         trials.bins = [
             it._replace(proof=plan.proofs.get(at, it.proof)) for at, it in enumerate(trials.bins)
         ]
-        self._searched = {number for it in plan.cases for number in it.bins}
+        self.aimed = {number: it.case for it in plan.cases for number in it.bins}
+        self._has_searched = True
         return self._run(plan.cases)
 
     def _run(self, cases: list[Aimed]) -> Failure | None:
@@ -175,7 +179,7 @@ class _Session:
     def _bins(self, trials: Trials) -> Iterator[dict[str, Any]]:
         names = Names(trials.model)
         for number, it in enumerate(trials.bins):
-            pending = self._searched is None or number in self._searched
+            pending = not self._has_searched or number in self.aimed
             status = "unreachable" if it.proof else "not_run" if pending else "missed"
             case = self._hit_by.get(number)
             yield names.entry(it) | {

@@ -22,6 +22,7 @@ from fixloop.progress import Progress
 
 _VARIATIONS = 24  # of the first failing case, and as many of the smallest
 _ORDINARY_STEPS = 32
+_RIVALS = 12  # suspected bins whose own cases are run
 _NO_WHOLE_ROLE = "No change of a whole role or a setting was found to fit this case and the others."
 _MAY_BE_CHANCE = "Other cases do not fit that, so it is chance or there is a second fault."
 
@@ -29,8 +30,14 @@ Evidence = list[tuple[Case, Trace]]
 
 
 def diagnosis(
-    first: Failure, small: Failure, bench: Bench, trials: Trials | None, progress: Progress
+    first: Failure,
+    small: Failure,
+    bench: Bench,
+    trials: Trials | None,
+    aimed: dict[int, Case],
+    progress: Progress,
 ) -> dict[str, Any]:
+    """`aimed` has the case that the search found for each bin."""
     found: dict[str, Any] = {
         "kind": small.kind,
         "message": small.message,
@@ -43,18 +50,22 @@ def diagnosis(
     }
     if not (small.verification and trials):
         return found
-    evidence = list(_evidence(first, small, bench, trials))
+    rivals = suspects(trials, small.case, small.verification.trace, sorted(aimed))[:_RIVALS]
+    evidence = list(_evidence(first, small, bench, trials, [aimed[it] for it in rivals]))
     return found | _blame(small.case, small.verification, evidence, trials, progress)
 
 
 def _evidence(
-    first: Failure, small: Failure, bench: Bench, trials: Trials
+    first: Failure, small: Failure, bench: Bench, trials: Trials, of_rivals: list[Case]
 ) -> Iterator[tuple[Case, Trace]]:
-    """A small case fits many causes, so the device also runs an ordinary case and nearby ones."""
+    """A small case fits many causes, so the device also runs an ordinary case and nearby ones.
+
+    The case that is aimed at a suspected bin tells that bin from the others.
+    """
     if first.verification:
         yield first.case, first.verification.trace
     steps = trials.model.view.length_from(_ORDINARY_STEPS)
-    cases = [Case.of_job(bench.design, steps).lasting(steps)]
+    cases = [Case.of_job(bench.design, steps).lasting(steps), *of_rivals]
     for failure in (small, first):
         cases += _variations(failure.case.lasting(small.case.steps), trials)
     with suppress(DeviceHang):

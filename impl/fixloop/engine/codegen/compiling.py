@@ -56,6 +56,7 @@ def can_round_down() -> bool:
 def _target_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
     cpu, features = _processor()
     return llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=2, jit=True)
 

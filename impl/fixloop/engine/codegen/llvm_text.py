@@ -167,7 +167,8 @@ class Code:
 
     def module(self, signature: str) -> str:
         body = _joined([self._allocations, self._lines])
-        head = f"define {signature} nounwind{self._attributes}"
+        # A call from `assembly` would overwrite the red zone.
+        head = f"define {signature} nounwind noredzone{self._attributes}"
         return f"{head} {{\n{body}\n}}\n" + "\n".join(self._declarations.values())
 
     def _fresh(self, prefix: str) -> str:
@@ -291,6 +292,14 @@ class Code:
         self._declarations[name] = f"declare void @{name}(ptr)"
         self.statement(f"call void @{name}(ptr {pointer}){self._attributes}")
 
+    def assembly(self, text: str, **pointers: str) -> None:
+        """Each pointer goes in the named register. With `strictfp`, no rounding moves past it."""
+        registers = ",".join(f"{{{name}}}" for name in pointers)
+        arguments = ", ".join(f"ptr {pointer}" for pointer in pointers.values())
+        self.statement(
+            f'call void asm sideeffect "{text}", "{registers}"({arguments}){self._attributes}'
+        )
+
     def in_current_rounding(self, op: str, kind: str, *arguments: Lanes) -> Lanes:
         """LLVM moves an ordinary operation past a change of the rounding mode, but not this one."""
         result, first = Lanes(self, kind, arguments[0].count, ""), arguments[0]
@@ -356,7 +365,7 @@ class Code:
 
     def keep_branch(self) -> None:
         """Stop LLVM from turning the enclosing condition into a choice between values."""
-        self.statement(f'call void asm sideeffect "", ""(){self._attributes}')
+        self.assembly("")
 
     def either(self, condition: Lanes | bool) -> Iterator[bool]:
         """The body of the Python loop is written for each truth value that `condition` may have."""

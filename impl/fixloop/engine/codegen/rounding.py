@@ -8,6 +8,18 @@ from fixloop.engine.codegen.llvm_text import Code
 
 _TOWARD_MINUS_INFINITY = 0x2000
 _EVERY_FLAG = 0x3F  # raising a flag anew is slow on some processors, so they start raised
+# A processor predicts the new mode from the instruction's address. On Zen 5 about one pair of
+# addresses in 32 shares a prediction, which costs 50 ns a step. Neighbours never do, so each mode
+# is set at one place, beside the other.
+_SETTERS = """
+jmp after_setters
+.p2align 4
+set_down: ldmxcsr (%rax)
+ret
+set_nearest: ldmxcsr (%rax)
+ret
+after_setters:
+"""
 
 
 class Rounding:
@@ -16,6 +28,7 @@ class Rounding:
     def __init__(self, code: Code) -> None:
         self._code, self._mode = code, NEAREST
         if code.changes_rounding:
+            code.assembly(_SETTERS)
             self._callers = code.variable(0, kind="i32")
             code.procedure("llvm.x86.sse.stmxcsr", self._callers.slot)
             nearest = self._callers.value | _EVERY_FLAG
@@ -27,7 +40,7 @@ class Rounding:
         if mode not in (None, self._mode):
             assert mode is not None
             self._mode = mode
-            self._code.procedure("llvm.x86.sse.ldmxcsr", self._settings[mode].slot)
+            self._code.assembly(f"call set_{mode}", rax=self._settings[mode].slot)
 
     @contextmanager
     def only_inside(self, mode: str | None) -> Iterator[None]:

@@ -37,7 +37,7 @@ def test_rows_go_round_from_any_place_in_data_of_any_length(bench, shape, format
 
 @pytest.mark.parametrize("format", [NARROW, WIDE])
 def test_data_may_just_fill_the_window_or_just_not_fit(bench, format, monkeypatch):
-    monkeypatch.setattr("fixloop.engine.executor._FIRST_CALL_SECONDS", 1e3)
+    monkeypatch.setattr("fixloop.engine.pacing._FIRST_SECONDS", 1e3)
     batch, columns = 4096, 5
     bench.result = bench.t.cast(format, bench.rows((batch, columns)))
     (room,) = bench.run(x=numbered(1, columns)).plan.layout.window.values()

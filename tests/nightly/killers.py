@@ -75,6 +75,7 @@ _KILLERS = {
     "engine/logs": _engine("recording", "train") + _core("logs"),
     "engine/loop": _SETTINGS + _core("datapath"),
     "engine/machine_code": _engine("threads") + _PROGRAMS + _COMPILED_RUNS,
+    "engine/pacing": _engine("pacing"),
     "engine/python_controller": _engine("custom_controllers"),
     "engine/ranking": _engine("ranking"),
     "engine/work": _PROGRAMS,

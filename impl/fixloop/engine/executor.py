@@ -8,16 +8,13 @@ import numpy as np
 from fixloop.engine.choosing import forced_evaluator, kernels_of
 from fixloop.engine.codegen.routes import HOPEFUL, Style
 from fixloop.engine.machine_code import Attempt, Kernel, places_of, workspace_of
+from fixloop.engine.pacing import Pacing
 from fixloop.engine.work import Work, storage_of
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 from fixloop.program.evaluation import Evaluation
 from fixloop.program.exact import VoidStep
 from fixloop.program.program import Program
-
-# Python sees Ctrl-C only between compiled calls, so they are sized to take about this long.
-_CALL_SECONDS = 0.05
-_FIRST_CALL_SECONDS = 0.005  # shorter, as this is the call that most often has to be made again
 
 
 class Executor:
@@ -40,9 +37,7 @@ class Executor:
         self._style = HOPEFUL[0]
         self._distrusted = self._kernels.inexact_sums
         self._flags_used = self._distrusted
-        self._steps_a_call = 1 + int(
-            _FIRST_CALL_SECONDS / (self._kernels.step_seconds(True) + 1e-8)
-        )
+        self._pacing = Pacing(self._kernels.step_seconds(True), self._storage.size)
 
     def view(self, node: int) -> Floats:
         return self.stored[self._storage.slices[node]].reshape(self.program.nodes[node].shape)
@@ -100,12 +95,12 @@ class Executor:
             workspace = workspace_of(self.program, kernel.layout, threading.get_ident())
             if not kernel.expects(self.stored, workspace.places):
                 return 0, True
-            part, started = work.first(self._steps_a_call), time.perf_counter()
+            part, started = work.first(self._pacing.steps), time.perf_counter()
             attempt = workspace.attempt(kernel, self._distrusted, self.stored, part)
-            if part.steps == self._steps_a_call:
-                elapsed = time.perf_counter() - started + 1e-6
-                self._steps_a_call = 1 + int(part.steps * _CALL_SECONDS / elapsed)
-            if not self._is_proved(kernel, attempt):
+            seconds, may_relax = time.perf_counter() - started, part is work or self._pacing.is_calm
+            proved = self._is_proved(kernel, attempt, may_relax)
+            self._pacing.note(part.steps, seconds, proved)
+            if not proved:
                 continue
             troubled = attempt.steps < part.steps
             if troubled:  # that step has spoilt the state, so take those before it again
@@ -117,7 +112,7 @@ class Executor:
             return attempt.steps, troubled
         return 0, None
 
-    def _is_proved(self, kernel: Kernel, attempt: Attempt) -> bool:
+    def _is_proved(self, kernel: Kernel, attempt: Attempt, may_relax: bool) -> bool:
         """Whether the attempt's assumptions held. Also decides which the next one makes."""
         self._flags_used = self._distrusted
         failed = self._failed(kernel, attempt)
@@ -128,10 +123,11 @@ class Executor:
         if (failed & kernel.proof.optional) - self._distrusted:
             self._distrusted = self._distrusted | failed
             return False
-        self._distrusted = failed
         self._kernels.inexact_sums = failed & kernel.proof.float_sums
-        if self._style != HOPEFUL[0] and not attempt.overflows.any():
-            self._style = self._quickest_style(attempt)
+        if may_relax:
+            self._distrusted = failed
+            if self._style != HOPEFUL[0] and not attempt.overflows.any():
+                self._style = self._quickest_style(attempt)
         return True
 
     def _quickest_style(self, attempt: Attempt, after: Style | None = None) -> Style:

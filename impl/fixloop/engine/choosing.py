@@ -71,6 +71,8 @@ class Kernels:
         self._kernels: dict[Style, Kernel] = {}
         self.inexact_sums: set[int] = set()
         """The float sums that last had to keep their order, as they will in a similar run."""
+        self.doubted: set[int] = set()
+        """The sums whose proof has failed in the general kernel, where later runs check them."""
         self._in_general = 0.0
         self._missing: set[str] = set()  # from the cache on disk
 

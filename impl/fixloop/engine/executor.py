@@ -95,6 +95,8 @@ class Executor:
             workspace = workspace_of(self.program, kernel.layout, threading.get_ident())
             if not kernel.expects(self.stored, workspace.places):
                 return 0, True
+            if kernel.style == "general":
+                self._distrusted = self._distrusted | self._kernels.doubted
             part, started = work.first(self._pacing.steps), time.perf_counter()
             attempt = workspace.attempt(kernel, self._distrusted, self.stored, part)
             seconds, may_relax = time.perf_counter() - started, part is work or self._pacing.is_calm
@@ -122,6 +124,8 @@ class Executor:
             return False
         if (failed & kernel.proof.optional) - self._distrusted:
             self._distrusted = self._distrusted | failed
+            if kernel.style == "general":
+                self._kernels.doubted = self._distrusted
             return False
         self._kernels.inexact_sums = failed & kernel.proof.float_sums
         if may_relax:

@@ -8,7 +8,7 @@ from firmware.cpp_programs import check_against_oracle, design_of, expected_step
 from firmware.drawing import examples_of
 from fixloop.errors import InputError
 from fixloop.firmware.cpp.sources import check_widths
-from fixloop.formats.fixed import OVERFLOWS
+from fixloop.formats.fixed import OVERFLOWS, parse_format
 from fixloop.formats.spellings import ALL_ROUNDINGS
 from fixloop.program.primitives import PRIMITIVES
 from fixloop_conformance.harness.program_cases import node
@@ -88,6 +88,48 @@ def test_binary64_results_are_cast_unrounded_at_any_size(tmp_path, rounding):
     case = pairing([*sizes, *(-it for it in sizes)], "float", formats, RESULTS)
     assert expected_steps(case)
     check_against_oracle([case], tmp_path)
+
+
+def long_words(first, second):
+    """The ends of two formats and the values round zero, in every operation on two operands."""
+    states = {}
+    for at, text in enumerate((first, second)):
+        own = parse_format(text)
+        values = [own.lowest, -own.lsb * own.signed, 0, own.lsb, own.highest]
+        states[at] = [values] if at else [[it] for it in values]
+    nodes = [
+        node("state", shape=shape, word=at, next=at) for at, shape in enumerate([(5, 1), (1, 5)])
+    ]
+    for pair in ((0, 1), (1, 0)):
+        for relation in ("less", "at_most", "equal"):
+            nodes.append(node("compare", *pair, shape=(5, 5), relation=relation))
+        nodes.append(node("select", len(nodes) - 3, *pair, shape=(5, 5)))
+        nodes += [node(op, *pair, shape=(5, 5)) for op in ("add", "subtract", "multiply")]
+        nodes.append(node("negate", pair[0], shape=nodes[pair[0]]["shape"]))
+        nodes.append(node("maximum", len(nodes) - 3, shape=(5, 1), by_row=True))
+    results = range(2, len(nodes))
+    nodes += [node("cast", it, shape=nodes[it]["shape"], word=2) for it in results]
+    tensors = [
+        {"name": f"node{at}", "layer": None, "node": at} for at in range(results.stop, len(nodes))
+    ]
+    formats = [first, second, "ap_fixed<48,12,AP_TRN,AP_SAT>"]
+    return Case({"nodes": nodes, "tensors": tensors}, formats, states)
+
+
+@pytest.mark.parametrize(
+    "widths",
+    [
+        [(1, 32)],
+        pytest.param(
+            [*product((1, 16, 31, 32, 33, 48), (16, 32, 33, 48))], marks=pytest.mark.nightly
+        ),
+    ],
+    ids=["one pair", "many"],
+)
+def test_signed_and_unsigned_words_mix_at_any_length(tmp_path, widths):
+    """From 32 bits on, the headers compare such a pair as if both were unsigned."""
+    cases = [long_words(f"ap_ufixed<{a},1>", f"ap_fixed<{b},1>") for a, b in widths]
+    assert "compare" in check_against_oracle(cases, tmp_path)
 
 
 def test_an_exact_value_too_wide_for_the_headers_is_refused():

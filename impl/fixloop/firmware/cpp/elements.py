@@ -10,7 +10,6 @@ from fixloop.firmware.hardware.design import Design
 from fixloop.program.exact import OPERATORS
 from fixloop.program.primitives import SCALAR, Node, Shape
 
-_RELATIONS = {"less": "<", "at_most": "<=", "equal": "=="}
 _FUNCTIONS = {"power": "pow"}
 
 
@@ -56,8 +55,7 @@ class Elements:
         """A bool: whether the element is not zero."""
         node = self._nodes[at]
         if node.op == "compare" and at not in self.arrays:
-            first, second = terms.alike(*self._operands(node, i, j))
-            return f"{first.operand} {_RELATIONS[node.options['relation']]} {second.operand}"
+            return terms.compare(node.options["relation"], *self._operands(node, i, j))
         term = self.read(at, i, j)
         return f"{term.operand} != 0" if term.floating else f"nonzero({term.text})"
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from fixloop.formats.fixed import FLOAT, Format
 
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*"}
+_RELATIONS = {"less": "<", "at_most": "<=", "equal": "=="}
 
 
 class Term(NamedTuple):
@@ -60,6 +61,14 @@ def combine(op: str, first: Term, second: Term) -> Term:
         return Term(f"times({both})", True, unrounded=f"exact_product({both}, valid)")
     addend = b.text if op == "add" else f"-{b.operand}"
     return Term(text, True, True, f"exact_sum({a.text}, {addend}, valid)")
+
+
+def compare(relation: str, first: Term, second: Term) -> str:
+    """A bool."""
+    a, b = alike(first, second)
+    if a.floating:
+        return f"{a.operand} {_RELATIONS[relation]} {b.operand}"
+    return f"is_{relation}({a.text}, {b.text})"
 
 
 def cast(term: Term, to: Target) -> Term:

@@ -103,11 +103,17 @@ template <class T> Word<T::width, T::iwidth, false> absolute(const T& v) {
     return from_code<Word<T::width, T::iwidth, false>>(magnitude_of(v));
 }
 
+// From 32 bits on, the headers compare a signed and an unsigned word as if both were unsigned. So both
+// first get one type.
+template <class A, class B> using Common = typename Either<A, B>::type;
+template <class A, class B> bool is_less(const A& a, const B& b) { return Common<A, B>(a) < Common<A, B>(b); }
+template <class A, class B> bool is_at_most(const A& a, const B& b) { return !is_less(b, a); }
+template <class A, class B> bool is_equal(const A& a, const B& b) { return Common<A, B>(a) == Common<A, B>(b); }
+
 inline ap_ufixed<1, 1> flag(bool holds) { return holds; }
 
-template <class A, class B> typename Either<A, B>::type choose(bool condition, const A& yes, const B& no) {
-    using Result = typename Either<A, B>::type;
-    return condition ? Result(yes) : Result(no);
+template <class A, class B> Common<A, B> choose(bool condition, const A& yes, const B& no) {
+    return condition ? Common<A, B>(yes) : Common<A, B>(no);
 }
 
 // ---- PROGRAM-8 and PROGRAM-9 ----

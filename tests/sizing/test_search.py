@@ -19,8 +19,8 @@ class Judge:
     def first_failure(self, design, cases):
         return next((case for case in cases if not self.passes(design, case)), None)
 
-    def strain(self, design, case):
-        return 1 - self.passes(design, case)
+    def strains(self, designs, case):
+        return [1 - self.passes(design, case) for design in designs]
 
     def hardest_first(self, design, cases):
         return sorted(cases, key=lambda case: self.passes(design, case))

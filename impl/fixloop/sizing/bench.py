@@ -1,7 +1,9 @@
 """Trying designs on cases, and remembering how each came out."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from contextlib import closing
 from math import inf
+from typing import TypeVar
 
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
@@ -12,13 +14,15 @@ from fixloop.sweeps.workers import Workers
 
 _NUDGE = 1.01
 _KEPT_LOOPS = 64
+_Pair = tuple[Design | None, Case]
+_Job = TypeVar("_Job")
 
 
 class Bench:
     """Runs designs on cases, each pair at most once. The design None is float."""
 
-    def __init__(self, pool: Workers, wave: int) -> None:
-        self._pool, self._wave = pool, wave
+    def __init__(self, pool: Workers, workers: int) -> None:
+        self._pool, self._workers = pool, workers
         self._attempts: dict[str | None, dict[Case, Attempt]] = {}
         self._extra_runs = 0
         self._loops: dict[Hashable, Loop] = {}
@@ -28,28 +32,22 @@ class Bench:
         return sum(map(len, self._attempts.values())) + self._extra_runs
 
     def attempts(self, design: Design | None, cases: Sequence[Case]) -> list[Attempt]:
-        known = self._attempts.setdefault(design.key if design else None, {})
-        new = [case for case in cases if case not in known]
-        if design and not self._attempts.get(None, {}).keys() >= set(new):
-            self.attempts(None, new)  # a design is judged beside float
-        for attempt in self._map(lambda case: self._run(design, case), new):
-            known[attempt.case] = attempt
-        return [known[case] for case in cases]
+        return list(self._in_turn([(design, case) for case in cases]))
 
     def examined(self, design: Design | None, cases: Sequence[Case]) -> list[Attempt]:
         """The same attempts, made with all the evidence for a verdict."""
-        known = self._attempts.setdefault(design.key if design else None, {})
-        found = self._map(lambda it: self._run(design, it, in_full=True), cases)
+        known = self._known(design)
+        found = list(self._map(lambda it: self._run(design, it, in_full=True), cases))
         self._extra_runs += sum(case in known for case in cases)
         known.update(zip(cases, found, strict=True))
         return found
 
     def first_failure(self, design: Design, cases: Sequence[Case]) -> Case | None:
-        """The same for any number of workers, though more of them run further ahead."""
-        return next((it.case for it in self._in_waves(design, cases) if not it.passed), None)
+        with closing(self._in_turn([(design, case) for case in cases])) as attempts:
+            return next((it.case for it in attempts if not it.passed), None)
 
-    def strain(self, design: Design, case: Case) -> float:
-        return self.attempts(design, [case])[0].strain
+    def strains(self, designs: Sequence[Design], case: Case) -> list[float]:
+        return [it.strain for it in self._in_turn([(design, case) for design in designs])]
 
     def hardest_first(self, design: Design, cases: Sequence[Case]) -> list[Case]:
         """Long runs are dear, so they are left out if a shorter one fails."""
@@ -66,14 +64,33 @@ class Bench:
 
     def erratic(self, cases: Sequence[Case]) -> list[Case]:
         """Of these cases, which float passes, those that end quite differently with 1% more η."""
-        nudged = self._map(lambda case: self._run(None, case, _NUDGE), cases)
+        nudged = list(self._map(lambda case: self._run(None, case, _NUDGE), cases))
         self._extra_runs += len(cases)
         pairs = zip(self.attempts(None, cases), nudged, strict=True)
         return [in_float.case for in_float, other in pairs if is_erratic(in_float, other)]
 
-    def _map(self, run: Callable[[Case], Attempt], cases: Sequence[Case]) -> list[Attempt]:
+    def _known(self, design: Design | None) -> dict[Case, Attempt]:
+        return self._attempts.setdefault(design.key if design else None, {})
+
+    def _in_turn(self, pairs: Sequence[_Pair]) -> Generator[Attempt]:
+        """Workers run ahead. What is never asked for is dropped, so their number changes nothing."""
+        new = {
+            (design and design.key, case): (design, case)
+            for design, case in pairs
+            if case not in self._known(design)
+        }
+        if beside_float := [case for design, case in new.values() if design]:
+            self.attempts(None, beside_float)
+        made = self._map(lambda pair: self._run(*pair), [*new.values()])
+        for design, case in pairs:
+            if case not in (known := self._known(design)):
+                known[case] = next(made)
+            yield known[case]
+
+    def _map(self, run: Callable[[_Job], Attempt], jobs: Sequence[_Job]) -> Iterator[Attempt]:
         """Handing a lone run to another thread would only add to its time."""
-        return list(self._pool.executor.map(run, cases) if len(cases) > 1 else map(run, cases))
+        is_shared = min(len(jobs), self._workers) > 1
+        return self._pool.executor.map(run, jobs) if is_shared else map(run, jobs)
 
     def _loop(self, design: Design | None, case: Case, rate_factor: float) -> Loop:
         """All cases of a setting share it. Only the last few are kept."""
@@ -84,10 +101,6 @@ class Bench:
             precision = design.precision if design else "float"
             loop = self._loops[key] = case.start.outline(precision, rate_factor)[0]
         return loop
-
-    def _in_waves(self, design: Design, cases: Sequence[Case]) -> Iterator[Attempt]:
-        for start in range(0, len(cases), self._wave):
-            yield from self.attempts(design, cases[start : start + self._wave])
 
     def _run(
         self, design: Design | None, case: Case, rate_factor: float = 1, *, in_full: bool = False

@@ -19,8 +19,8 @@ _MOST_TRADED_BITS = 3
 class Judge(Protocol[Case]):
     def first_failure(self, design: Design, cases: Sequence[Case]) -> Case | None: ...
 
-    def strain(self, design: Design, case: Case) -> float:
-        """The error as a share of what is allowed."""
+    def strains(self, designs: Sequence[Design], case: Case) -> list[float]:
+        """Each one's error as a share of what is allowed."""
 
     def hardest_first(self, design: Design, cases: Sequence[Case]) -> list[Case]:
         """The cases that the design fails worst, and then those it comes nearest to failing."""
@@ -136,9 +136,10 @@ class Search(Generic[Case]):
         yield design
         for _ in range(_SINGLE_BITS):
             case = self._judge.first_failure(design, self._hard)
-            wider = filter(None, (design.narrowed(end, -1) for end in design.ends()))
+            wider = [it for end in design.ends() if (it := design.narrowed(end, -1))]
             assert case is not None  # or the design would have been taken
-            design = min(wider, key=lambda it: self._judge.strain(it, case), default=design)
+            strains = self._judge.strains(wider, case)
+            design = wider[strains.index(min(strains))] if wider else design
             yield design
 
     def _narrowed(self, design: Design, ends: Iterable[End], bits: int) -> Design:

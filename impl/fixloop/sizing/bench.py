@@ -73,7 +73,7 @@ class Bench:
         return self._attempts.setdefault(design.key if design else None, {})
 
     def _in_turn(self, pairs: Sequence[_Pair]) -> Generator[Attempt]:
-        """Workers run ahead. What is never asked for is dropped, so their number changes nothing."""
+        """Workers run ahead. What is not asked for is dropped, so their number changes nothing."""
         new = {
             (design and design.key, case): (design, case)
             for design, case in pairs

@@ -13,9 +13,9 @@ sizeof static static_assert static_cast struct switch template this thread_local
 typedef typeid typename typeof union unsigned using virtual void volatile wchar_t while xor xor_eq
 errno linux unix i386 math_errhandling stderr stdin stdout st_atime st_ctime st_mtime
 absolute ap_fixed ap_ufixed argument cast checked choose clamped_floor divide exact exact_product
-exact_sum flag is_at_most is_equal is_less
-leading_one nonzero over random_bits real scaled shifted single singular_value
-square_root std times commit compute i j k memory start state step sum valid vectors x y
+exact_sum flag is_at_most is_equal is_less leading_one nonzero over random_bits real scaled shifted
+single singular_value square_root std times
+commit compute i j k memory start state step sum valid vectors x y
 BATCH EXPORT INPUTS LAYERS OUTPUTS SUM_BITS EOF INFINITY NAN NULL
 """
 

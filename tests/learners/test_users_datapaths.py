@@ -150,6 +150,7 @@ def test_a_stored_program_serves_only_the_kind_of_format_that_it_asked_about(tmp
         (("marks",), {}, "marks: theta"),
         (("marks", "theta"), [0], "marks: theta"),
         (("marks", "output"), [], "marks: output"),
+        (("nodes", 1, "name"), "x", "nodes: one input"),
         (("tensors", 0, "layer"), [], "tensors.0.layer"),
         (("words", 0, "layer"), 0.5, "words.0.layer"),
         (("standard_roles",), [], "standard_roles"),
@@ -174,3 +175,9 @@ def test_a_damaged_stored_program_is_refused_by_field(tmp_path, path, value, cau
 def test_other_faults_of_a_file_are_named(tmp_path, source, cause):
     with pytest.raises(fixloop.InputError, match=cause):
         train(tmp_path, source)
+
+
+def test_an_output_that_reads_the_target_cannot_predict(tmp_path):
+    run = train(tmp_path, SOUND.format(line="z = t.cast('activation', z + t.cast('target', y))"))
+    with pytest.raises(fixloop.InputError, match="its output depends on the target y"):
+        run.predict(X)

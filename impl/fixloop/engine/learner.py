@@ -21,6 +21,7 @@ from fixloop.engine.loop import Loop
 from fixloop.engine.python_controller import PythonController
 from fixloop.engine.states import States
 from fixloop.engine.work import Recording, Work, multiples_among, record_width, size_of, storage_of
+from fixloop.errors import InputError
 from fixloop.formats.arrays import Floats
 from fixloop.learners.controllers.custom import CustomSettings
 from fixloop.learners.controllers.law import Start
@@ -336,6 +337,9 @@ def _nodes_of_fields(program: Program, fields: tuple[str, ...]) -> tuple[int, ..
 def forward_pass(program: Program) -> tuple[Program, list[int]]:
     """The part that gives the output, and which of the whole program's states its own are."""
     needed = program.needed_by(program.marks["output"], through_states=False)
+    nodes = (program.nodes[at] for at in needed)
+    if any(it.op == "input" and it.options["name"] == "y" for it in nodes):
+        raise InputError("datapath: its output depends on the target y, so it cannot predict")
     forward = replace(program.keeping(needed), tensors=(), counted=())
     forward = replace(forward, marks={"output": forward.marks["output"]})
     return forward, [program.states.index(node) for node in needed if node in program.states]

@@ -63,7 +63,7 @@ def trace(outline: Outline, premises: Premises) -> Program:
     datapath = outline.datapath
     if datapath.stored:
         _check_stored(outline, {"variations": {}, **datapath.stored.about})
-        _check_marks(outline, datapath.stored)
+        _check_parts(outline, datapath.stored)
         return _shared(datapath.stored)
     if not datapath.is_built_in:  # a function may give another program each time that it is called
         return _shared(_traced(outline, premises))
@@ -102,7 +102,7 @@ def _check_stored(outline: Outline, stored: Mapping[str, Any]) -> None:
             raise _unfit(outline, f"{key} = {stored.get(key)}, not {value}")
 
 
-def _check_marks(outline: Outline, stored: Program) -> None:
+def _check_parts(outline: Outline, stored: Program) -> None:
     """A program from a file may lack what `Step` gives to every datapath."""
     nodes = {key: [stored.nodes[at] for at in its] for key, its in stored.marks.items()}
     theta = [
@@ -110,6 +110,10 @@ def _check_marks(outline: Outline, stored: Program) -> None:
     ]
     if theta != list(_parameters(outline)):
         raise InputError("program: marks: theta must list the state of each weight and bias")
+    given = [(it.options["name"], it.shape) for it in stored.nodes if it.op == "input"]
+    for name, size in (("x", outline.layers[0]), ("y", outline.layers[-1])):
+        if [shape for own, shape in given if own == name] != [(outline.batch, size)]:
+            raise InputError(f"program: nodes: one input, of {size} columns, must be {name}")
     shapes = dict.fromkeys(["squared_error", *nodes.keys() & {"rate", "full_scale"}], SCALAR)
     for key, shape in {"output": (outline.batch, outline.layers[-1]), **shapes}.items():
         if [it.shape for it in nodes.get(key, ())] != [shape]:

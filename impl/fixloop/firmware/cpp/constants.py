@@ -17,7 +17,7 @@ def literal(value: float) -> str:
     """Of the type double."""
     if math.isnan(value):
         return "double(NAN)"
-    text = repr(value).replace("inf", "double(INFINITY)")
+    text = repr(float(value)).replace("inf", "double(INFINITY)")
     return f"({text})" if value < 0 else text
 
 

@@ -8,14 +8,14 @@ from fixloop.engine.codegen.llvm_text import Code
 
 _TOWARD_MINUS_INFINITY = 0x2000
 _EVERY_FLAG = 0x3F  # raising a flag anew is slow on some processors, so they start raised
-# A processor predicts the new mode from the instruction's address. On Zen 5 about one pair of
-# addresses in 32 shares a prediction, which costs 50 ns a step. Neighbours never do, so each mode
-# is set at one place, beside the other.
+# A processor predicts the new mode from the instruction's address, and two addresses that share a
+# prediction cost 40 ns a step. That is rarer if each mode is set at one place only.
 _SETTERS = """
 jmp after_setters
-.p2align 4
+.p2align 5
 set_down: ldmxcsr (%rax)
 ret
+.p2align 5
 set_nearest: ldmxcsr (%rax)
 ret
 after_setters:

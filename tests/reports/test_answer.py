@@ -37,6 +37,15 @@ def test_a_baseline_is_the_run_that_the_user_would_get_at_that_rate():
     assert "one seed" in lines[-1]
 
 
+def test_a_design_that_names_its_controllers_roles_gets_baselines_too():
+    precision = {"preset": "wide", "stiffness": "ap_ufixed<26,16,AP_TRN,AP_SAT>"}
+    named, preset = (
+        advised(controller="shift_throttle", precision=it)[0] for it in (precision, "wide")
+    )
+    errors = [[row["stream_error"] for row in it.baselines] for it in (named, preset)]
+    assert errors[0] == errors[1] != []
+
+
 def test_a_lower_rate_is_recommended_where_the_studys_own_fails():
     results, lines = advised()
     assert results.rows[0]["verdict"] != "recovered"

@@ -225,5 +225,6 @@ def test_a_role_that_only_some_runs_have_is_theirs_alone():
     study = {"layers": [2, 1], "precision": precision, "sweep": sweep}
     plain, throttled = (cell.plan().loop.precision[0] for cell in load_study(study).cells())
     assert (str(throttled["delta_ratio"]), plain["weight"].width) == (word, 9)
-    with pytest.raises(InputError, match="unknown role 'delta_ratio'"):
-        load_study(study, {"sweep.controller": ["none", "streaming_throttle"]})
+    assert load_study(study, {"controller": "none"}).cell().plan().loop.precision[0] == plain
+    with pytest.raises(InputError, match="unknown role 'delta_ration'"):
+        load_study(study, {"precision.delta_ration": word})

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fixloop.errors import InputError, unknown
-from fixloop.formats.roles import STANDARD_ROLES
+from fixloop.learners.controllers.registry import CONTROLLERS
 from fixloop.models.reading import ModelFile
 from fixloop.models.settings import with_model
 from fixloop.storage.digests import digest
@@ -239,20 +239,25 @@ class Study:
         return f"{stem}-seed{seed}"
 
     def _cell(self, choices: Sequence[Choice], seed: int, kin: Kin | None = None) -> Cell:
+        return self.with_own_roles(self._cell_as_given(choices, seed, kin))
+
+    def with_own_roles(self, cell: Cell) -> Cell:
         """One table of formats may serve several learners, so each takes only its own roles."""
-        cell = self._cell_as_given(choices, seed, kin)
         precision = cell.settings.get("precision")
-        if not (self.axes and own_roles_in(precision)):
+        if not (named := own_roles_in(precision)):
             return cell
         own = _roles_of(cell)
-        foreign = (self._roles - own).difference(STANDARD_ROLES) if own else set()
+        if not own or named <= own:
+            return cell
+        foreign = (named - own) & self._roles
         return replace(cell, settings=cell.settings | {"precision": without(foreign, precision)})
 
     @cached_property
     def _roles(self) -> set[str]:
-        """Those that any of its runs has."""
-        samples = self.whole()._sampled()
-        return {role for it in samples for role in _roles_of(self._cell_as_given(*it, None))}
+        """Those that any of its runs has, or would have under another controller."""
+        cells = [self._cell_as_given(*it, None) for it in self.whole()._sampled()]
+        cells += [cells[0].but({"controller": name}) for name in CONTROLLERS]
+        return {role for cell in cells for role in _roles_of(cell)}
 
     def _cell_as_given(self, choices: Sequence[Choice], seed: int, kin: Kin | None) -> Cell:
         settings = {key: it for key, it in self.given.items() if key not in _HEADING_KEYS}

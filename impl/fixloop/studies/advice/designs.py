@@ -53,7 +53,8 @@ class Designs:
         if baseline_rate is None:
             return cell
         constant = {"schedule": "constant"} if "schedule" in cell.settings else {}
-        return cell.but({"controller": "none", "learning_rate": baseline_rate, **constant})
+        plain = cell.but({"controller": "none", "learning_rate": baseline_rate, **constant})
+        return self.study.with_own_roles(plain)
 
     def rate(self, design: Design) -> float:
         default = Recipe.model_fields["learning_rate"].default

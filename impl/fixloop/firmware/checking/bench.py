@@ -13,6 +13,8 @@ from fixloop.firmware.trace import NO_NODE, Trace
 from fixloop.firmware.trace_text import parse_trace
 from fixloop.firmware.verify import Verification, verify
 
+_KEPT_PASSES = 24
+
 
 class Failure(NamedTuple):
     kind: str  # "mismatch", "crash", "hang" or "bad_trace"
@@ -28,6 +30,8 @@ class Bench:
         self.view: View | None = None
         """Learnt from the first case."""
         self.runs = self.values = 0
+        self.passed: list[tuple[Case, Trace]] = []
+        """The first few cases that agreed, which the cause of a later failure must fit too."""
 
     def failure(self, case: Case) -> Failure | None:
         self.runs += 1
@@ -42,6 +46,8 @@ class Bench:
             return Failure("bad_trace", f"The device cannot be judged: {error}", case, text)
         result = verify(case.job(self.design), trace)
         self.values += result.value_count
+        if result.passed and len(self.passed) < _KEPT_PASSES:
+            self.passed.append((case, trace))
         return None if result.passed else Failure("mismatch", result.outcome(), case, text, result)
 
     def observed(self, case: Case) -> Trace | None:

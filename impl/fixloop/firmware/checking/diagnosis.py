@@ -52,7 +52,7 @@ def diagnosis(
         return found
     rivals = suspects(trials, small.case, small.verification.trace, sorted(aimed))[:_RIVALS]
     evidence = list(_evidence(first, small, bench, trials, [aimed[it] for it in rivals]))
-    return found | _blame(small.case, small.verification, evidence, trials, progress)
+    return found | _blame(small.case, small.verification, evidence + bench.passed, trials, progress)
 
 
 def _evidence(

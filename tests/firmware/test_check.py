@@ -282,3 +282,13 @@ def test_the_cocotb_example(edit, status):
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
     assert ended.returncode == status, ended.stdout
     assert status == 0 or "Failed: case" in ended.stdout
+
+
+def test_a_classifier_whose_targets_cannot_hold_one():
+    study = 'layers = [2, 2]\nloss = "cross_entropy"\nbatch = 1\nsteps = 5\npretraining.steps = 0\n'
+    formats = 'precision = { preset = "wide", target = "ap_fixed<16,1,AP_RND,AP_SAT>" }'
+    Path("study.toml").write_text(study + formats)
+    run("export", "study.toml", "--language", "verilog", "--out", "fraction")
+    verilog_tools.build(Path("fraction"))
+    checked = run("check", "fraction", *BRIEF, "--", "vvp", "fraction/sim")
+    assert checked.exit_code == 0, checked.output

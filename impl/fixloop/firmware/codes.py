@@ -10,7 +10,7 @@ import numpy as np
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
 from fixloop.firmware.hardware.ports import learning_loop
-from fixloop.firmware.job import Job, Phase, data_format, theta_parts
+from fixloop.firmware.job import Job, Phase, as_labels, data_format, theta_parts
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
 
@@ -59,7 +59,7 @@ def read_job(folder: Path, name: str, loop: Loop, counts: Counts) -> Job:
     rows, steps = zip(*counts, strict=True)
     ends, (inputs, targets) = list(accumulate(rows)), port_formats(loop)
     x = _read_codes(folder / INPUTS, ends[-1], loop.layers[0]) * inputs.lsb
-    y = _read_codes(folder / TARGETS, ends[-1], loop.layers[-1]) * targets.lsb
+    y = as_labels(loop, _read_codes(folder / TARGETS, ends[-1], loop.layers[-1]) * targets.lsb)
     theta = _read_codes(folder / WEIGHTS, 1, loop.parameter_count)[0]
     for part, format in theta_parts(loop, theta):
         part *= format.lsb

@@ -9,7 +9,7 @@ import numpy as np
 
 from fixloop.engine.loop import Loop
 from fixloop.firmware.changes import Change, standard_roles
-from fixloop.firmware.job import Cell, Job
+from fixloop.firmware.job import Cell, Job, as_labels
 from fixloop.firmware.reach import Reach, cells_of
 from fixloop.formats.casting import ENGINE_WIDTH
 from fixloop.formats.fixed import OVERFLOWS, ROUNDINGS, Format
@@ -63,6 +63,8 @@ class FormatChanges:
         cast, program = self._job.cast(), self._job.loop.program
         if _same_values(cast, self._job):
             return []
+        phases = (it._replace(y=as_labels(cast.loop, it.y)) for it in cast.phases)
+        cast = replace(cast, phases=tuple(phases))
         inputs = (it.node for it in program.tensors if it.name == "input")
         loaded = cells_of(program, [*inputs, *program.marks["target"], *program.marks["theta"]])
         scopes = [scope for scope in self._single if loaded.intersection(scope.cells)]

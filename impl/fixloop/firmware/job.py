@@ -16,6 +16,7 @@ from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import FLOAT, Format
 from fixloop.formats.quantize import quantize
 from fixloop.formats.roles import STANDARD_ROLES
+from fixloop.learners.classification import CROSS_ENTROPY
 from fixloop.program.program import Program
 
 Cell = tuple[int, str]  # a layer and a role, in the table of formats
@@ -33,6 +34,13 @@ class Phase(NamedTuple):
         """The phase that starts at `first_row`, without the rows that it would not reach."""
         rows = (first_row + np.arange(min(steps * batch, len(self.x)))) % len(self.x)
         return Phase(self.x[rows], self.y[rows], steps)
+
+
+def as_labels(loop: Loop, y: Floats) -> Floats:
+    """A classifier's rows as they were before their cast, whose format may not hold 1."""
+    if loop.loss != CROSS_ENTROPY or (one := data_format(loop, "y").highest) >= 1:
+        return y
+    return np.where(y == one, 1.0, y)
 
 
 @dataclass(frozen=True)

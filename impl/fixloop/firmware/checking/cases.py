@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fixloop.firmware.job import Job, Phase
+from fixloop.firmware.job import Job, Phase, as_labels
 from fixloop.firmware.replay import engine_for, run_until
 from fixloop.formats.arrays import Floats
 
@@ -45,7 +45,9 @@ class Case(NamedTuple):
 
     def job(self, design: Job) -> Job:
         x, y = (rows.reshape(-1, rows.shape[-1]) for rows in (self.x, self.y))
-        return replace(design, theta=self.theta, phases=(Phase(x, y, self.steps),))
+        return replace(
+            design, theta=self.theta, phases=(Phase(x, as_labels(design.loop, y), self.steps),)
+        )
 
     def sound_steps(self, design: Job) -> int:
         """How many come before the first void one."""

@@ -11,6 +11,7 @@ from fixloop.storage.validation import validate
 from fixloop.studies.store import save_run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+SIZE_SECONDS_A_RUN_BEFORE = 9.63 / 3513  # release 0.1.0, on the two cores of the report
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +78,7 @@ def test_report(benchmark, what, study, changes, target, tmp_path):
 def test_size(benchmark):
     """`fixloop size exp002`, on all cores."""
     sizing = benchmark.pedantic(fixloop.size, ["exp002"], rounds=1)
-    benchmark.extra_info["target_seconds"] = 60
+    benchmark.extra_info["target_seconds"] = SIZE_SECONDS_A_RUN_BEFORE / 2 * sizing.runs
     benchmark.extra_info["note"] = (
         f"{sizing.runs:,} runs; {sizing.bits['sized']} bits, {sizing.status}"
     )

@@ -77,7 +77,7 @@ class Loop(Outline):
 
     def _bound(self, program: Program, precision: Precision) -> "Loop":
         if self.weight_rounding.fraction_bits:
-            check_signs(precision)
+            check_signs(precision, self.frozen)
         rate = _checked_rate(self.learning_rate, self.controller, program, precision)
         loss = program.about["loss"]
         return self.replaced(program=program, precision=precision, rate=rate, loss=loss)

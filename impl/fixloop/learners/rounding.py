@@ -1,5 +1,6 @@
 """How a new value is rounded into its parameter (clauses ROUNDING-1 to ROUNDING-4)."""
 
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -77,9 +78,9 @@ def parse_rounding(spec: Any) -> WeightRounding:
     return choose("weight rounding", ROUNDINGS, spec)
 
 
-def check_signs(precision: Precision) -> None:
+def check_signs(precision: Precision, frozen: Collection[int]) -> None:
     """These roles follow the parameters', which may be unsigned."""
-    for layer in range(len(precision)):
+    for layer in (it for it in range(len(precision)) if it not in frozen):
         for role, format in precision[layer].items():
             if role in _SIGNED_ROLES and not (format.is_float or format.signed):
                 raise InputError(

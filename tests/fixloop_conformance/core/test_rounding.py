@@ -14,7 +14,7 @@ from fixloop_conformance.core.learner_calls import (
     thetas,
 )
 from fixloop_conformance.harness import clause, count, for_all, premise, share, words
-from fixloop_conformance.harness.agreement import trained
+from fixloop_conformance.harness.agreement import THETA, check_run, trained
 from fixloop_conformance.harness.calls import call, calls
 from fixloop_conformance.harness.laws import NAMES, controllers
 from fixloop_conformance.harness.reference import learner_of, loop_of
@@ -55,6 +55,14 @@ def test_the_update_keeps_its_extra_bits(subject, datapath, name):
 )
 def test_unsigned_updates_and_bits_out_of_range_are_refused(subject, changes):
     check_refused(subject, one_weight(weight_rounding="residual"), **changes)
+
+
+@clause("ROUNDING-1")
+def test_a_frozen_layer_may_be_unsigned(subject):
+    formats = {"preset": "wide", "layers": {"0": {"weight": "ap_ufixed<8,4>"}}}
+    network = {"layers": [1, 1, 1], "theta": np.array([1, 0.5]), "frozen": [0]}
+    case = one_weight(weight_rounding="residual", precision=formats).but(**network)
+    check_run(subject, case, *THETA)
 
 
 @clause("ROUNDING-1")

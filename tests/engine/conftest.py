@@ -28,6 +28,11 @@ class Ran(NamedTuple):
     numpy_steps: int
     overflows: int
 
+    @property
+    def merged(self):
+        """The place of the operand whose own rounding is left out."""
+        return self.route.merged and self.route.merged[0]
+
 
 class Bench:
     def __init__(self, monkeypatch):
@@ -58,7 +63,7 @@ class Bench:
 
     @cached_property
     def _program(self):
-        self.t.draft.mark("result", [self.result])
+        self.t.draft.mark("output", [self.result])
         self.t.draft.mark("given", chain(*self._given))
         return self.t.draft.finish()
 
@@ -68,7 +73,7 @@ class Bench:
         _, expected = self._outcome("numpy", values, work, every)
         executor, found = self._outcome(evaluator, values, work, every)
         np.testing.assert_array_equal(found, expected, f"{values=}")
-        plan, (node,) = self._plan, self._program.marks["result"]
+        plan, (node,) = self._plan, self._program.marks["output"]
         at = plan.analysis.lowered.kept[node].at
         narrow = at in plan.narrowing.working, at in plan.narrowing.stored
         totals = executor.steps_by["numpy"], executor.overflows.sum()
@@ -83,7 +88,7 @@ class Bench:
             format, view = program.format_of(state, formats), executor.view(state)
             view[:] = np.resize(np.array(value, float), view.shape)
             assert np.array_equal(cast_floats(view, format)[0], view), f"{format} lacks {value}"
-        nodes = (*program.marks["result"], *(it.node for it in program.tensors))
+        nodes = (*program.marks["output"], *(it.node for it in program.tensors))
         record = np.zeros((work.steps, record_width(program, nodes)))
         taken = executor.run(work._replace(recording=Recording(nodes, every, record)))
         record = record[: -(-taken // every)]

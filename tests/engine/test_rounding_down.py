@@ -90,7 +90,7 @@ def test_a_matrix_product_rounds_down_unless_a_factor_is_floating(bench, format,
 @pytest.mark.parametrize(("addend", "path"), [(2.0**-20, "down"), (2.0**-60, "direct")])
 def test_a_loop_rounds_down_only_if_its_float_arithmetic_is_exact(bench, addend, path):
     t, value = bench.t, bench.given(SIXTEENTHS)
-    t.name("beside", t.real(value) - addend)
+    t.assign(t.state("float", value.shape), t.real(value) - addend)
     bench.result = t.cast(WHOLE, value)
     assert bench.run(PARTS[::4]).route.path == path
 
@@ -101,7 +101,7 @@ def test_floats_between_such_casts_round_to_nearest_and_so_does_python_afterward
     quotient = t.divide(word(24, 8), bench.given(SIXTEENTHS), divisor)
     grown = t.name("grown", t.function("exp", quotient))
     t.name("total", t.total([grown]))
-    t.draft.mark("on_request", [t.real(quotient) / 3], on_request=True)
+    t.draft.mark("on_request", [t.real(quotient) / 3])
     bench.result = t.cast(word(24, 8), grown)
     for divisors in (3, [3, 0]):  # the second makes the step void
         ran = bench.run(divisors, PARTS[1::4], steps=5, every=2, evaluator=evaluator)
@@ -150,13 +150,13 @@ def test_two_casts_merge_if_the_first_is_finer_than_all_after_it(
     bench, first, second, addend, merged
 ):
     ran = two_casts(bench, first, second, addend)
-    assert (ran.route.path, ran.route.merged) == ("down", merged)
+    assert (ran.route.path, ran.merged) == ("down", merged)
 
 
 @pytest.mark.parametrize(("integer", "merged"), [(26, 1), (27, None)])
 def test_two_casts_merge_only_if_binary32_holds_both_nudges(bench, integer, merged):
     ran = two_casts(bench, word(10, 4), word(12, integer))
-    assert (ran.in_binary32, ran.route.merged) == (True, merged)
+    assert (ran.in_binary32, ran.merged) == (True, merged)
 
 
 @pytest.mark.parametrize(("sign", "merged"), [(1, 1), (-1, None)])
@@ -166,7 +166,7 @@ def test_a_negated_cast_is_not_merged(bench, sign, merged, recast):
         value = value if sign > 0 else -value
         return bench.t.cast(word(12, 10), value) if recast else value
 
-    assert two_casts(bench, word(9, 8), word(12, 12), between=between).route.merged == merged
+    assert two_casts(bench, word(9, 8), word(12, 12), between=between).merged == merged
 
 
 def test_a_cast_in_binary32_does_not_merge_with_one_in_binary64(bench):
@@ -175,7 +175,7 @@ def test_a_cast_in_binary32_does_not_merge_with_one_in_binary64(bench):
     bench.result = bench.t.cast(word(40, 40), inner + bench.given(word(36, 36), (1, 32)))
     ran = bench.run(0, PARTS, 2**34 + 1)
     assert ran.plan.narrowing.working
-    assert (ran.in_binary32, ran.route.merged) == (False, None)
+    assert (ran.in_binary32, ran.merged) == (False, None)
 
 
 @pytest.mark.parametrize(("fraction", "merged"), [(10, 0), (11, None), (17, None)])
@@ -184,11 +184,11 @@ def test_casts_that_round_to_nearest_merge_only_if_binary64_holds_all(bench, fra
     t.cast(word(4, 4, "AP_RND_CONV"), value, "keeps_the_loop_to_nearest")
     bench.result = t.cast(word(44, 44), t.cast(word(4, 3), value) + bench.given(word(41, 41)))
     ran = bench.run(0.25 + np.array([-1, 0, 1]) * 2.0**-fraction, [2**40 - 1, 2**40 - 2])
-    assert (ran.route.path, ran.route.merged) == ("direct", merged)
+    assert (ran.route.path, ran.merged) == ("direct", merged)
 
 
 def test_two_casts_do_not_merge_through_one_that_rounds_to_even(bench):
     def between(value):
         return bench.t.cast(word(9, 8, "AP_RND_CONV"), value)
 
-    assert two_casts(bench, word(12, 8), word(12, 12), between=between).route.merged is None
+    assert two_casts(bench, word(12, 8), word(12, 12), between=between).merged is None

@@ -3,6 +3,8 @@
 A shortcut that is missed changes no bit of any result, so only these tests can notice.
 """
 
+from itertools import groupby
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,8 @@ from fixloop.engine.codegen.lowering import kinds_of, lower
 from fixloop.engine.codegen.memory import Layout
 from fixloop.engine.codegen.plan import Plan
 from fixloop.engine.codegen.routes import Route
+from fixloop.engine.codegen.stages import EVERY_STEP
+from fixloop.engine.loop import Loop
 from fixloop.formats.fixed import parse_format
 from fixloop.program.tracing import Draft, Tracer
 from fixloop_conformance.harness.words import word
@@ -125,12 +129,13 @@ def test_the_general_kernel_is_no_more_general_than_its_tensors_need(
 @pytest.mark.parametrize(("format", "merged"), [(word(13, 4), 1), (word(12, 4), None)])
 def test_two_roundings_are_one_if_the_first_is_finer(t, format, merged):
     first = t.cast(format, varying(t, FINE) * varying(t, SHORT))
-    assert route_of(t, t.cast(SHORT, varying(t, SHORT) + first)).merged == merged
+    found = route_of(t, t.cast(SHORT, varying(t, SHORT) + first)).merged
+    assert (found and found[0]) == merged
 
 
 def test_roundings_merge_through_a_cast_that_changes_nothing(t):
     first = t.cast(word(16, 4), varying(t, FINE))
-    assert route_of(t, t.cast(SHORT, t.cast(word(20, 6), first))).merged == 0
+    assert route_of(t, t.cast(SHORT, t.cast(word(20, 6), first))).merged[0] == 0
 
 
 @pytest.mark.parametrize(
@@ -267,6 +272,37 @@ def test_a_long_sum_in_binary32_is_added_in_pieces(t, terms, piece, kept_narrow)
     plan, at = plan_of(t, t.mac(word(32, 17), *factors), "narrow")
     assert at in plan.narrowing.working
     assert (plan.routes[at].piece, at in plan.narrowing.stored) == (piece, kept_narrow)
+
+
+@pytest.mark.parametrize(
+    ("formula", "is_finite"),
+    [
+        (lambda t, square: t.total([square]) / 3, True),
+        (lambda t, square: square - square, True),
+        (lambda t, square: t.total([square]) / 0.3, False),
+        (lambda t, square: square * 1e300, False),
+        (lambda t, square: square * square, False),
+        (lambda t, square: t.sum("float32", square), False),
+    ],
+)
+def test_a_float_that_must_be_finite_is_computed_only_for_a_record(t, formula, is_finite):
+    value = varying(t, SHORT)
+    t.name("loss", formula(t, t.real(value) ** 2))
+    lowered = plan_of(t, value)[0].analysis.lowered
+    (node,) = (it.node for it in t.draft.finish().tensors if it.name == "loss")
+    assert (lowered.kept[node].at in lowered.on_request) == is_finite
+
+
+@pytest.mark.usefixtures("rounding_down")
+@pytest.mark.parametrize("controller", ["none", "dynamic_global_throttle"])
+@pytest.mark.parametrize("layers", [[1, 2, 5], [2, 3, 1], [4, 8, 2]])
+def test_a_step_leaves_rounding_down_just_once(layers, controller):
+    loop = Loop.build(
+        layers=layers, learning_rate=0.1, batch=1, precision="wide", controller=controller
+    )
+    plan = Plan(lower(loop.program, kinds_of(loop.formats)), loop.formats, "fast")
+    modes = [mode for stage, mode in plan.modes.items() if mode and stage.when == EVERY_STEP]
+    assert [mode for mode, _ in groupby(modes)].count("nearest") == 1
 
 
 def test_values_between_casts_of_one_shape_stay_in_registers(t):

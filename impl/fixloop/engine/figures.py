@@ -80,7 +80,7 @@ class _Figures:
         return self.t.select((peak > 0) & (peak < 2.0**-300), self.t.real(2.0**400), 1)
 
     def _field(self, name: str, *values: "Operand | None") -> None:
-        self.t.draft.mark(LOG + name, (math.nan if it is None else it for it in values), True)
+        self.t.draft.mark(LOG + name, (math.nan if it is None else it for it in values))
 
     def _parts(self, part: str, layer: int | None = None) -> list[Tensor]:
         found = (getattr(it, part) for it in self._moved if layer in (None, it.layer))

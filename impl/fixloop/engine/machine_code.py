@@ -66,15 +66,17 @@ class Kernel:
             self.plan.narrowing.working,
             number_places(self.layout),
         )
-        rows = []
+        rows: dict[int, Numbers] = {}
         for at in places:
             format = analysis.format_of(at)
-            if at in analysis.uncast and not format.is_float:
-                grid, path = analysis.uncast[at].grid, analysis.routes[at].path
-                rows.append(numbers_of(format, grid, path, at in narrow))
-            else:
-                rows.append(Numbers(format.lsb / 2))
-        numbers = np.array(rows or [Numbers(0)], float)
+            if at not in analysis.uncast or format.is_float:
+                rows[at] = Numbers(format.lsb / 2)
+                continue
+            route = analysis.routes[at]
+            rows[at] = own = numbers_of(format, analysis.uncast[at].grid, route.path, at in narrow)
+            if route.merged:
+                rows[at] = own._replace(both_nudges=own.nudge + rows[route.merged[1]].nudge)
+        numbers = np.array([*rows.values()] or [Numbers(0)], float)
         if chosen := [row for row, at in enumerate(places) if at in narrow]:
             with np.errstate(over="ignore"):  # of numbers that such an instruction never reads
                 numbers.view(np.float32)[chosen, ::2] = numbers[chosen]
@@ -201,7 +203,7 @@ class Workspace:
         fields = (*data, work.first_step, work.steps, work.seed, *record, *outputs)
         self._call[:] = [*Call._make(fields)]
         numbers, call = kernel.numbers(distrusted), ctypes.addressof(self._call)
-        steps = compiling.call(kernel.name, self._address, _address(numbers), call)
+        steps = compiling.call(kernel.name, self._address, self._address, _address(numbers), call)
         peaks, totals = memory[layout.peaks : layout.totals], memory[layout.totals :]
         return Attempt(steps, peaks.tolist(), totals[: layout.lowered.slot_count].copy())
 

@@ -69,15 +69,13 @@ class Program:
     counters: tuple[str, ...] = ()
     marks: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     """Nodes with a meaning to whoever runs the program, such as its `output`."""
-    on_request: frozenset[str] = frozenset()
-    """The marks that need evaluating only in the steps that are recorded."""
     about: Mapping[str, Any] = field(default_factory=dict)
     """The settings that it was traced for, as plain JSON."""
 
     @cached_property
     def digest(self) -> str:
         """Equal for programs that compute, count and keep the same nodes."""
-        kept = [tensor.node for tensor in self.tensors], self.marks, sorted(self.on_request)
+        kept = [tensor.node for tensor in self.tensors], self.marks
         return hashlib.sha256(repr((self.nodes, self.counted, kept)).encode()).hexdigest()
 
     @cached_property

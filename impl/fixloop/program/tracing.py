@@ -25,16 +25,13 @@ class Draft:
         self.roles = {role.name: role for role in start.roles.own}
         self.tensors = dict(start.by_place)
         self.counted, self.counters = list(start.counted), dict.fromkeys(start.counters)
-        self.marks, self.on_request = dict(start.marks), set(start.on_request)
-        self.about = dict(start.about)
+        self.marks, self.about = dict(start.marks), dict(start.about)
         self.origin: Callable[[], str] = lambda: ""
         self.assigned_by: dict[int, str] = {}
         """For each state, the origin of its last assignment."""
 
-    def mark(self, key: str, tensors: Iterable[Operand], on_request: bool = False) -> None:
+    def mark(self, key: str, tensors: Iterable[Operand]) -> None:
         self.marks[key] = tuple(self.graph.tensor(tensor).node for tensor in tensors)
-        if on_request:
-            self.on_request.add(key)
 
     def finish(self) -> Program:
         """Without the nodes that nothing named, counted, marked or stored depends on."""
@@ -48,7 +45,6 @@ class Draft:
             tuple(self.counted),
             tuple(self.counters),
             self.marks,
-            frozenset(self.on_request),
             self.about,
         )
         return program.keeping(program.needed_by([*program.listed_nodes, *program.states]))

@@ -25,11 +25,10 @@ class StandIn(NamedTuple):
 
 
 class Unrounded(NamedTuple):
-    """What a cast started from, and the nudge that it added."""
+    """What a cast started from."""
 
     form: str
     operands: Sequence[Lanes]
-    nudge: Lanes | None
 
 
 def two_sum(left: Lanes, right: Lanes) -> tuple[Lanes, Lanes]:
@@ -98,15 +97,8 @@ class Cast:
         The earlier value, nudged, is less than half its LSB from its result. That is too little
         to carry it past any tie of this cast.
         """
-        nudges = [it for it in (self.nudge, first.nudge) if it is not None]
-        nudged = self.plus(
-            first.form, first.operands, sum(nudges[1:], nudges[0]) if nudges else None
-        )
+        nudged = self.plus(first.form, first.operands, self["both_nudges"])
         return sum(addends, nudged) + self["anchor"] - self["anchor"]
-
-    @property
-    def nudge(self) -> Lanes | None:
-        return self["nudge"] if self._route.rounding == "shifted" else None
 
     def rounded(
         self, form: str, operands: Sequence[Lanes], prefix: str = "", sign: Lanes | None = None

@@ -5,14 +5,13 @@ a tie. AP_TRN and AP_RND then need no exact product, quotient or root, however l
 arithmetic and ties to even need rounding to nearest, so a stage is all of one or of the other.
 """
 
-from fixloop.engine.codegen.instructions import QUANTISING
+from fixloop.engine.codegen.instructions import INEXACT, QUANTISING
 from fixloop.engine.codegen.routes import NUDGES, Analysis, format_reach, is_unbounded
 from fixloop.engine.codegen.stages import EVERY_STEP, Stage, stages_of
 
 DOWN, NEAREST = "down", "nearest"
 WRAPPING_STEPS = 2.0**50  # the low bits of a value of up to this many LSBs survive its rounding
 _ROUNDINGS = {"AP_TRN": "native", "AP_RND": "shifted"}
-_INEXACT = ("add", "multiply", "shift", "divide", "square_root", "narrow", "function", "mac")
 
 
 def round_down_where_possible(analysis: Analysis) -> None:
@@ -33,7 +32,7 @@ def mode_of(analysis: Analysis, at: int) -> str | None:
     it, route = analysis.lowered.instructions[at], analysis.routes.get(at)
     if it.floating:
         exact = it.op in ("add", "multiply") and analysis.ranges[at].fits_binary64
-        return NEAREST if it.op in (*_INEXACT, "singular_value") and not exact else None
+        return NEAREST if it.op in (*INEXACT, "singular_value") and not exact else None
     if (
         route is None
         or it.op not in QUANTISING

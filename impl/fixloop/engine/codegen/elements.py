@@ -7,7 +7,6 @@ from fixloop.engine.codegen.casts import Cast, Unrounded, two_product
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.instructions import Operand
 from fixloop.engine.codegen.llvm_text import Lanes
-from fixloop.engine.codegen.merging import changes_nothing, starts_a_merge
 from fixloop.program.functions import GOLDEN_RATIO, mix, mixed, random_words
 
 _EXPONENT_BIAS = 1023
@@ -74,19 +73,15 @@ class Element:
         return narrowed(value)
 
     def _round(self, *operands: Lanes) -> Lanes:
+        if self._at in self._frame.plan.cast_on_loading.values():
+            return operands[0]
         cast, form = Cast(self._frame, self._at, self._spot), self._options["form"]
         if self._options["divides"]:
             return cast.of(form, operands[:-1], operands[-1])
-        route, own = self._frame.routes[self._at], Unrounded(form, operands, None)
-        if route.merged is not None and self._it.operands[route.merged].at in self._unrounded:
-            others = [it for place, it in enumerate(operands) if place != route.merged]
-            return cast.after(self._unrounded[self._it.operands[route.merged].at], others)
-        if starts_a_merge(route) and route.merged is None:
-            self._unrounded[self._at] = own._replace(nudge=cast.nudge)
-        elif changes_nothing(route) and form == "single":
-            source = self._it.operands[0]
-            if source.at in self._unrounded and not source.negated:
-                self._unrounded[self._at] = self._unrounded[source.at]
+        place, first = self._frame.routes[self._at].merged or (0, None)
+        if first in self._unrounded:
+            return cast.after(self._unrounded[first], [*operands[:place], *operands[place + 1 :]])
+        self._unrounded[self._at] = Unrounded(form, operands)
         return cast.of(form, operands)
 
     def _divide(self, dividend: Lanes, divisor: Lanes) -> Lanes:

@@ -11,7 +11,7 @@ from fixloop.engine.codegen.numbers import Numbers
 from fixloop.engine.codegen.plan import Plan
 from fixloop.engine.codegen.proofs import watch_of
 from fixloop.engine.codegen.rounding import Rounding
-from fixloop.program.primitives import SCALAR
+from fixloop.program.primitives import SCALAR, Shape
 
 NUMBERS_EACH = len(Numbers._fields)
 
@@ -40,16 +40,15 @@ class Frame:
         self.instructions = self.lowered.instructions
         self.code = code = Code(plan.rounds_down)
         self.rounding = Rounding(code)
-        self.memory, self._numbers = (
-            Lanes(code, "ptr", 1, "%memory"),
-            Lanes(code, "ptr", 1, "%numbers"),
+        self.memory, self.windows, self._numbers = (
+            Lanes(code, "ptr", 1, name) for name in ("%memory", "%windows", "%numbers")
         )
         self._number_places = number_places(layout)
         self.scalars: dict[int, Lanes] = {}
         self.unreduced: dict[int, tuple[list[Lanes], list[Lanes]]] = {}
         """For a sum that another continues: the scalars and vectors that add up to it."""
-        self.offsets: dict[tuple[int, str], Lanes] = {}
-        """For a window, by its start and kind: the row where this step's batch begins."""
+        self.bases: dict[tuple[int, str], Lanes] = {}
+        """For a window, by its start and kind: the address that its places count from."""
         self.step = self.seed = code.spread(0, 1, "i64")
         self.detailed: Lanes | bool = True
         """Whether this step stores all its values: it is recorded, or the last of the call."""
@@ -60,6 +59,7 @@ class Frame:
         self.peaks = {
             at: code.variable(0, self._lanes(at), self.kind_of_value(at))
             for at in watch_of(self.lowered).measured
+            if at not in plan.cast_on_loading.values()
         }
         self.last_step = {at: code.variable(0) for at in plan.late_scalars}
         """Their values in the step before, from which `guessing` starts."""
@@ -111,19 +111,24 @@ class Frame:
             for index, stride in zip((row, column), home.strides, strict=True)
             if stride
         )
-        return sum(terms) + (self.offsets.get((home.start, home.kind), 0) + home.start)
+        return sum(terms) + home.start
+
+    def _base(self, home: Home) -> Lanes:
+        return self.bases.get((home.start, home.kind), self.memory)
 
     def read(self, home: Home, spot: Spot) -> Lanes:
         """A scalar, if the value does not change along the lanes."""
         start, stride = self.place(home, spot.row, spot.column), home.strides[spot.axis]
         if stride <= 1 or spot.lanes == 1:
-            return self.code.load(self.memory, start, spot.lanes if stride else 1, home.kind)
+            return self.code.load(self._base(home), start, spot.lanes if stride else 1, home.kind)
         places = (start + lane * stride for lane in range(spot.lanes))
-        return self.code.gather([self.code.load(self.memory, it, 1, home.kind) for it in places])
+        return self.code.gather(
+            [self.code.load(self._base(home), it, 1, home.kind) for it in places]
+        )
 
     def write(self, home: Home, spot: Spot, value: Lanes) -> None:
-        place = self.place(home, spot.row, spot.column)
-        self.code.store(self.code.spread(value.exactly(home.kind), spot.lanes), self.memory, place)
+        lanes = self.code.spread(value.exactly(home.kind), spot.lanes)
+        self.code.store(lanes, self._base(home), self.place(home, spot.row, spot.column))
 
     def fetch(
         self,
@@ -150,7 +155,11 @@ class Frame:
         return value if spot.mask is None else self.code.select(spot.mask, value, outside)
 
     def doubt(self, spot: Spot, condition: Lanes) -> None:
-        self.trouble.value = self.trouble.value | self.code.mask_bits(self.inside(spot, condition))
+        self.trouble.value = self.trouble.value | self.bits_inside(spot, condition)
+
+    def bits_inside(self, spot: Spot, mask: Lanes) -> Lanes:
+        bits = self.code.mask_bits(self.code.spread(mask, spot.lanes))
+        return bits if spot.mask is None else bits & self.code.mask_bits(spot.mask)
 
     def require_finite(self, spot: Spot, value: Lanes) -> None:
         if self._poison is None or self._poison.value.count != spot.lanes or value.kind != "double":
@@ -168,7 +177,7 @@ class Frame:
         self.doubt(Spot(lanes=count), poison.value.differs(0))
 
     def how_many(self, spot: Spot, mask: Lanes) -> Lanes:
-        return self.code.intrinsic("ctpop", self.code.mask_bits(self.inside(spot, mask)))
+        return self.code.intrinsic("ctpop", self.bits_inside(spot, mask))
 
     def count(self, at: int, spot: Spot, overflowed: Lanes) -> None:
         it = self.instructions[at]
@@ -179,7 +188,21 @@ class Frame:
     def measure(self, at: int, spot: Spot, value: Lanes) -> None:
         if peak := self.peaks.get(at):
             size = abs(value.exactly(self.kind_of_value(at)))
-            peak.value = self.code.larger(self.inside(spot, size), peak.value)
+            size = self.inside(self.masked_at_once(self.instructions[at].shape, spot), size)
+            peak.value = self.code.larger(size, peak.value)
+
+    def masked_at_once(self, shape: Shape, spot: Spot) -> Spot:
+        """What is gathered over a tensor of one vector's width can wait for `masked_at_last`."""
+        return spot._replace(mask=None) if self.layout.vectors(shape[spot.axis]) == 1 else spot
+
+    def masked_at_last(self, shape: Shape, gathered: Lanes) -> Lanes:
+        return self.inside(self.spot(shape, self.layout.axis(shape), 0, 0), gathered)
+
+    def note_peak(self, at: int, peaks: Lanes) -> None:
+        """Raise the peak in memory, which the proof reads."""
+        code, place = self.code, self.layout.peaks + watch_of(self.lowered).peaks[at]
+        greatest = code.across(peaks, code.larger).exactly()
+        code.store(code.larger(greatest, code.load(self.memory, place)), self.memory, place)
 
     def settle(self, at: int, value: Lanes) -> None:
         """Keep a scalar result in a register, and in memory if it has a home."""

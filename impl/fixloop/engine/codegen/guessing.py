@@ -49,7 +49,7 @@ class Guesses:
         for at in self._dependent:
             guessed[at] = Element(frame, at, spot).value(guessed, unrounded)
         true, result = local[self.checked], code.variable(guessed[self.checked])
-        with code.when(code.mask_bits(frame.inside(spot, true.differs(result.value))).differs(0)):
+        with code.when(frame.bits_inside(spot, true.differs(result.value)).differs(0)):
             code.keep_branch()
             result.value = true
         chosen: Lanes = result.value

@@ -14,6 +14,8 @@ from fixloop.program.primitives import SCALAR, Shape
 SOURCES = ("rows", "stored", "constant")
 REDUCTIONS = ("sum", "maximum")
 QUANTISING = ("round", "mac", "sum")
+INEXACT = ("add", "multiply", "shift", "divide", "square_root", "narrow", "function", "mac")
+"""Those that may round a float."""
 
 
 class Operand(NamedTuple):

@@ -14,7 +14,6 @@ from fixloop.engine.codegen.jacobi import SingularValue
 from fixloop.engine.codegen.llvm_text import Lanes
 from fixloop.engine.codegen.plan import Plan
 from fixloop.engine.codegen.products import Product
-from fixloop.engine.codegen.proofs import watch_of
 from fixloop.engine.codegen.stages import EVERY_STEP, ON_REQUEST, ONCE, Stage
 from fixloop.program.primitives import SCALAR
 
@@ -22,7 +21,7 @@ RUN = 8  # a record's values that lie side by side in memory are copied this man
 
 
 class Call(NamedTuple):
-    """The function's third argument: whole numbers, and addresses as such."""
+    """The function's last argument: whole numbers, and addresses as such."""
 
     x: int
     y: int
@@ -50,9 +49,9 @@ class Call(NamedTuple):
 def kernel_text(plan: Plan, name: str) -> str:
     frame = Frame(plan)
     _Kernel(frame).write()
-    return frame.code.module(
-        f"i64 @{name}(ptr noalias %memory, ptr noalias %numbers, ptr noalias %call)"
-    )
+    # The first two are one address. Told apart, a batch's reads keep no weight out of a register.
+    pointers = (f"ptr noalias %{it}" for it in ("memory", "windows", "numbers", "call"))
+    return frame.code.module(f"i64 @{name}({', '.join(pointers)})")
 
 
 class _Kernel:
@@ -75,10 +74,13 @@ class _Kernel:
         frame.rounding.switch(DOWN if frame.plan.rounds_down else None)
         code.leave_if(call["steps"] < 1, self._stopped)
         for _ in code.forever():
+            self._batches.fill_for(self._done.value)
             if frame.plan.thorough:  # plain steps get a loop with nothing else in it
-                for _ in code.loop(code.smaller(self._wait.value, self._steps_left - 1)):
+                unrecorded = code.smaller(self._wait.value, self._steps_left - 1)
+                for _ in code.loop(code.smaller(unrecorded, self._steps_ready)):
                     self._write_step(plain=True)
-            self._write_step(plain=False)
+            with code.when(self._steps_ready > 0):
+                self._write_step(plain=False)
             code.leave_if(self._steps_left < 1, self._stopped)
         code.jump(self._stopped)
         self._write_return()
@@ -86,6 +88,10 @@ class _Kernel:
     @property
     def _steps_left(self) -> Lanes:
         return self._call["steps"] - self._done.value
+
+    @property
+    def _steps_ready(self) -> Lanes:
+        return self._batches.ready.value - self._done.value
 
     def _write_step(self, plain: bool) -> None:
         """A plain step is neither recorded nor the last."""
@@ -98,7 +104,7 @@ class _Kernel:
             wait if plain else code.select(recording, call["record_every"], wait)
         ) - 1
         with frame.rounding.only_inside(None):
-            self._batches.load_next()
+            self._batches.move_on()
             self._write_stages(EVERY_STEP)
         if not plain:
             with code.when(recording), frame.rounding.only_inside(None):
@@ -125,12 +131,8 @@ class _Kernel:
 
     def _write_return(self) -> None:
         frame, code = self._frame, self._code
-        for place, at in enumerate(watch_of(frame.lowered).measured):
-            code.store(
-                code.across(frame.peaks[at].value, code.larger).exactly(),
-                frame.memory,
-                self._layout.peaks + place,
-            )
+        for at, peaks in frame.peaks.items():
+            frame.note_peak(at, frame.masked_at_last(frame.instructions[at].shape, peaks.value))
         frame.rounding.restore_callers()
         code.statement(f"ret {self._done.value}")
 

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from fixloop.engine.codegen.instructions import Instruction, Lowered, Operand
+from fixloop.engine.codegen.magnitudes import surely_finite
 from fixloop.formats.fixed import FLOAT32, Format
 from fixloop.program.primitives import SCALAR, Node, Shape, broadcast
 from fixloop.program.program import Program
@@ -22,9 +23,8 @@ def kinds_of(formats: tuple[Format, ...]) -> Kinds:
 def lower(program: Program, kinds: Kinds) -> Lowered:
     lowering = _Lowering(program, kinds)
     kept = lowering.kept_values()
-    always = [node for key, nodes in program.marks.items() if key == "output" for node in nodes]
-    requested = {node for key in program.on_request for node in program.marks[key]}
-    step_roots = [kept[node].at for node in kept.keys() - requested] + lowering.effects()
+    always = program.marks.get("output", ())
+    step_roots = [kept[node].at for node in always] + lowering.effects()
     lowering.keep_states_for_requests(set(_needed(lowering.instructions, step_roots)), kept)
     step = _needed(lowering.instructions, step_roots + list(lowering.copies.values()))
     later = _needed(lowering.instructions, [it.at for it in kept.values()]) - step
@@ -78,10 +78,10 @@ class _Lowering:
 
     def effects(self) -> list[int]:
         """The instructions that count, stop the step or change its state."""
-        program = self._program
+        program, finite = self._program, surely_finite(self.instructions)
         for tensor in program.tensors:
-            if self._floating[tensor.node]:
-                value = Operand(self._values[tensor.node].at)
+            value = Operand(self._values[tensor.node].at)
+            if self._floating[tensor.node] and value.at not in finite:
                 self._emit("finite", [value], self._shape(value), True)
         for state in program.states:
             later = program.nodes[state].options["next"]
@@ -110,8 +110,8 @@ class _Lowering:
         return operand._replace(at=self.copies.setdefault(operand.at, copy.at))
 
     def _lasting(self, operand: Operand) -> Operand:
-        """The same value, in a place that holds it until the step ends."""
-        if operand.negated:
+        """The same value, in a place that is the same in every step and holds it to the end."""
+        if operand.negated or self.instructions[operand.at].op == "rows":
             return self._copy(operand)
         return self._before(operand)
 

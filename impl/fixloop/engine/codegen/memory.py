@@ -31,6 +31,14 @@ class Home(NamedTuple):
         return self._replace(strides=turned) if operand.transposed else self
 
 
+class Window(NamedTuple):
+    """Room for many rows of x or y. The input's own home is the batch at its start."""
+
+    home: Home
+    rows: int
+    axis: int  # that its values lie side by side along
+
+
 def rounded_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
@@ -55,8 +63,7 @@ class Layout:
         """The values whose home is the state that they are stored into."""
         self.last_only: set[int] = set()
         """The stores into a state that no step reads, which only a detailed step need make."""
-        self.window: dict[int, int] = {}
-        """The inputs whose home has room for more rows than a batch, and for how many."""
+        self.windows: dict[int, Window] = {}
         self._window_size = 0
         self._place_values()
         self.scratch = {at: self._scratch(at) for at, it in enumerate(instructions)}
@@ -150,7 +157,7 @@ class Layout:
         }
         for at in sorted((needed | wanted) - fused.keys()):
             shape = instructions[at].shape
-            if instructions[at].op == "rows" and at not in wanted and self._is_turned(shape):
+            if instructions[at].op == "rows":
                 self._open_window(at)
             else:
                 self.homes[at] = self._new_home(shape, self.axis(shape), at in self.narrow)
@@ -165,14 +172,13 @@ class Layout:
             if state.at not in read and not (value.at in fused and value.at in needed)
         }
 
-    def _is_turned(self, shape: Shape) -> bool:
-        return min(shape) > 1 and self.axis(shape) == 0
-
     def _open_window(self, at: int) -> None:
         (batch, columns), before = self.lowered.instructions[at].shape, self.size
-        rows = self.window[at] = batch + _WINDOW_VALUES // columns
+        rows, axis = batch + _WINDOW_VALUES // columns, self.axis((batch, columns)) * (columns > 1)
         # The last vector of a batch may begin at any row.
-        self.homes[at] = self._new_home((rows + self.most_lanes, columns), 0, at in self.narrow)
+        home = self._new_home((rows + self.most_lanes, columns), axis, at in self.narrow)
+        self.windows[at] = Window(home, rows, axis)
+        self.homes[at] = home._replace(strides=(home.strides[0] * (batch > 1), home.strides[1]))
         self._window_size += self.size - before
 
     def _scratch(self, at: int) -> Home | None:

@@ -14,25 +14,25 @@ def merge_roundings(analysis: Analysis, narrow: Set[int]) -> None:
         if it.op != "round" or it.options["divides"] or it.options["loose"]:
             continue
         route, form, source = analysis.routes[at], it.options["form"], it.operands[0]
-        if starts_a_merge(route) and form != "root":
+        if _may_merge(route) and form != "root":
             for place, operand in enumerate(it.operands if form in ("single", "sum") else ()):
                 if operand.negated or (first := first_cast.get(operand.at)) is None:
                     continue
                 if (first in narrow) == (at in narrow) and _merges(analysis, first, at):
-                    analysis.routes[at] = route._replace(merged=place)
+                    analysis.routes[at] = route._replace(merged=(place, first))
                     break
             else:
                 first_cast[at] = at
-        elif changes_nothing(route) and form == "single" and not source.negated:
+        elif _changes_nothing(route) and form == "single" and not source.negated:
             first_cast[at] = first_cast.get(source.at)
 
 
-def starts_a_merge(route: Route) -> bool:
+def _may_merge(route: Route) -> bool:
     shifts = (route.path, route.rounding) in _SHIFTING
     return shifts and route.overflow == "none"
 
 
-def changes_nothing(route: Route) -> bool:
+def _changes_nothing(route: Route) -> bool:
     return (route.path, route.rounding, route.overflow) == ("direct", "none", "none")
 
 

@@ -89,8 +89,7 @@ class _Search:
 
     def _add_rows(self) -> None:
         """Data that are only cast can be rounded down to binary32 as they are loaded."""
-        kept = {operand.at for operand in self._analysis.lowered.kept.values()}
-        rows = {at for at, it in enumerate(self._instructions) if it.op == "rows"} - kept
+        rows = {at for at, it in enumerate(self._instructions) if it.op == "rows"}
         for at, it in enumerate(self._instructions):
             read = rows.intersection(operand.at for operand in it.operands)
             if read and not self._casts_any_size(at, it):

@@ -30,6 +30,7 @@ class Numbers(NamedTuple):
     sign_nudge: float = 0  # the same, for the part that goes with the value's sign
     direct_nudge: float = 0  # those two for a sum's unchecked terms, which need no stand-in
     direct_sign_nudge: float = 0
+    both_nudges: float = 0  # its own and that of the cast that it merges with
     flag: float = 1  # 0 for a sum that must keep its checks
 
 

@@ -9,7 +9,7 @@ from fixloop.engine.codegen.instructions import Lowered
 from fixloop.engine.codegen.memory import Layout, layout_of
 from fixloop.engine.codegen.merging import merge_roundings
 from fixloop.engine.codegen.narrowing import Limits, Narrowing, narrow_where_it_pays
-from fixloop.engine.codegen.routes import Analysis, Style, is_unbounded
+from fixloop.engine.codegen.routes import Analysis, Route, Style, is_unbounded
 from fixloop.engine.codegen.stages import EVERY_STEP, stages_of
 from fixloop.formats.fixed import Format
 from fixloop.program.primitives import SCALAR
@@ -66,6 +66,26 @@ class Plan:
             and is_unbounded(it)
             and lowered.instructions[it.operands[0].at].op != "rows"
         ]
+
+    @functools.cached_property
+    def cast_on_loading(self) -> dict[int, int]:
+        """For an input, its one reader, if that is a cast which no step need count or doubt."""
+        found, instructions = {}, self.analysis.lowered.instructions
+        for rows in self.layout.windows:
+            readers = [
+                at for at, it in enumerate(instructions) if rows in (o.at for o in it.operands)
+            ]
+            if len(readers) == 1 and self._only_rounds(readers[0], rows):
+                found[rows] = readers[0]
+        return found
+
+    def _only_rounds(self, at: int, rows: int) -> bool:
+        it, route = self.analysis.lowered.instructions[at], self.routes.get(at, Route())
+        plain = it.op == "round" and it.options["form"] == "single" and len(it.operands) == 1
+        loads_in_its_mode = (route.path == DOWN) == self.rounds_down
+        return (
+            plain and not it.operands[0].negated and route.overflow == "none" and loads_in_its_mode
+        )
 
     @functools.cached_property
     def layout(self) -> Layout:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from fixloop.engine.codegen.instructions import QUANTISING, Instruction, Lowered, Operand, is_square
+from fixloop.engine.codegen.magnitudes import FIXED_POWER
 from fixloop.formats.fixed import Format
 from fixloop.program import ranges
 from fixloop.program.primitives import SCALAR
@@ -41,8 +42,8 @@ class Route(NamedTuple):
     """Whether no single term of a sum can overflow."""
     piece: int = 0
     """If not 0, a sum is added in pieces of this many terms, and those as integers."""
-    merged: int | None = None
-    """The operand, if any, that is itself a cast, whose rounding this one makes needless."""
+    merged: tuple[int, int] | None = None
+    """The place of an operand, and the cast that gives it, whose rounding this makes needless."""
 
 
 # For each mode: what to add in LSBs and the way that ties go, first for all values alike, and then
@@ -101,7 +102,8 @@ class Analysis:
     def compilable(self) -> bool:
         """Recovering the bits that a product loses needs room at both ends of binary64."""
         pairs = zip(self.lowered.instructions, self.ranges, strict=True)
-        return all(it.floating or (r.grid > 2.0**-500 and r.bound < 2.0**500) for it, r in pairs)
+        fixed = (known for it, known in pairs if not it.floating)
+        return all(it.grid > 2.0**-500 and it.bound < 2.0**FIXED_POWER for it in fixed)
 
     def range_of(self, operand: Operand) -> Range:
         known = self.ranges[operand.at]

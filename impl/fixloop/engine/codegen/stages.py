@@ -10,7 +10,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fixloop.engine.codegen.instructions import REDUCTIONS, SOURCES, Lowered, Operand
+from fixloop.engine.codegen.instructions import (
+    INEXACT,
+    QUANTISING,
+    REDUCTIONS,
+    SOURCES,
+    Lowered,
+    Operand,
+)
 from fixloop.program.primitives import SCALAR, Shape
 
 ONCE, EVERY_STEP, ON_REQUEST = range(3)
@@ -142,13 +149,27 @@ class _Fusing:
                         self.join(other, at)
 
     def in_order(self) -> Iterator[Stage]:
+        """Float scalars wait and then go together, so that the rounding mode seldom changes."""
         waiting = {group: len(self._before[group]) for group in self._members}
-        ready = [(min(self._members[it]), it) for it, count in waiting.items() if not count]
-        heapq.heapify(ready)
-        while ready:
-            _, group = heapq.heappop(ready)
+        ready: dict[bool, list[tuple[int, int]]] = {False: [], True: []}
+        floating, freed = False, [group for group, count in waiting.items() if not count]
+        while True:
+            for group in freed:
+                heapq.heappush(
+                    ready[self._turn(group, floating)], (min(self._members[group]), group)
+                )
+            floating ^= not ready[floating]
+            if not ready[floating]:
+                return
+            _, group = heapq.heappop(ready[floating])
             yield Stage(tuple(sorted(self._members[group])), *self._kind(group))
             for later in self._after[group]:
                 waiting[later] -= 1
-                if not waiting[later]:
-                    heapq.heappush(ready, (min(self._members[later]), later))
+            freed = [later for later in self._after[group] if not waiting[later]]
+
+    def _turn(self, group: int, floating: bool) -> bool:
+        """Whether it goes with the float scalars. A scalar that rounds nothing goes at once."""
+        it = self._lowered.instructions[group]
+        if self._kind(group)[0] != SCALAR or (it.op in QUANTISING and not it.floating):
+            return False
+        return floating or (it.floating and it.op in INEXACT)

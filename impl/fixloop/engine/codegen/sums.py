@@ -56,7 +56,8 @@ class Sums:
                 continue
             factors = [frame.fetch(it, spot, local, frame.kind(at)) for it in terms]
             total = Unchecked(frame, at).plus(part.value, factors)
-            part.value = total if spot.mask is None else code.select(spot.mask, total, part.value)
+            mask = frame.masked_at_once(self._shape, spot).mask
+            part.value = total if mask is None else code.select(mask, total, part.value)
 
     def finish(self) -> None:
         frame, code = self._frame, self._code
@@ -92,7 +93,8 @@ class Sums:
             return scalars, vectors
         if self._counts(at):
             return [*scalars, self._parts[at].value.to("sitofp", "double")], vectors
-        return scalars, [*vectors, Unchecked(frame, at).closed(self._parts[at].value).exactly()]
+        part = Unchecked(frame, at).closed(self._parts[at].value)
+        return scalars, [*vectors, frame.masked_at_last(self._shape, part).exactly()]
 
     def _lanes_left(self, at: int) -> int:
         """A sum that only starts another leaves its lanes for that one to add up."""

@@ -76,8 +76,8 @@ def test_report(benchmark, what, study, changes, target, tmp_path):
 
 
 def test_size(benchmark):
-    """`fixloop size exp002`, on all cores."""
-    sizing = benchmark.pedantic(fixloop.size, ["exp002"], rounds=1)
+    """`fixloop size exp002`."""
+    sizing = benchmark.pedantic(fixloop.size, ["exp002"], rounds=2)
     benchmark.extra_info["target_seconds"] = round(SIZE_SECONDS_A_RUN_BEFORE / 2 * sizing.runs, 2)
     benchmark.extra_info["note"] = (
         f"{sizing.runs:,} runs; {sizing.bits['sized']} bits, {sizing.status}"

@@ -82,9 +82,9 @@ def test_map(benchmark, fixloop_run, tmp_path):
 def test_two_workers(benchmark, tmp_path):
     """`fixloop.sweep`: that map on two workers, start-up included."""
     arguments = ("-c", WITHOUT_THE_PAGE, MAP)
-    one = cost_of(*arguments, tmp_path / "one", 1)
-    two = benchmark.pedantic(cost_of, (*arguments, tmp_path / "two", 2), rounds=1)
-    benchmark.extra_info["note"] = f"{one.seconds / two.seconds:.2f}× one worker (target 1.7×)"
+    one = min(cost_of(*arguments, tmp_path / "one", 1).seconds for _ in range(3))
+    benchmark.pedantic(cost_of, (*arguments, tmp_path / "two", 2), rounds=3)
+    benchmark.extra_info["note"] = f"{one / benchmark.stats['min']:.2f}× one worker (target 1.7×)"
     summaries = {(tmp_path / it / "summary.csv").read_bytes() for it in ("one", "two")}
     assert len(summaries) == 1
 

@@ -141,9 +141,10 @@ def test_roundings_merge_through_a_cast_that_changes_nothing(t):
 @pytest.mark.parametrize(
     ("operands", "format", "in_fast", "in_general"),
     [
-        (SHORT, FINE, "always", "flag"),
-        (UNSIGNED, UNSIGNED, "always", "flag"),
-        (SHORT, UNSIGNED, "flag", "flag"),
+        (SHORT, FINE, "always", "never"),
+        (SHORT, word(12, 4, "AP_RND_INF"), "always", "flag"),
+        (UNSIGNED, UNSIGNED, "always", "never"),
+        (SHORT, UNSIGNED, "flag", "never"),
         ("float", FINE, "never", "never"),
         (SHORT, "float", "never", "never"),
     ],
@@ -303,6 +304,23 @@ def test_a_step_leaves_rounding_down_just_once(layers, controller):
     plan = Plan(lower(loop.program, kinds_of(loop.formats)), loop.formats, "fast")
     modes = [mode for stage, mode in plan.modes.items() if mode and stage.when == EVERY_STEP]
     assert [mode for mode, _ in groupby(modes)].count("nearest") == 1
+
+
+@pytest.mark.usefixtures("rounding_down")
+def test_a_search_through_saturating_words_needs_two_general_kernels():
+    loop = Loop.build(
+        layers=[4, 8, 2],
+        batch=32,
+        precision="wide",
+        controller="streaming_throttle",
+        learning_rate=0.25,
+    )
+    roles, lowered = list(loop.precision[0]), lower(loop.program, kinds_of(loop.formats))
+    rng, keys = np.random.default_rng(0), set()
+    for widest in [14, 23] * 20:
+        words = {role: word(rng.integers(10, widest), rng.integers(2, 5)) for role in roles}
+        keys.add(Plan(lowered, loop.with_precision(words).formats, "general").key)
+    assert len(keys) == 2
 
 
 def test_values_between_casts_of_one_shape_stay_in_registers(t):

@@ -104,7 +104,8 @@ def test_the_bits_are_counted_against_wide(sizing):
     assert sizing.bits == {"sized": total, "wide": 208, "saved": 208 - total}
 
 
-def test_a_failed_confirmation_is_told_and_exits_1_for_any_workers(tmp_path, sizing):
+def test_a_failed_confirmation_is_told_and_exits_1_for_any_workers(tmp_path, sizing, monkeypatch):
+    monkeypatch.setattr("fixloop.sizing.cases.Case.is_brief", False)
     ended = cli(
         tmp_path, STUDY, "--seeds", 2, "--fresh", 6, "--rounds", 1, "--guard", 0, "--workers", 3
     )

@@ -1,5 +1,6 @@
 """A screening agrees with the full trial on all that a search goes by."""
 
+import numpy as np
 import pytest
 
 from fixloop.studies.screening import Screening
@@ -23,3 +24,13 @@ def test_it_gives_the_trials_verdict_and_errors(gain, learning_rate, recovers):
         found.append((it.verdict == "recovered", it.error, it.error_before, it.worst_error))
     assert found[0] == found[1]
     assert found[0][0] == recovers
+
+
+def test_a_run_that_diverges_is_judged_beside_its_error_at_the_drift(tmp_path):
+    x = np.random.default_rng(0).normal(size=(2000, 2))
+    np.savetxt(tmp_path / "rows.csv", np.c_[x, x @ [1, -2]], delimiter=",")
+    data = {"file": str(tmp_path / "rows.csv"), "inputs": [0, 1], "targets": [2]}
+    keys = {"layers": [2, 1], "batch": 8, "steps": 30, "learning_rate": 0.1, "data": data}
+    plan = load_study(keys | {"controller": "none", "drift": {"step": 10, "gain": 8}}).cell().plan()
+    whole, screened = (kind(plan).run()[0].evidence for kind in (Trials, Screening))
+    assert (screened.verdict, screened.error_at_drift) == ("diverged", whole.error_at_drift)

@@ -142,4 +142,4 @@ class Kernels:
         return kernel
 
 
-kernels_of = functools.lru_cache(maxsize=1024)(Kernels)
+kernels_of = functools.lru_cache(maxsize=256)(Kernels)

@@ -1,9 +1,9 @@
 """Trying designs on cases, and remembering how each came out."""
 
-from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from contextlib import closing
 from math import inf
-from typing import TypeVar
+from typing import Any
 
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
@@ -15,7 +15,6 @@ from fixloop.sweeps.workers import Workers
 _NUDGE = 1.01
 _KEPT_LOOPS = 64
 _Pair = tuple[Design | None, Case]
-_Job = TypeVar("_Job")
 
 
 class Bench:
@@ -37,7 +36,7 @@ class Bench:
     def examined(self, design: Design | None, cases: Sequence[Case]) -> list[Attempt]:
         """The same attempts, made with all the evidence for a verdict."""
         known = self._known(design)
-        found = list(self._map(lambda it: self._run(design, it, in_full=True), cases))
+        found = list(self._map([(design, case) for case in cases], in_full=True))
         self._extra_runs += sum(case in known for case in cases)
         known.update(zip(cases, found, strict=True))
         return found
@@ -64,7 +63,7 @@ class Bench:
 
     def erratic(self, cases: Sequence[Case]) -> list[Case]:
         """Of these cases, which float passes, those that end quite differently with 1% more η."""
-        nudged = list(self._map(lambda case: self._run(None, case, _NUDGE), cases))
+        nudged = list(self._map([(None, case) for case in cases], rate_factor=_NUDGE))
         self._extra_runs += len(cases)
         pairs = zip(self.attempts(None, cases), nudged, strict=True)
         return [in_float.case for in_float, other in pairs if is_erratic(in_float, other)]
@@ -81,16 +80,17 @@ class Bench:
         }
         if beside_float := [case for design, case in new.values() if design]:
             self.attempts(None, beside_float)
-        made = self._map(lambda pair: self._run(*pair), [*new.values()])
+        made = self._map([*new.values()])
         for design, case in pairs:
             if case not in (known := self._known(design)):
                 known[case] = next(made)
             yield known[case]
 
-    def _map(self, run: Callable[[_Job], Attempt], jobs: Sequence[_Job]) -> Iterator[Attempt]:
-        """Handing a lone run to another thread would only add to its time."""
-        is_shared = min(len(jobs), self._workers) > 1
-        return self._pool.executor.map(run, jobs) if is_shared else map(run, jobs)
+    def _map(self, pairs: Sequence[_Pair], **how: Any) -> Iterator[Attempt]:
+        """Handing a lone run or brief ones to other threads would only add to their time."""
+        is_shared = min(len(pairs), self._workers) > 1 and not pairs[0][1].is_brief
+        in_turn = self._pool.executor.map if is_shared else map
+        return in_turn(lambda pair: self._run(*pair, **how), pairs)
 
     def _loop(self, design: Design | None, case: Case, rate_factor: float) -> Loop:
         """All cases of a setting share it. Only the last few are kept."""

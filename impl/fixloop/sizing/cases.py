@@ -11,11 +11,13 @@ from fixloop.formats.arrays import Floats
 from fixloop.progress import Progress
 from fixloop.sizing.conditions import AS_GIVEN, Condition
 from fixloop.studies.plan import Plan, outline
+from fixloop.studies.pretraining import brief_steps
 from fixloop.studies.screening import Screening
 from fixloop.studies.study import Cell
 from fixloop.studies.trials import Trial, Trials
 
 _KEPT_BYTES = 2 << 20
+_BRIEF_SHARE = 1 / 8  # where one thread and two were measured to be level
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,13 @@ class Start:
 
     def outline(self, precision: object = "float", rate_factor: float = 1) -> tuple[Loop, int]:
         """The loop in these formats, and the study's number of steps."""
-        loop, steps = self._in_float
+        loop, steps = self.in_float
         if rate_factor != 1:
             loop = loop.replaced(learning_rate=loop.learning_rate * rate_factor)
         return loop.with_precision(precision), steps
 
     @cached_property
-    def _in_float(self) -> tuple[Loop, int]:
+    def in_float(self) -> tuple[Loop, int]:
         return outline(self.cell.recipe, self.cell.file)
 
 
@@ -73,6 +75,12 @@ class Case:
     @property
     def is_as_given(self) -> bool:
         return self.condition == AS_GIVEN
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether such runs are mostly Python, which threads cannot share."""
+        loop, steps = self.start.in_float
+        return (self.excerpt.steps if self.excerpt else steps) < _BRIEF_SHARE * brief_steps(loop)
 
     @property
     def variation(self) -> str:

@@ -71,7 +71,7 @@ def size(
         pin: for a role, its whole format or its width, as in {"input": 12}.
         widths: those that words may have, or such a list for each role. Both of these replace
             the keys of the study's [size] table, role by role.
-        workers: how many runs go at once; by default, one a core. It changes no result.
+        workers: the most runs that go at once; by default, one a core. It changes no result.
     """
     modes = parse_format(f"ap_fixed<16,6,{rounding},{overflow}>")
     options = _Options.parse({"seeds": seeds, "fresh": fresh, "rounds": rounds, "guard": guard})

@@ -1,16 +1,19 @@
 """A quicker trial, for a search that only asks whether a run recovers, and with what error."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from fixloop.engine.choosing import forced_evaluator
 from fixloop.engine.learner import MAX_STEPS, Learner
 from fixloop.engine.loop import Loop
+from fixloop.studies.drift import Samples
+from fixloop.studies.pretraining import mean_errors
 from fixloop.studies.scoring import Scores
 from fixloop.studies.step_figures import WatchedSteps
 from fixloop.studies.stepping import Advance
 from fixloop.studies.trials import Trials
-from fixloop.studies.verdicts import blow_up_level
+from fixloop.studies.verdicts import Evidence, blow_up_level
 
 _UNMEASURED = ("overflow_steps", "throttled_steps", "lost_updates", "active_gradients", "path")
 
@@ -30,6 +33,20 @@ class Screening(Trials):
 
     def _advance_one(self, run: int, advance: Advance, step: int) -> None:
         advance(self._learners[run], 0)
+
+    def _note_errors(self, name: str, rows: Samples) -> None:
+        if name != "error_at_drift":
+            super()._note_errors(name, rows)
+
+    def _evidence(self, run: int, figures: dict[str, Any]) -> Evidence:
+        """The error at the drift can only excuse a huge final one. Few runs need it."""
+        plan, evidence = self._plan, super()._evidence(run, figures | {"error_at_drift": 0.0})
+        if evidence.stopped or not evidence.is_diverged:
+            return evidence
+        learner = self._new_learner(plan.loop)
+        for chunk in self._chunks(0, plan.onset):
+            learner.advance(chunk.x, chunk.y, chunk.steps, 0)
+        return replace(evidence, error_at_drift=mean_errors([learner], plan.probe, plan.metric)[0])
 
     def _tail_figures(self) -> Iterable[dict[str, Any]]:
         return [dict.fromkeys(_UNMEASURED, 0)]

@@ -1,9 +1,10 @@
 """Code that adds one term to a sum, with its checks or without (PROGRAM-5 and PROGRAM-6)."""
 
+import operator
 from collections.abc import Sequence
 from functools import reduce
 
-from fixloop.engine.codegen.casts import Cast
+from fixloop.engine.codegen.casts import INTEGERS, Cast
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.llvm_text import Lanes
 
@@ -78,3 +79,39 @@ class Unchecked:
         if self.keeps_order:
             return cast.rounded("single", [cast.plus(form, factors, total)], "direct_")
         return total + cast.rounded(form, factors, "direct_")
+
+
+class Watched:
+    """A sum that is taken in order without checks, and shows afterwards whether it needed any.
+
+    Beside `anchored_zero`, all values in range have the same high bits.
+    """
+
+    def __init__(self, frame: Frame, at: int) -> None:
+        self._cast, route = Cast(frame, at, Spot()), frame.routes[at]
+        self._is_nudged = route.rounding == "shifted"
+        self._casts_terms = not (route.terms_fit or frame.instructions[at].options["fused"])
+        self.integer = INTEGERS[frame.kind(at)][0]
+
+    def opened(self, start: Lanes) -> Lanes:
+        return start + self._cast["anchored_zero"]
+
+    def closed(self, total: Lanes) -> Lanes:
+        return total - self._cast["anchored_zero"]
+
+    def plus(self, total: Lanes, factors: Sequence[Lanes]) -> tuple[Lanes, Lanes]:
+        """The next total, and bits that `strayed` can judge once they are joined with others."""
+        cast, starts = self._cast, [total, *[self._cast["anchored_zero"]] * self._casts_terms]
+        if self._is_nudged:
+            term = cast.plus("product", factors, cast["direct_nudge"])
+            sums = [start + term for start in starts]
+        else:
+            sums = [cast.plus("product", factors, start) for start in starts]
+        return sums[0], reduce(operator.or_, map(self._above_lowest, sums))
+
+    def strayed(self, bits: Lanes) -> Lanes:
+        return (bits & ~self._above_lowest(self._cast["anchored_highest"])).differs(0)
+
+    def _above_lowest(self, anchored: Lanes) -> Lanes:
+        lowest = self._cast["anchored_lowest"].to("bitcast", self.integer)
+        return anchored.to("bitcast", self.integer) ^ lowest

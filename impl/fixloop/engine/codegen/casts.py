@@ -15,7 +15,7 @@ from fixloop.engine.codegen.llvm_text import Lanes
 from fixloop.engine.codegen.routes import Route, is_unbounded
 
 _FAR_HALVES = 2.0**50  # beyond every word of the engine, and the last that a stand-in is exact for
-_INTEGERS = {"double": ("i64", -(1 << 63)), "float": ("i32", -(1 << 31))}  # with the sign bit
+INTEGERS = {"double": ("i64", -(1 << 63)), "float": ("i32", -(1 << 31))}  # with the sign bit
 
 
 class StandIn(NamedTuple):
@@ -112,7 +112,7 @@ class Cast:
         if rounding == "shifted":
             return self.plus(form, operands, self[f"{prefix}nudge"]) + anchor - anchor
         value = self.plus(form, operands, None)
-        integer, top_bit = _INTEGERS[value.kind]
+        integer, top_bit = INTEGERS[value.kind]
         sign_bit = (value if sign is None else sign).to("bitcast", integer) & top_bit
         flipped = sign_bit ^ self[f"{prefix}sign_nudge"].to("bitcast", integer)
         signed = flipped.to("bitcast", value.kind)
@@ -147,7 +147,7 @@ class Cast:
 
     def _wrapped(self, value: Lanes) -> Lanes:
         """Beside an anchor, a float's low bits are its distance from the lowest value, in LSBs."""
-        integer, zero = _INTEGERS[value.kind][0], self["anchored_zero"]
+        integer, zero = INTEGERS[value.kind][0], self["anchored_zero"]
         parts = value + zero, self["anchored_highest"], self["anchored_lowest"]
         bits, ones, zeros = (it.to("bitcast", integer) for it in parts)
         return (bits & ones | zeros).to("bitcast", value.kind) - zero

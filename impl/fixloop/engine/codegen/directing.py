@@ -17,9 +17,9 @@ _ROUNDINGS = {"AP_TRN": "native", "AP_RND": "shifted"}
 def round_down_where_possible(analysis: Analysis) -> None:
     lowered, general = analysis.lowered, analysis.style == "general"
     for stage in stages_of(lowered):
-        nearest = [at for at in stage.members if mode_of(analysis, at) == NEAREST]
         if stage.when != EVERY_STEP or (general and lowered.is_minor(stage.members[0])):
             continue
+        nearest = [at for at in stage.members if mode_of(analysis, at) == NEAREST]
         if all(_may_round_down(analysis, at) for at in nearest):
             for at in nearest:
                 rounding = _ROUNDINGS.get(analysis.format_of(at).rounding, "signed")
@@ -31,7 +31,9 @@ def mode_of(analysis: Analysis, at: int) -> str | None:
     """The rounding that an instruction needs in its stage's loop. None if it is exact there."""
     it, route = analysis.lowered.instructions[at], analysis.routes.get(at)
     if it.floating:
-        exact = it.op in ("add", "multiply") and analysis.ranges[at].fits_binary64
+        # A search would compile again for each scalar that is exact in only some formats.
+        matters = analysis.style != "general" or not analysis.lowered.is_minor(at)
+        exact = it.op in ("add", "multiply") and matters and analysis.ranges[at].fits_binary64
         return NEAREST if it.op in (*INEXACT, "singular_value") and not exact else None
     if (
         route is None

@@ -1,5 +1,6 @@
 """What all parts of the generated step share: memory, counters, peaks and the trouble flag."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from fixloop.engine.codegen.numbers import Numbers
 from fixloop.engine.codegen.plan import Plan
 from fixloop.engine.codegen.proofs import watch_of
 from fixloop.engine.codegen.rounding import Rounding
+from fixloop.engine.codegen.routes import is_watched
 from fixloop.program.primitives import SCALAR, Shape
 
 NUMBERS_EACH = len(Numbers._fields)
@@ -26,6 +28,7 @@ class Spot(NamedTuple):
     mask: Lanes | None = None  # which lanes are inside the tensor, if not all
 
 
+@functools.lru_cache(maxsize=256)
 def number_places(layout: Layout) -> dict[int, int]:
     """Where the numbers of each instruction with a word start, in the table given to the code."""
     instructions = layout.lowered.instructions
@@ -63,6 +66,12 @@ class Frame:
         }
         self.last_step = {at: code.variable(0) for at in plan.late_scalars}
         """Their values in the step before, from which `guessing` starts."""
+        self.overflowed_last = {
+            at: code.variable(False, kind="i1")
+            for at, route in self.routes.items()
+            if is_watched(self.instructions[at], route)
+        }
+        """For each watched matrix product, whether its last block of sums overflowed."""
         self._poison: Variable | None = None
 
     def kind(self, at: int) -> str:
@@ -184,6 +193,12 @@ class Frame:
         if self.counts_overflows(at):
             found, counter = self.how_many(spot, overflowed), self.counts[it.slot]
             counter.value = counter.value + found * it.options.get("repeats", 1)
+
+    def count_so_far(self, at: int) -> Lanes:
+        if not self.counts_overflows(at):
+            return self.code.spread(0, 1, "i64")
+        count: Lanes = self.counts[self.instructions[at].slot].value
+        return count
 
     def measure(self, at: int, spot: Spot, value: Lanes) -> None:
         if peak := self.peaks.get(at):

@@ -7,9 +7,11 @@ kernel assumes it of a word that leaves room for the values of a healthy run, an
 import math
 from typing import NamedTuple
 
+from fixloop.engine.codegen import compiling
 from fixloop.engine.codegen.instructions import QUANTISING, SOURCES, Instruction, is_square
 from fixloop.engine.codegen.routes import Analysis, format_reach, term_count
 from fixloop.engine.codegen.stages import EVERY_STEP, stages_of
+from fixloop.formats.fixed import Format
 from fixloop.program.primitives import SCALAR
 from fixloop.program.ranges import Range
 
@@ -39,6 +41,8 @@ class Narrowing(NamedTuple):
 
 def narrow_where_it_pays(analysis: Analysis) -> tuple[Narrowing, dict[int, Limits]]:
     """Also gives what that assumes, and sets the pieces of the analysis's sums."""
+    if analysis.style == "general" and not _is_short_throughout(analysis):
+        return Narrowing(), {}
     search = _Search(analysis)
     if not search.pays():
         return Narrowing(), {}
@@ -47,6 +51,23 @@ def narrow_where_it_pays(analysis: Analysis) -> tuple[Narrowing, dict[int, Limit
     instructions = analysis.lowered.instructions
     stored = frozenset(at for at in search.fitting if instructions[at].shape != SCALAR)
     return Narrowing(frozenset(search.working), stored), search.limits
+
+
+def _is_short_throughout(analysis: Analysis) -> bool:
+    """So that a search has two general kernels at most, whichever of its words are short."""
+    lowered, routes = analysis.lowered, analysis.routes
+    casts = [it for it in analysis.uncast if not lowered.instructions[it].floating]
+    major = [it for it in casts if not lowered.is_minor(it)]
+    return (
+        any(max(lowered.instructions[it].shape) > compiling.most_lanes() for it in major)
+        and all(routes[it].overflow == "saturate" for it in major)
+        and all(map(_word_fits, {analysis.format_of(it) for it in major}))
+    )
+
+
+def _word_fits(format: Format) -> bool:
+    reach = format_reach(format)
+    return reach <= format.lsb * _ANCHORED_STEPS / 2 and _is_moderate(format.lsb, reach)
 
 
 def _is_moderate(grid: float, bound: float) -> bool:
@@ -71,6 +92,8 @@ class _Search:
         self.pieces: dict[int, int] = {}
         self._add_rows()
         for at, it in enumerate(self._instructions):
+            if it.floating and analysis.style == "general":  # each fits in only some formats
+                continue
             if _fits(analysis.ranges[at]):
                 self.fitting.add(at)
             if at in self._major:
@@ -101,12 +124,7 @@ class _Search:
             return False
         route = self._analysis.routes[at]
         floors = route.path == "down" and not it.operands[0].negated and at in self._major
-        return floors and route.overflow != "wrap" and self._word_fits(at)
-
-    def _word_fits(self, at: int) -> bool:
-        format = self._analysis.format_of(at)
-        reach = format_reach(format)
-        return reach <= format.lsb * _ANCHORED_STEPS / 2 and _is_moderate(format.lsb, reach)
+        return floors and route.overflow != "wrap" and _word_fits(self._analysis.format_of(at))
 
     def _try(self, at: int, it: Instruction) -> None:
         operands = it.operands[it.op == "sum" :]  # a start is added afterwards, in binary64
@@ -151,7 +169,7 @@ class _Search:
             return False
         if route.overflow != "none":
             exact_enough = route.overflow != "wrap" or value.bound <= room / 2
-            return self._word_fits(at) and exact_enough
+            return _word_fits(analysis.format_of(at)) and exact_enough
         certain = analysis.ranges[at].bound <= room
         if certain or it.op == "round" or term_count(analysis.lowered, at) <= _PIECE:
             return self._allow(at, Limits(room), certain)

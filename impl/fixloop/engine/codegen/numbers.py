@@ -47,6 +47,9 @@ def numbers_of(format: Format, grid: float, path: str, narrow: bool) -> Numbers:
     below, above = (0, 0) if format.overflow == "AP_SAT_ZERO" else (format.lowest, format.highest)
     span, wraps = lsb * 2.0**format.width, format.overflow == "AP_WRAP"
     anchor = 1.5 * 2.0 ** (23 if narrow else 52) * lsb
+    # A symmetric range is no power of two long, so only its middle half counts as safe.
+    is_whole = format.highest + lsb - format.lowest == span
+    least, length = (format.lowest, span) if is_whole else (-span / 4, span / 2)
     return Numbers(
         half_lsb=lsb / 2,
         lsb=lsb,
@@ -58,8 +61,8 @@ def numbers_of(format: Format, grid: float, path: str, narrow: bool) -> Numbers:
         span=span,
         per_span=1 / span,
         anchored_lowest=anchor,
-        anchored_zero=anchor - format.lowest,
-        anchored_highest=anchor + span - lsb,
+        anchored_zero=anchor - least,
+        anchored_highest=anchor + length - lsb,
         wraps=wraps,
         far=lsb * WRAPPING_STEPS if wraps else 1e37 if narrow else 1e300,
         anchor=anchor + (format.rounding == "AP_RND_CONV_ODD") * lsb,

@@ -9,7 +9,7 @@ from fixloop.engine.codegen.instructions import Lowered
 from fixloop.engine.codegen.memory import Layout, layout_of
 from fixloop.engine.codegen.merging import merge_roundings
 from fixloop.engine.codegen.narrowing import Limits, Narrowing, narrow_where_it_pays
-from fixloop.engine.codegen.routes import Analysis, Route, Style, is_unbounded
+from fixloop.engine.codegen.routes import Analysis, Route, Style, is_unbounded, is_watched
 from fixloop.engine.codegen.stages import EVERY_STEP, stages_of
 from fixloop.formats.fixed import Format
 from fixloop.program.primitives import SCALAR
@@ -24,10 +24,14 @@ class Plan:
         if compiling.can_round_down():
             round_down_where_possible(analysis)
         self.rounds_down = any(route.path == DOWN for route in analysis.routes.values())
+        if self.rounds_down and style != "fast":
+            self.narrowing, self.limits = narrow_where_it_pays(analysis)
         if style != "general":
-            if self.rounds_down and style != "fast":
-                self.narrowing, self.limits = narrow_where_it_pays(analysis)
             merge_roundings(analysis, self.narrowing.working)
+        else:  # a search's formats are too tight for a proof, and one that fails costs a call
+            for at, route in analysis.routes.items():
+                if is_watched(lowered.instructions[at], route):
+                    analysis.routes[at] = route._replace(unchecked="never")
         self.routes = analysis.routes
         self.modes = {
             it: mode_of_stage(analysis, it) for it in stages_of(lowered) if self.rounds_down

@@ -6,17 +6,21 @@ is free, and lanes may run along a sum instead, which saves turning a factor rou
 
 import operator
 from collections.abc import Iterator
+from functools import reduce
 from itertools import product
 
 from fixloop.engine.codegen import compiling
-from fixloop.engine.codegen.accumulating import Unchecked, checked_sum
+from fixloop.engine.codegen.accumulating import Unchecked, Watched, checked_sum
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.instructions import Operand
 from fixloop.engine.codegen.llvm_text import Code, Index, Lanes, Variable
-from fixloop.engine.codegen.memory import Home
+from fixloop.engine.codegen.shuffling import lane_sums, turn_round
 
 # Enough sums side by side to hide the latency of an addition, and few enough to stay in registers.
 _CHECKED_SUMS, _UNROLLED_TERMS = 4, 2
+_Place = tuple[int, int]  # of a vector of sums in its block: across the lanes, and along them
+_Block = dict[_Place, Spot]
+_Totals = dict[_Place, Variable]
 
 
 class Product:
@@ -59,7 +63,7 @@ class Product:
         frame, scratch = self._frame, self._frame.layout.scratch[self._at]
         if scratch:
             shape = frame.lowered.shape_of(self._varying)
-            _turn_round(frame, frame.layout.home(self._varying), scratch, shape, self._axis)
+            turn_round(frame, frame.layout.home(self._varying), scratch, shape, self._axis)
         most = (
             compiling.vector_registers() // 2 if unchecked or self._it.floating else _CHECKED_SUMS
         )
@@ -71,55 +75,101 @@ class Product:
         )
         for acrosses in _blocks(self._code, self._across, max(most // wide, 1), 1):
             for alongs in _blocks(self._code, vectors, wide, self._count):
-                block = [[self._spot(along, across) for along in alongs] for across in acrosses]
-                self._write_block(block, unchecked, scratch)
+                places = product(range(len(acrosses)), range(len(alongs)))
+                block = {(m, n): self._spot(alongs[n], acrosses[m]) for m, n in places}
+                self._write_block(block, unchecked)
 
     def _spot(self, along: Index, across: Index) -> Spot:
         return self._frame.spot(self._it.shape, self._axis, along, across)
 
-    def _write_block(
-        self, block: list[list[Spot]], unchecked: Unchecked | None, scratch: Home | None
-    ) -> None:
-        frame, code = self._frame, self._code
-        if not unchecked:
-            block = [[self._where_wanted(spot) for spot in line] for line in block]
-        totals = [
-            [code.variable(self._opened(it, unchecked), self._count) for it in line]
-            for line in block
-        ]
-        for ks in self._turns(unchecked):
-            varying = [
-                [self._varying_at(self._factor_spot(False, it, k), scratch) for k in ks]
-                for it in block[0]
-            ]
-            for line, line_totals in zip(block, totals, strict=True):
-                shared = [self._shared_at(line[0], k) for k in ks]
-                for spot, total, factors in zip(line, line_totals, varying, strict=True):
-                    terms = list(zip(factors, shared, strict=True))
-                    if unchecked:
-                        total.value = unchecked.plus_all(total.value, terms)
-                    else:
-                        total.value = checked_sum(frame, self._at, spot, total.value, terms[0])
-        for line, line_totals in zip(block, totals, strict=True):
-            for spot, total in zip(line, line_totals, strict=True):
-                self._finish(spot, self._closed(spot, total.value, unchecked))
+    def _write_block(self, block: _Block, unchecked: Unchecked | None) -> None:
+        totals = {
+            place: self._code.variable(0, self._count, self._kind_of_total(unchecked))
+            for place in block
+        }
+        if unchecked:
+            self._add_unchecked(block, totals, unchecked)
+        elif self._at in self._frame.overflowed_last:
+            self._add_watched_or_checked(block, totals)
+        else:
+            self._add_checked(block, totals)
+        for place, spot in block.items():
+            self._finish(spot, self._closed(spot, totals[place].value, unchecked))
 
-    def _turns(self, unchecked: Unchecked | None) -> Iterator[list[Index]]:
+    def _kind_of_total(self, unchecked: Unchecked | None) -> str:
+        return "i32" if unchecked and unchecked.piece else self._frame.kind(self._at)
+
+    def _add_unchecked(self, block: _Block, totals: _Totals, unchecked: Unchecked) -> None:
+        for place, spot in block.items():
+            totals[place].value = (
+                unchecked.zero(self._count)
+                if unchecked.piece
+                else unchecked.opened(self._start(spot))
+            )
+        for ks in self._turns(unchecked):
+            for place, terms in self._terms(block, ks):
+                totals[place].value = unchecked.plus_all(totals[place].value, terms)
+
+    def _add_checked(self, block: _Block, totals: _Totals) -> None:
+        wanted = {place: self._where_wanted(spot) for place, spot in block.items()}
+        for place, spot in block.items():
+            totals[place].value = self._start(spot)
+        for ks in self._turns(None):
+            for place, (factors,) in self._terms(block, ks):
+                total = totals[place]
+                total.value = checked_sum(
+                    self._frame, self._at, wanted[place], total.value, factors
+                )
+
+    def _add_watched_or_checked(self, block: _Block, totals: _Totals) -> None:
+        """Overflows come in bursts, so the block after one is checked at once."""
+        frame, code = self._frame, self._code
+        doubted = frame.overflowed_last[self._at]
+        with code.when(~doubted.value):
+            doubted.value = self._add_watched(block, totals)
+        with code.when(doubted.value):
+            before = frame.count_so_far(self._at)
+            self._add_checked(block, totals)
+            doubted.value = frame.count_so_far(self._at).differs(before)
+
+    def _add_watched(self, block: _Block, totals: _Totals) -> Lanes:
+        """Whether any of the sums may have overflowed."""
+        frame, code, watched = self._frame, self._code, Watched(self._frame, self._at)
+        spots = {along: spot for (_, along), spot in block.items()}
+        seen = {along: code.variable(0, self._count, watched.integer) for along in spots}
+        for place, spot in block.items():
+            totals[place].value = watched.opened(self._start(spot))
+        for ks in self._turns(None, _UNROLLED_TERMS):
+            found: dict[int, list[Lanes]] = {along: [] for along in spots}
+            for place, (factors,) in self._terms(block, ks):
+                totals[place].value, bits = watched.plus(totals[place].value, factors)
+                found[place[1]].append(bits)
+            for along, each in found.items():
+                seen[along].value = reduce(operator.or_, each) | seen[along].value
+        for total in totals.values():
+            total.value = watched.closed(total.value)
+        strays = (frame.bits_inside(spots[it], watched.strayed(seen[it].value)) for it in spots)
+        return reduce(operator.or_, strays).differs(0)
+
+    def _terms(self, block: _Block, ks: list[Index]) -> Iterator[tuple[_Place, list[list[Lanes]]]]:
+        """For each sum, the factors of these terms. Each factor is fetched once."""
+        varying: dict[int, list[Lanes]] = {}
+        for (across, along), spot in block.items():
+            if not across:
+                varying[along] = [self._varying_at(self._factor_spot(False, spot, k)) for k in ks]
+            if not along:
+                shared = [self._shared_at(spot, k) for k in ks]
+            yield (across, along), list(map(list, zip(varying[along], shared, strict=True)))
+
+    def _turns(self, unchecked: Unchecked | None, unroll: int = 1) -> Iterator[list[Index]]:
         """The numbers of the terms, in the groups that are added together."""
         code, order = self._code, self._it.options["order"]
         if unchecked and unchecked.piece:
             yield from _blocks(code, self._depth, unchecked.piece, 1)
             return
         table = code.table(order) if order and (not unchecked or unchecked.keeps_order) else None
-        for turn in code.loop(self._depth, unroll=_UNROLLED_TERMS if unchecked else 1):
+        for turn in code.loop(self._depth, unroll=_UNROLLED_TERMS if unchecked else unroll):
             yield [turn if table is None else code.load(table, turn, kind="i64")]
-
-    def _opened(self, spot: Spot, unchecked: Unchecked | None) -> Lanes:
-        if unchecked is None:
-            return self._start(spot)
-        return (
-            unchecked.zero(self._count) if unchecked.piece else unchecked.opened(self._start(spot))
-        )
 
     def _closed(self, spot: Spot, total: Lanes, unchecked: Unchecked | None) -> Lanes:
         if unchecked is None or not unchecked.piece:
@@ -131,8 +181,8 @@ class Product:
         value = self._fetch(self._shared, self._factor_spot(True, spot, k))
         return self._code.spread(value, self._count)
 
-    def _varying_at(self, spot: Spot, scratch: Home | None) -> Lanes:
-        if scratch is None:
+    def _varying_at(self, spot: Spot) -> Lanes:
+        if (scratch := self._frame.layout.scratch[self._at]) is None:
             return self._fetch(self._varying, spot)
         value = self._frame.read(scratch, spot).exactly(self._frame.kind(self._at))
         return -value if self._varying.negated else value
@@ -153,7 +203,7 @@ class Product:
                 pieces = -(-whole // piece) + bool(rest)
                 sums = [unchecked.closed(total.value, pieces) for total in totals]
                 sums += [code.spread(0, count, sums[0].kind)] * (self._count - outputs)
-                self._finish(spot, unchecked.scaled(_lane_sums(code, sums), self._start(spot)))
+                self._finish(spot, unchecked.scaled(lane_sums(code, sums), self._start(spot)))
 
     def _add_along(
         self,
@@ -212,48 +262,3 @@ def _blocks(code: Code, count: int, size: int, unit: int, unroll: int = 1) -> It
         yield [first + piece * unit for piece in range(size)]
     if whole < count:
         yield [piece * unit for piece in range(whole, count)]
-
-
-def _lane_sums(code: Code, vectors: list[Lanes]) -> Lanes:
-    """A vector whose lane n is the sum of all lanes of `vectors[n]`."""
-    each = vectors[0].count  # lanes that still belong to one sum
-    while len(vectors) > 1 or each > 1:
-        count = vectors[0].count
-        pairs = list(zip(vectors[::2], vectors[1::2], strict=False)) or [(vectors[0], vectors[0])]
-        lanes = count * min(len(vectors), 2)
-        if each == 1:
-            vectors = [
-                code.shuffle(*pair, range(lanes)) if count > 1 else code.gather(pair)
-                for pair in pairs
-            ]
-            continue
-        low = [lane for lane in range(lanes) if lane % each < each // 2]
-        high = [lane + each // 2 for lane in low]
-        vectors = [
-            operator.add(*(code.shuffle(*pair, half) for half in (low, high))) for pair in pairs
-        ]
-        each //= 2
-    return vectors[0]
-
-
-def _turn_round(frame: Frame, source: Home, copy: Home, shape: tuple[int, int], axis: int) -> None:
-    """Copy a matrix so that it is contiguous along `axis`, a square of vectors at a time."""
-    code, count = frame.code, min(map(frame.layout.lanes, shape))
-    for row in code.loop(shape[0], count):
-        for column in code.loop(shape[1], count):
-            lines = [(row + line * (1 - axis), column + line * axis) for line in range(count)]
-            vectors = [frame.read(source, Spot(*line, 1 - axis, count)) for line in lines]
-            for _ in range(count.bit_length() - 1):
-                half = count // 2
-                vectors = [
-                    code.shuffle(
-                        vectors[n],
-                        vectors[n + half],
-                        [at + side for at in range(part, part + half) for side in (0, count)],
-                    )
-                    for n, part in product(range(half), (0, half))
-                ]
-            for line, vector in enumerate(vectors):
-                frame.write(
-                    copy, Spot(row + line * axis, column + line * (1 - axis), axis, count), vector
-                )

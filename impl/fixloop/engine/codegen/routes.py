@@ -4,9 +4,10 @@ Code is made for the routes, and takes the formats' numbers as data. This module
 for binary64 that rounds to nearest. `directing`, `narrowing` and `merging` then improve on them.
 """
 
+import functools
 import math
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal, NamedTuple
 
 from fixloop.engine.codegen.instructions import QUANTISING, Instruction, Lowered, Operand, is_square
 from fixloop.engine.codegen.magnitudes import FIXED_POWER
@@ -17,6 +18,7 @@ from fixloop.program.ranges import Range
 
 # Multiples of a grid up to this many steps stay exact through a nudge by half a step.
 EXACT_STEPS = 2.0**51
+_MOST_SEEN = 20_000
 
 Style = Literal["narrow", "fast", "fitted", "general"]
 """The kinds of kernel, quickest first.
@@ -81,10 +83,11 @@ class Analysis:
         """The casts and sums that skip a check which the formats alone do not make needless."""
         self.exact_states: dict[int, Range] = {}
         """The float tensors of state that keep an exact value, such as an uncast gradient."""
-        self._analyse_all()
         if style == "general":
+            self._recall_all()
             self._generalise()
             return
+        self._analyse_all()
         for state, following in lowered.following.items():
             it, known = lowered.instructions[state], self.ranges[following]
             if it.floating and it.shape != SCALAR and known.fits_binary64:
@@ -97,6 +100,21 @@ class Analysis:
         self.assumed.clear()
         for at, instruction in enumerate(self.lowered.instructions):
             self.ranges.append(self.exact_states.get(at) or self._analyse(at, instruction))
+
+    def _recall_all(self) -> None:
+        """A search changes a word or two at a time, so most instructions were seen just so."""
+        seen, found, formats = _seen_of(self.lowered), self.ranges, self.formats
+        tables: tuple[dict[int, Any], ...] = self.routes, self.uncast, self.totals
+        if len(seen) > _MOST_SEEN:
+            seen.clear()
+        for at, it in enumerate(self.lowered.instructions):
+            key = at, it.word is not None and formats[it.word], *[found[o.at] for o in it.operands]
+            if (known := seen.get(key)) is None:
+                own = self._analyse(at, it)
+                known = seen[key] = own, [(n, its[at]) for n, its in enumerate(tables) if at in its]
+            found.append(known[0])
+            for number, entry in known[1]:
+                tables[number][at] = entry
 
     @property
     def compilable(self) -> bool:
@@ -215,6 +233,12 @@ class Analysis:
                 self.routes[at] = Route(path, *modes_of, route.unchecked)
 
 
+@functools.lru_cache(maxsize=16)
+def _seen_of(lowered: Lowered) -> dict[Hashable, tuple[Range, list[tuple[int, Any]]]]:
+    """By an instruction, its format and its operands' ranges: its range and its other entries."""
+    return {}
+
+
 def _route(format: Format, value: Range, loose: bool, in_range: bool) -> Route:
     lsb, overflow = format.lsb, "none" if in_range else _OVERFLOW[format.overflow]
     # Rounding keeps order, so a value that is out of range needs to be exact only to wrap.
@@ -248,6 +272,15 @@ def format_reach(format: Format) -> float:
 def term_count(lowered: Lowered, at: int) -> int:
     it = lowered.instructions[at]
     return math.prod(it.options["over"]) if it.op == "sum" else lowered.shape_of(it.operands[1])[1]
+
+
+def is_watched(it: Instruction, route: Route) -> bool:
+    """Whether it is a matrix product that may overflow, and whose sums round just by adding."""
+    if it.op != "mac" or it.floating or it.options["loose"] or route.overflow == "none":
+        return False
+    return route.path == "down" or (
+        route.path == "direct" and route.rounding in ("none", "shifted")
+    )
 
 
 def is_unbounded(it: Instruction) -> bool:

@@ -18,6 +18,10 @@ def checked_sum(frame: Frame, at: int, spot: Spot, total: Lanes, factors: Sequen
             return total + term
         return narrowed(total + (term if fused else narrowed(term)))
     cast = Cast(frame, at, spot)
+    if not fused and cast.wraps_as_it_rounds:
+        term = cast.anchored("product", factors)
+        term = term if frame.routes[at].terms_fit else cast.wrapped(term)
+        return cast.wrapped(total + term) - cast["anchored_zero"]
     if not fused:
         term, far = cast.on_grid("product", factors)
         return cast.fit(total + (term if frame.routes[at].terms_fit else cast.fit(term, far)))

@@ -60,7 +60,25 @@ class Cast:
         return self._frame.number(self._at, name)
 
     def of(self, form: str, operands: Sequence[Lanes], divisor: Lanes | None = None) -> Lanes:
+        if self.wraps_as_it_rounds and not is_unbounded(self._it):
+            return self.wrapped(self.anchored(form, operands)) - self["anchored_zero"]
         return self.fit(*self.on_grid(form, operands, divisor))
+
+    @property
+    def wraps_as_it_rounds(self) -> bool:
+        return self._route.overflow == "wrap" and self._route.rounds_by_adding
+
+    def anchored(self, form: str, operands: Sequence[Lanes]) -> Lanes:
+        """The rounded value beside `anchored_zero`, for a route that rounds by adding."""
+        if self._route.rounding == "shifted":
+            return self.plus(form, operands, self["nudge"]) + self["anchored_zero"]
+        return self.plus(form, operands, self["anchored_zero"])
+
+    def wrapped(self, anchored: Lanes) -> Lanes:
+        """Bring such a value into range, and count where it was not."""
+        result = self._low_bits(anchored)
+        self._frame.count(self._at, self._spot, result.differs(anchored))
+        return result
 
     def on_grid(
         self, form: str, operands: Sequence[Lanes], divisor: Lanes | None = None
@@ -136,7 +154,7 @@ class Cast:
             result = code.smaller(code.larger(value, self["lowest"]), self["highest"])
             overflowed = result.differs(value)
         else:
-            result = self._wrapped(value)
+            result = self._low_bits(value + self["anchored_zero"]) - self["anchored_zero"]
             overflowed = result.differs(value)
         if overflow == "any":
             below, above = value < self["lowest"], value > self["highest"]
@@ -145,12 +163,11 @@ class Cast:
         self._frame.count(self._at, self._spot, overflowed if far is None else overflowed | far)
         return result
 
-    def _wrapped(self, value: Lanes) -> Lanes:
+    def _low_bits(self, anchored: Lanes) -> Lanes:
         """Beside an anchor, a float's low bits are its distance from the lowest value, in LSBs."""
-        integer, zero = INTEGERS[value.kind][0], self["anchored_zero"]
-        parts = value + zero, self["anchored_highest"], self["anchored_lowest"]
-        bits, ones, zeros = (it.to("bitcast", integer) for it in parts)
-        return (bits & ones | zeros).to("bitcast", value.kind) - zero
+        parts = anchored, self["anchored_highest"], self["anchored_lowest"]
+        bits, ones, zeros = (it.to("bitcast", INTEGERS[anchored.kind][0]) for it in parts)
+        return (bits & ones | zeros).to("bitcast", anchored.kind)
 
     def _stand_in(self, form: str, operands: Sequence[Lanes], divisor: Lanes | None) -> StandIn:
         if form == "root":

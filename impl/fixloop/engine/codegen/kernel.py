@@ -1,9 +1,10 @@
 """The whole generated function: a loop over steps, which keeps the records.
 
 It returns the number of steps that it completed. If that is too few, the next step met trouble and
-has spoilt the state in memory.
+has spoilt the state and the totals in memory.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from fixloop.engine.codegen import loops
@@ -99,7 +100,7 @@ class _Kernel:
         frame.step, recording = call["first_step"] + taken, self._wait.value.equals(0)
         special = recording | self._steps_left.equals(1)
         frame.detailed = not plain if frame.plan.thorough else special
-        wait = self._wait.value
+        wait, counted = self._wait.value, {slot: it.value for slot, it in frame.counts.items()}
         self._wait.value = (
             wait if plain else code.select(recording, call["record_every"], wait)
         ) - 1
@@ -110,11 +111,11 @@ class _Kernel:
             with code.when(recording), frame.rounding.only_inside(None):
                 self._write_stages(ON_REQUEST)
         code.leave_if(frame.trouble.value.differs(0), self._stopped)
-        self._close_counts()
         for at, last in frame.last_step.items():
             last.value = frame.scalars[at]
         if not plain:
             with code.when(recording):
+                self._write_counts(self._layout.counts, counted)
                 self._write_record()
         self._gather("output", code.address(self._pointer("outputs"), taken * call["output_width"]))
         self._done.value = taken + 1
@@ -133,6 +134,7 @@ class _Kernel:
         frame, code = self._frame, self._code
         for at, peaks in frame.peaks.items():
             frame.note_peak(at, frame.masked_at_last(frame.instructions[at].shape, peaks.value))
+        self._write_counts(self._layout.totals, {})
         frame.rounding.restore_callers()
         code.statement(f"ret {self._done.value}")
 
@@ -157,18 +159,12 @@ class _Kernel:
         else:
             loops.StageLoop(frame, stage).write()
 
-    def _close_counts(self) -> None:
-        frame, code, layout = self._frame, self._code, self._layout
+    def _write_counts(self, start: int, before: Mapping[int | None, Lanes]) -> None:
+        frame = self._frame
         for slot, counter in frame.counts.items():
             assert slot is not None
-            count = counter.value.to("sitofp", "double")
-            code.store(count, frame.memory, layout.counts + slot)
-            code.store(
-                code.load(frame.memory, layout.totals + slot) + count,
-                frame.memory,
-                layout.totals + slot,
-            )
-            counter.value = 0
+            count = counter.value - before[slot] if before else counter.value
+            self._code.store(count.to("sitofp", "double"), frame.memory, start + slot)
 
     def _gather(self, table: str, destination: Lanes) -> None:
         code, width, places = (

@@ -47,6 +47,12 @@ class Route(NamedTuple):
     merged: tuple[int, int] | None = None
     """The place of an operand, and the cast that gives it, whose rounding this makes needless."""
 
+    @property
+    def rounds_by_adding(self) -> bool:
+        """Whether any anchor will do, with at most one nudge for all values."""
+        ties_to_even = self.rounding == "native" and self.path != "down"
+        return self.path != "stand_in" and self.rounding != "signed" and not ties_to_even
+
 
 # For each mode: what to add in LSBs and the way that ties go, first for all values alike, and then
 # for positive values, with the opposite for negative ones.
@@ -276,11 +282,7 @@ def term_count(lowered: Lowered, at: int) -> int:
 
 def is_watched(it: Instruction, route: Route) -> bool:
     """Whether it is a matrix product that may overflow, and whose sums round just by adding."""
-    if it.op != "mac" or it.floating or it.options["loose"] or route.overflow == "none":
-        return False
-    return route.path == "down" or (
-        route.path == "direct" and route.rounding in ("none", "shifted")
-    )
+    return it.op == "mac" and route.overflow != "none" and route.rounds_by_adding
 
 
 def is_unbounded(it: Instruction) -> bool:

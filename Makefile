@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# An editable install has no bytecode, and each child process would otherwise compile its own.
+BYTECODE := $(BIN)/python -m compileall -q impl oracle spec
 
 .PHONY: run test test-installs lint nightly bench ablation-report gate-report fault-report check-report hardware-report
 
@@ -11,6 +13,7 @@ run: $(VENV)/has-product
 	$(BIN)/fixloop run --out results/builtin --overwrite
 
 test: $(VENV)/has-tools
+	$(BYTECODE)
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 test-installs: $(VENV)/has-tools
@@ -26,6 +29,7 @@ nightly: $(VENV)/has-nightly
 	$(BIN)/python -m nightly $(NIGHTLY)
 
 bench: $(VENV)/has-tools
+	$(BYTECODE)
 	$(BIN)/pytest tests/benchmarks -q --benchmark-quiet --report reports
 
 ablation-report: run

@@ -88,3 +88,10 @@ def test_rows_beyond_a_batch_count_no_overflow_and_join_no_sum(bench):
     data[13:16] = -1e300
     ran = bench.run(x=data, steps=12)
     assert (ran.numpy_steps, ran.overflows) == (0, 4 * 3 * 2)
+
+
+@pytest.mark.parametrize("steps", [2, 5, 8])
+def test_a_state_that_no_step_reads_is_stored_by_the_last_step(bench, steps):
+    bench.result = bench.t.cast(NARROW, bench.rows((1, 3)))
+    bench.t.assign(bench.start_from(WIDE, (1, 3)), bench.result * 2)
+    assert not bench.run(0, x=numbered(9, 3), steps=steps, every=7).numpy_steps

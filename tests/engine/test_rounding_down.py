@@ -192,3 +192,9 @@ def test_two_casts_do_not_merge_through_one_that_rounds_to_even(bench):
         return bench.t.cast(word(9, 8, "AP_RND_CONV"), value)
 
     assert two_casts(bench, word(12, 8), word(12, 12), between=between).merged is None
+
+
+def test_a_quotient_does_not_merge_with_the_cast_after_it(bench):
+    quotient = bench.t.divide(word(16, 8), bench.given(SIXTEENTHS, (1, 32)), 3)
+    bench.result = bench.t.cast(word(10, 8), quotient)
+    assert bench.run(PARTS).merged is None

@@ -8,6 +8,9 @@ import pytest
 import fixloop
 from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
+from fixloop.formats.fixed import parse_format
+from fixloop.formats.roles import Role
+from fixloop.program.tracing import Draft, Tracer
 
 X = np.random.default_rng(0).normal(size=(12, 3))
 LABELS = X.argmax(axis=1)
@@ -150,3 +153,48 @@ def test_a_python_controller_sees_the_scheduled_rate_and_zeros_for_a_frozen_laye
 def test_hessian_figures_without_a_meaning_are_null(settings, null):
     log = fixloop.train(X, Y, hessian_every=1, **CALL | settings).log
     assert [it for it in ("lambda_max", "spectral_radius") if np.isnan(log[it]).any()] == null
+
+
+@pytest.mark.parametrize("hidden", [1, 2, 3, 4])
+def test_a_list_of_activations_has_one_for_each_hidden_layer(hidden):
+    keys = {"layers": [2] * (hidden + 2), "learning_rate": 0.1, "batch": 1}
+    assert len(Loop.build(**keys, activation=["relu"] * hidden).layers) == hidden + 2
+    with pytest.raises(fixloop.InputError, match=f"hidden layers is {hidden}"):
+        Loop.build(**keys, activation=["relu"] * (hidden + 1))
+
+
+def test_a_lone_number_is_no_row_of_data():
+    with pytest.raises(fixloop.InputError, match=r"x has shape"):
+        fixloop.train(1.0, [1.0], layers=[1, 1], learning_rate=0.1, steps=1)
+
+
+@pytest.mark.parametrize("named", [{}, {"activated": "ap_fixed<8,2>"}])
+def test_a_relu_has_a_cast_of_its_own_only_if_a_format_names_it(named):
+    precision = {"preset": "wide", "layers": {"0": {"weight": "ap_fixed<9,2>"} | named}}
+    loop = Loop.build(layers=[2, 2, 1], learning_rate=0.1, batch=1, precision=precision)
+    assert ("activated" in loop.program.used_roles) == bool(named)
+
+
+@pytest.mark.parametrize(
+    ("more", "format"),
+    [
+        ({"integer_bits": 3, "fraction_bits": 1}, "ap_fixed<12,5>"),
+        ({"doubled": True, "integer_bits": 1, "fraction_bits": 3}, "ap_fixed<20,5>"),
+    ],
+)
+def test_a_role_adds_its_bits_to_those_of_its_leader(more, format):
+    found = Role("own", "weight", **more).following(parse_format("ap_fixed<8,2>"))
+    assert found == parse_format(format)
+
+
+def test_a_controller_is_told_the_rate_after_its_cast():
+    precision = {"preset": "wide", "rate": "ap_fixed<8,2,AP_RND,AP_SAT>"}
+    call = CALL | {"controller": {"name": "streaming_throttle"}, "precision": precision, "steps": 9}
+    alphas = (fixloop.train(4 * X, Y, **call, learning_rate=it).log["alpha"] for it in (0.5, 0.505))
+    np.testing.assert_equal(*alphas)
+
+
+def test_a_program_that_spells_out_its_formats_has_no_standard_roles():
+    t = Tracer(Draft())
+    t.cast("ap_fixed<8,2>", t.state("ap_fixed<9,2>", (1, 1)), "result")
+    assert t.draft.finish().roles.names == ()

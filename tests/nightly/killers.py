@@ -52,6 +52,7 @@ _KILLERS = {
     + _PRIMITIVES
     + _MORE_PROGRAMS,
     "engine/choosing": _engine("choosing", "compilation"),
+    "engine/codegen/accumulating": _engine("watching"),
     "engine/codegen/batches": _engine("batches"),
     "engine/codegen/directing": _CASTS,
     "engine/codegen/guessing": _engine("guessing"),
@@ -59,9 +60,10 @@ _KILLERS = {
     "engine/codegen/jacobi": _PRIMITIVES,
     "engine/codegen/narrowing": _NARROWING + _engine("shortcuts") + _PRIMITIVES,
     "engine/codegen/numbers": _CASTS + _engine("proofs"),
-    "engine/codegen/products": _PRIMITIVES,
+    "engine/codegen/products": _engine("watching") + _PRIMITIVES,
     "engine/codegen/rounding": _CASTS,
-    "engine/codegen": _engine("shortcuts", "batches")
+    "engine/codegen/shuffling": _PRIMITIVES,
+    "engine/codegen": _engine("shortcuts", "batches", "watching")
     + _PROGRAMS
     + _CASTS
     + _COMPILED_RUNS

@@ -186,6 +186,7 @@ def awkward_names(t, x, y):
     t.assign(w, w - t.rate("int") * t.network.cast("float32", step * 0.1, "errno"))
 
 
+@pytest.mark.nightly
 def test_a_users_own_datapath_with_awkward_names(tmp_path):
     job = make_job(**ONE_LAYER, datapath=awkward_names, bias=False)
     export(job, tmp_path)

@@ -62,6 +62,7 @@ def traced(tmp_path, study):
     return folder
 
 
+@pytest.mark.nightly
 def test_the_default_export_verifies_and_is_told_from_an_earlier_or_edited_one(tmp_path):
     told = fixloop("export", "--out", tmp_path, "--steps", 120).stdout
     assert "exp002-wide-dynamic_global_throttle" in told

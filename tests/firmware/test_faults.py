@@ -4,17 +4,9 @@ import pytest
 
 from firmware.faults import FAULTS, examine, is_explained
 
-IN_THE_DEFAULT_RUN = (17,)
 
-
-@pytest.mark.parametrize(
-    "fault",
-    [
-        pytest.param(fault, marks=() if number in IN_THE_DEFAULT_RUN else pytest.mark.nightly)
-        for number, fault in enumerate(FAULTS)
-    ],
-    ids=str,
-)
+@pytest.mark.nightly
+@pytest.mark.parametrize("fault", FAULTS, ids=str)
 def test_a_planted_fault(tmp_path, fault):
     outcome = examine(fault, tmp_path)
     assert (outcome.located, outcome.first[1]) == (True, fault.tensor)

@@ -132,5 +132,9 @@ class Lowered:
 
     def is_minor(self, at: int) -> bool:
         """Whether an instruction takes too little of a step's time for its route to matter."""
-        single = self.loop_shape(at) == SCALAR and self.instructions[at].op != "mac"
-        return single or at in self.invariant
+        return at in self._minor
+
+    @cached_property
+    def _minor(self) -> frozenset[int]:
+        looped = (at for at, it in enumerate(self.instructions) if it.op != "mac")
+        return self.invariant.union(at for at in looped if self.loop_shape(at) == SCALAR)

@@ -1,4 +1,4 @@
-"""Writing, loading and validating logs, the report, and the word-length search."""
+"""Writing, loading and validating logs, and the report."""
 
 from itertools import count
 from pathlib import Path
@@ -11,7 +11,6 @@ from fixloop.storage.validation import validate
 from fixloop.studies.store import save_run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-SIZE_SECONDS_A_RUN_BEFORE = 9.63 / 3513  # release 0.1.0, on the two cores of the report
 
 
 @pytest.fixture(scope="module")
@@ -73,13 +72,3 @@ def test_report(benchmark, what, study, changes, target, tmp_path):
     if target:
         benchmark.extra_info["target_seconds"] = target
     assert "<img" in page.read_text("utf-8")
-
-
-def test_size(benchmark):
-    """`fixloop size exp002`."""
-    sizing = benchmark.pedantic(fixloop.size, ["exp002"], rounds=2)
-    benchmark.extra_info["target_seconds"] = round(SIZE_SECONDS_A_RUN_BEFORE / 2 * sizing.runs, 2)
-    benchmark.extra_info["note"] = (
-        f"{sizing.runs:,} runs; {sizing.bits['sized']} bits, {sizing.status}"
-    )
-    assert sizing.precision

@@ -1,5 +1,6 @@
-"""Studies through `fixloop run`, each in a process of its own: time, peak memory and disk."""
+"""Whole commands, each in a process of its own: time, peak memory and disk."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -8,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from benchmarks import release
 from fixloop.cores import available_cores
 
 MAP = Path(__file__).parents[2] / "examples" / "stability_map.toml"
-# What release 0.1.0 took, with its cache warm, on the two cores that the report is made on.
-STUDY_SECONDS_BEFORE, MAP_SECONDS_BEFORE = 6.74, 5.18
+ROUNDS = 3
 MODEL = 'layers = [4, 8, 2]\nprecision = "wide"\ncontroller = "dynamic_global_throttle"\n'
 # The page is timed elsewhere. Here it would hide how the runs scale.
 WITHOUT_THE_PAGE = """
@@ -36,10 +37,21 @@ class Cost(NamedTuple):
     """The peak of the largest process."""
 
 
-def cost_of(*arguments):
-    command = [sys.executable, "-S", "-c", MEASURED, sys.executable, *map(str, arguments)]
+def cost_of(*arguments, python=sys.executable):
+    command = [sys.executable, "-S", "-c", MEASURED, *map(str, (python, *arguments))]
     seconds, kilobytes = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()
     return Cost(float(seconds), int(kilobytes) / 1024)
+
+
+def beside_the_release(benchmark, ours, *arguments):
+    """Time `ours` in turns with 0.1.0's command. Gives our last cost, and 0.1.0's least time."""
+    python, seconds = release.installed(), []
+
+    def earlier():
+        seconds.append(cost_of("-m", "fixloop", *arguments, python=python).seconds)
+
+    earlier()  # compiles
+    return benchmark.pedantic(ours, setup=earlier, rounds=ROUNDS), min(seconds)
 
 
 @pytest.fixture
@@ -61,11 +73,12 @@ def _own_cache(tmp_path_factory):
 def test_built_in_study(benchmark, fixloop_run, tmp_path):
     """`fixloop run`: the built-in study, with its logs and report."""
     cold = fixloop_run()
-    cost = benchmark.pedantic(fixloop_run, rounds=1)
+    earlier = "run", "--out", tmp_path / "earlier", "--overwrite"
+    cost, before = beside_the_release(benchmark, fixloop_run, *earlier)
     disk = sum(path.stat().st_size for path in (tmp_path / "out").rglob("*")) / 1e6
     note = f"{cost.megabytes:.0f} MB in the largest process, {disk:.0f} MB of disk"
     note += f"; {cold.seconds:.1f} s with an empty cache"
-    benchmark.extra_info |= {"target_seconds": STUDY_SECONDS_BEFORE / 2, "note": note}
+    benchmark.extra_info |= {"target_seconds": before / 2, "note": note}
     assert disk < 200
     assert cost.megabytes < 1000 / 3  # the command and two workers
 
@@ -73,17 +86,33 @@ def test_built_in_study(benchmark, fixloop_run, tmp_path):
 def test_map(benchmark, fixloop_run, tmp_path):
     """`fixloop run`: a 41 × 41 map for three controllers, 1,000 steps each, with its report."""
     note = f"{fixloop_run(MAP).seconds:.1f} s with an empty cache"
-    benchmark.pedantic(fixloop_run, (MAP,), rounds=1)
-    benchmark.extra_info |= {"target_seconds": MAP_SECONDS_BEFORE / 2, "note": note}
+    earlier = "run", MAP, "--out", tmp_path / "earlier", "--overwrite"
+    _, before = beside_the_release(benchmark, lambda: fixloop_run(MAP), *earlier)
+    benchmark.extra_info |= {"target_seconds": before / 2, "note": note}
     assert len((tmp_path / "out" / "summary.csv").read_bytes().splitlines()) == 1 + 41 * 41 * 3
+
+
+def test_size(benchmark):
+    """`fixloop size exp002`."""
+    arguments = "-m", "fixloop", "size", "exp002"
+    ours, theirs = (
+        json.loads(subprocess.check_output([python, *arguments, "--json"]))
+        for python in (sys.executable, release.installed())
+    )
+    _, before = beside_the_release(benchmark, lambda: cost_of(*arguments), *arguments[2:])
+    benchmark.extra_info |= {
+        "target_seconds": before / 2 * ours["runs"] / theirs["runs"],
+        "note": f"{ours['runs']:,} runs; 0.1.0 takes {before:.1f} s for {theirs['runs']:,}",
+    }
+    assert ours["status"] == "confirmed"
 
 
 @pytest.mark.skipif(available_cores() < 2, reason="needs two cores")
 def test_two_workers(benchmark, tmp_path):
     """`fixloop.sweep`: that map on two workers, start-up included."""
     arguments = ("-c", WITHOUT_THE_PAGE, MAP)
-    one = min(cost_of(*arguments, tmp_path / "one", 1).seconds for _ in range(3))
-    benchmark.pedantic(cost_of, (*arguments, tmp_path / "two", 2), rounds=3)
+    one = min(cost_of(*arguments, tmp_path / "one", 1).seconds for _ in range(ROUNDS))
+    benchmark.pedantic(cost_of, (*arguments, tmp_path / "two", 2), rounds=ROUNDS)
     benchmark.extra_info["note"] = f"{one / benchmark.stats['min']:.2f}× one worker (target 1.7×)"
     summaries = {(tmp_path / it / "summary.csv").read_bytes() for it in ("one", "two")}
     assert len(summaries) == 1

@@ -95,3 +95,12 @@ def test_a_state_that_no_step_reads_is_stored_by_the_last_step(bench, steps):
     bench.result = bench.t.cast(NARROW, bench.rows((1, 3)))
     bench.t.assign(bench.start_from(WIDE, (1, 3)), bench.result * 2)
     assert not bench.run(0, x=numbered(9, 3), steps=steps, every=7).numpy_steps
+
+
+@pytest.mark.parametrize("evaluator", ["fast", "careful"])
+def test_a_recorded_copy_of_a_state_has_its_value_from_before_the_step(bench, evaluator):
+    t, state = bench.t, bench.start_from(NARROW, (1, 1))
+    bench.result = t.assign(state, state + 1)
+    copy = t.draft.graph.add("spread", state, shape=(1, 1))
+    t.name("twice", t.cast("float", copy + copy))
+    assert not bench.run(5, steps=3, evaluator=evaluator).numpy_steps

@@ -99,8 +99,9 @@ class _Lowering:
         """What is computed on request runs after the states have moved on, so it reads copies."""
         for at in sorted(_needed(self.instructions, [it.at for it in kept.values()]) - step):
             it = self.instructions[at]
-            if at not in self.copies.values():
-                self.instructions[at] = it._replace(operands=tuple(map(self._before, it.operands)))
+            operands = tuple(map(self._before, it.operands))
+            if at not in self.copies.values():  # it may just have become the copy itself
+                self.instructions[at] = it._replace(operands=operands)
 
     def _before(self, operand: Operand) -> Operand:
         it = self.instructions[operand.at]

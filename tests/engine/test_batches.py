@@ -99,8 +99,8 @@ def test_a_state_that_no_step_reads_is_stored_by_the_last_step(bench, steps):
 
 @pytest.mark.parametrize("evaluator", ["fast", "careful"])
 def test_a_recorded_copy_of_a_state_has_its_value_from_before_the_step(bench, evaluator):
-    t, state = bench.t, bench.start_from(NARROW, (1, 1))
+    t, state = bench.t, bench.t.state(NARROW, (1, 1))
     bench.result = t.assign(state, state + 1)
     copy = t.draft.graph.add("spread", state, shape=(1, 1))
     t.name("twice", t.cast("float", copy + copy))
-    assert not bench.run(5, steps=3, evaluator=evaluator).numpy_steps
+    assert not bench.run(steps=3, evaluator=evaluator).numpy_steps

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
+from fixloop.allocator import keep_freed_memory
 from fixloop.formats.fixed import Format, parse_format
 from fixloop.progress import Progress, silent
 from fixloop.settings import Settings
@@ -78,6 +79,7 @@ def size(
     count = pools.worker_count(workers)
     chosen = chosen_runs(load_study(study), run)
     keys = chosen.heading.size.updated(pin, widths)
+    keep_freed_memory()
     # Threads: the cases' data are shared, and the search waits for every few runs.
     with threadpool_limits(1), pools.threads(count) if count > 1 else pools.inline(None) as pool:
         bench = Bench(pool, count)

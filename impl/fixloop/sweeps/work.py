@@ -8,6 +8,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from fixloop.allocator import keep_freed_memory
 from fixloop.progress import Progress, silent
 from fixloop.storage.files import scratch_folder
 from fixloop.storage.writing import Log
@@ -49,6 +50,7 @@ class Sweep:
         if not pending:
             return
         total = done + len(pending)
+        keep_freed_memory()
         # One BLAS thread: the workers fill the cores, and sums then always run in one order.
         with (
             threadpool_limits(1),

@@ -279,6 +279,7 @@ def test_a_long_sum_in_binary32_is_added_in_pieces(t, terms, piece, kept_narrow)
     ("formula", "is_finite"),
     [
         (lambda t, square: t.total([square]) / 3, True),
+        (lambda t, square: t.total([square]) / 64, True),
         (lambda t, square: square - square, True),
         (lambda t, square: t.total([square]) / 0.3, False),
         (lambda t, square: square * 1e300, False),

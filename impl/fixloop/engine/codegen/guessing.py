@@ -5,7 +5,7 @@ that the last α gives. So the code makes both, and goes on with the guess unles
 they differ. The processor predicts that branch, and the values are the same either way.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fixloop.engine.codegen.casts import Unrounded
 from fixloop.engine.codegen.elements import Element
@@ -13,17 +13,17 @@ from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.instructions import REDUCTIONS
 from fixloop.engine.codegen.llvm_text import Lanes
 from fixloop.engine.codegen.routes import is_unbounded
-from fixloop.engine.codegen.stages import Stage
+from fixloop.program.primitives import SCALAR
 
 
 class Guesses:
-    """The new values of one stage's states, from the last step's late scalars."""
+    """The new value of the first state among some instructions, from the last late scalars."""
 
-    def __init__(self, frame: Frame, stage: Stage) -> None:
+    def __init__(self, frame: Frame, members: Sequence[int]) -> None:
         self._frame = frame
         self._dependent: list[int] = []
         known = set(frame.last_step) if frame.detailed is False else set()
-        for at in (it for it in stage.members if frame.instructions[it].op not in REDUCTIONS):
+        for at in (it for it in members if frame.instructions[it].op not in REDUCTIONS):
             if known.intersection(it.at for it in frame.instructions[at].operands):
                 known.add(at)
                 self._dependent.append(at)
@@ -54,3 +54,21 @@ class Guesses:
             result.value = true
         chosen: Lanes = result.value
         return chosen
+
+
+def early_scalar(frame: Frame, at: int, value: Lanes) -> Lanes:
+    """Each scalar is a stage of its own, so its guess takes in those that lead to it."""
+    if not frame.last_step or at not in frame.lowered.following.values():
+        return value
+    leading = {at}
+    for later in range(at, 0, -1):
+        if later in leading:
+            operands = (it.at for it in frame.instructions[later].operands)
+            leading.update(it for it in operands if _is_plain_scalar(frame, it))
+    guesses = Guesses(frame, sorted(leading))
+    return guesses.early(Spot(), {at: value}) if guesses.checked == at else value
+
+
+def _is_plain_scalar(frame: Frame, at: int) -> bool:
+    it = frame.instructions[at]
+    return it.shape == SCALAR and it.op in ("round", "add", "multiply") and not it.floating

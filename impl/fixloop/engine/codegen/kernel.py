@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fixloop.engine.codegen import loops
 from fixloop.engine.codegen.batches import Batches
+from fixloop.engine.codegen.casts import Unrounded
 from fixloop.engine.codegen.directing import DOWN
 from fixloop.engine.codegen.frame import Frame
 from fixloop.engine.codegen.jacobi import SingularValue
@@ -67,6 +68,7 @@ class _Kernel:
         self._wait = code.variable(call["steps_to_record"])
         self._done, self._records = code.variable(0, kind="i64"), code.variable(0, kind="i64")
         self._stopped = code.label()
+        self._unrounded: dict[int, Unrounded] = {}
 
     def write(self) -> None:
         frame, code, call = self._frame, self._code, self._call
@@ -155,7 +157,7 @@ class _Kernel:
         elif op == "row_maximum":
             loops.write_row_maximum(frame, first)
         elif stage.shape == SCALAR:
-            loops.write_scalar(frame, first)
+            loops.write_scalar(frame, first, self._unrounded)
         else:
             loops.StageLoop(frame, stage).write()
 

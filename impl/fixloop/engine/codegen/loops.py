@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fixloop.engine.codegen.casts import Unrounded
 from fixloop.engine.codegen.elements import Element
 from fixloop.engine.codegen.frame import Frame, Spot
-from fixloop.engine.codegen.guessing import Guesses
+from fixloop.engine.codegen.guessing import Guesses, early_scalar
 from fixloop.engine.codegen.instructions import REDUCTIONS
 from fixloop.engine.codegen.llvm_text import Lanes
 from fixloop.engine.codegen.stages import EVERY_STEP, Stage
@@ -30,14 +30,16 @@ def spots(frame: Frame, shape: Shape, unroll: int = 1, backward: bool = False) -
             yield frame.spot(shape, axis, whole, across)
 
 
-def write_scalar(frame: Frame, at: int) -> None:
+def write_scalar(frame: Frame, at: int, unrounded: dict[int, Unrounded]) -> None:
+    """`unrounded` gathers what the casts of all scalars started from."""
     it = frame.instructions[at]
     if it.op == "store":
         frame.write(frame.layout.home(it.operands[0]), Spot(), frame.fetch(it.operands[1], Spot()))
     elif it.op == "maximum":
         frame.settle(at, frame.code.larger(frame.fetch(it.operands[0], Spot()), -math.inf))
     else:
-        frame.settle(at, Element(frame, at, Spot()).value({}, {}))
+        value = Element(frame, at, Spot()).value({}, unrounded)
+        frame.settle(at, early_scalar(frame, at, value))
 
 
 def write_row_maximum(frame: Frame, at: int) -> None:
@@ -60,7 +62,7 @@ class StageLoop:
         self._values = [at for at, op in ops.items() if op not in (*REDUCTIONS, "store")]
         self._stores = [at for at, op in ops.items() if op == "store"]
         self._sums = Sums(frame, stage, self._count)
-        self._guesses = Guesses(frame, stage)
+        self._guesses = Guesses(frame, stage.members)
         self._maxima = {
             at: self._code.variable(-math.inf, self._count, frame.kind(at))
             for at, op in ops.items()

@@ -22,6 +22,8 @@ def surely_finite(instructions: Sequence[Instruction]) -> set[int]:
 
 def _power(it: Instruction, instructions: Sequence[Instruction], operands: list[float]) -> float:
     """The power of two, from 0 up, that bounds its magnitude."""
+    if it.op == "constant" and all(abs(value) <= 1 for value in it.options["values"]):
+        return 0
     if not it.floating:
         return FIXED_POWER
     if it.op == "add":
@@ -32,6 +34,4 @@ def _power(it: Instruction, instructions: Sequence[Instruction], operands: list[
         return max(operands[0], sum(operands[1:])) + _TERMS_POWER
     if it.op == "divide" and abs(instructions[it.operands[1].at].constant or 0) >= 1:
         return operands[0]
-    if it.op == "constant" and all(abs(value) <= 1 for value in it.options["values"]):
-        return 0
     return math.inf

@@ -76,6 +76,8 @@ class Lanes:
 
     def padded(self, count: int) -> "Lanes":
         """With zeros after its own lanes."""
+        if count == self.count:
+            return self
         zeros = self.code.spread(0, self.count, self.kind)
         if self.count == 1:
             return self.code.gather([self, *[zeros] * (count - 1)])

@@ -14,7 +14,7 @@ from fixloop.engine.codegen.stages import EVERY_STEP, stages_of
 from fixloop.formats.fixed import Format
 from fixloop.program.primitives import SCALAR
 
-_WAITING_VECTORS = 20  # in all the loops of a step
+_WAITING_VECTORS = 100  # in all the loops of a step
 
 
 class Plan:

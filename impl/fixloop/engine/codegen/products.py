@@ -202,8 +202,9 @@ class Product:
                     self._add_along(unchecked, spot, totals, [whole * count], mask)
                 pieces = -(-whole // piece) + bool(rest)
                 sums = [unchecked.closed(total.value, pieces) for total in totals]
-                sums += [code.spread(0, count, sums[0].kind)] * (self._count - outputs)
-                self._finish(spot, unchecked.scaled(lane_sums(code, sums), self._start(spot)))
+                sums += [code.spread(0, count, sums[0].kind)] * (-outputs % _power_of_two(outputs))
+                total = lane_sums(code, sums).padded(self._count)
+                self._finish(spot, unchecked.scaled(total, self._start(spot)))
 
     def _add_along(
         self,
@@ -262,3 +263,7 @@ def _blocks(code: Code, count: int, size: int, unit: int, unroll: int = 1) -> It
         yield [first + piece * unit for piece in range(size)]
     if whole < count:
         yield [piece * unit for piece in range(whole, count)]
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()

@@ -9,25 +9,23 @@ from fixloop.engine.codegen.memory import Home
 
 
 def lane_sums(code: Code, vectors: list[Lanes]) -> Lanes:
-    """A vector whose lane n is the sum of all lanes of `vectors[n]`."""
-    each = vectors[0].count  # lanes that still belong to one sum
-    while len(vectors) > 1 or each > 1:
-        count = vectors[0].count
-        pairs = list(zip(vectors[::2], vectors[1::2], strict=False)) or [(vectors[0], vectors[0])]
-        lanes = count * min(len(vectors), 2)
-        if each == 1:
-            vectors = [
-                code.shuffle(*pair, range(lanes)) if count > 1 else code.gather(pair)
-                for pair in pairs
-            ]
-            continue
-        low = [lane for lane in range(lanes) if lane % each < each // 2]
-        high = [lane + each // 2 for lane in low]
-        vectors = [
-            operator.add(*(code.shuffle(*pair, half) for half in (low, high))) for pair in pairs
-        ]
-        each //= 2
-    return vectors[0]
+    """A vector whose lane n is the sum of all lanes of `vectors[n]`, of which there are 2ᵏ.
+
+    Neighbours are added first, as a shuffle over a short distance is the quickest.
+    """
+    sums, count, distance = len(vectors), vectors[0].count, 1
+    while len(vectors) > 1:
+        pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+        if distance < count:
+            low = [lane + (count - distance) * bool(lane & distance) for lane in range(count)]
+            sides = low, [lane + distance for lane in low]
+            vectors = [operator.add(*(code.shuffle(*two, it) for it in sides)) for two in pairs]
+        elif distance == 1:
+            vectors = [code.gather(two) for two in pairs]
+        else:
+            vectors = [code.shuffle(*two, range(2 * distance)) for two in pairs]
+        distance *= 2
+    return code.across(vectors[0], operator.add, sums)
 
 
 def turn_round(frame: Frame, source: Home, copy: Home, shape: tuple[int, int], axis: int) -> None:

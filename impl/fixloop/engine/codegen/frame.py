@@ -93,6 +93,10 @@ class Frame:
         shape = self.instructions[at].shape
         return self.layout.lanes(shape[self.layout.axis(shape)])
 
+    def unrolled(self, usually: int, in_plain_step: int) -> int:
+        """A tiny step's tensor can stay in registers only if no loop indexes it."""
+        return in_plain_step if self.detailed is False else usually
+
     def counts_overflows(self, at: int) -> bool:
         return self.instructions[at].slot is not None and self.routes[at].overflow != "none"
 

@@ -89,8 +89,7 @@ class StageLoop:
     def _write_loop(self, detailed: bool) -> None:
         """Unless `detailed`, it stores only what the step itself goes on to read."""
         unroll = min(max(_UNROLLED_INSTRUCTIONS // len(self._stage.members), 1), 4)
-        if self._frame.plan.thorough and self._frame.detailed is False:
-            unroll = 8  # a tensor can stay in registers only if no loop indexes it
+        unroll = self._frame.unrolled(unroll, 16)
         if self._values or self._stores or self._maxima or self._sums.in_order is not True:
             # Updating a matrix from its end finds the part that was read last still in the cache.
             for spot in self._with_spare_peaks(

@@ -73,8 +73,16 @@ class Product:
         wide = next(
             it for it in range(max(wide, 1), 0, -1) if vectors % it == 0 or vectors > 2 * it
         )
-        for acrosses in _blocks(self._code, self._across, max(most // wide, 1), 1):
-            for alongs in _blocks(self._code, vectors, wide, self._count):
+        for acrosses in _blocks(
+            self._code,
+            self._across,
+            max(most // wide, 1),
+            1,
+            frame.unrolled(1, 2) if unchecked else 1,
+        ):
+            for alongs in _blocks(
+                self._code, vectors, wide, self._count, frame.unrolled(1, 2) if unchecked else 1
+            ):
                 places = product(range(len(acrosses)), range(len(alongs)))
                 block = {(m, n): self._spot(alongs[n], acrosses[m]) for m, n in places}
                 self._write_block(block, unchecked)
@@ -165,10 +173,12 @@ class Product:
         """The numbers of the terms, in the groups that are added together."""
         code, order = self._code, self._it.options["order"]
         if unchecked and unchecked.piece:
-            yield from _blocks(code, self._depth, unchecked.piece, 1)
+            yield from _blocks(code, self._depth, unchecked.piece, 1, self._frame.unrolled(1, 4))
             return
         table = code.table(order) if order and (not unchecked or unchecked.keeps_order) else None
-        for turn in code.loop(self._depth, unroll=_UNROLLED_TERMS if unchecked else unroll):
+        for turn in code.loop(
+            self._depth, unroll=self._frame.unrolled(_UNROLLED_TERMS, 8) if unchecked else unroll
+        ):
             yield [turn if table is None else code.load(table, turn, kind="i64")]
 
     def _closed(self, spot: Spot, total: Lanes, unchecked: Unchecked | None) -> Lanes:
@@ -191,11 +201,11 @@ class Product:
         frame, code, depth = self._frame, self._code, self._depth
         count, piece = frame.layout.lanes(depth), unchecked.piece or 1
         whole, rest = divmod(depth, count)
-        for across in code.loop(self._across):
-            for along in code.loop(self._extent, self._count):
+        for across in code.loop(self._across, unroll=frame.unrolled(1, 8)):
+            for along in code.loop(self._extent, self._count, frame.unrolled(1, 2)):
                 spot, outputs = self._spot(along, across), min(self._count, self._extent)
                 totals = [code.variable(unchecked.zero(count)) for _ in range(outputs)]
-                for ks in _blocks(code, whole, piece, count, unroll=2 if piece == 1 else 1):
+                for ks in _blocks(code, whole, piece, count, frame.unrolled(1 + (piece == 1), 4)):
                     self._add_along(unchecked, spot, totals, ks, None)
                 if rest:
                     mask = frame.lane_numbers(count) < rest

@@ -284,9 +284,10 @@ def test_the_cocotb_example(edit, status):
     assert status == 0 or "Failed: case" in ended.stdout
 
 
-def test_a_classifier_whose_targets_cannot_hold_one():
+@pytest.mark.parametrize("modes", ["AP_RND,AP_SAT", "AP_TRN,AP_WRAP", "AP_RND,AP_SAT_ZERO"])
+def test_a_classifier_whose_targets_cannot_hold_one(modes):
     study = 'layers = [2, 2]\nloss = "cross_entropy"\nbatch = 1\nsteps = 5\npretraining.steps = 0\n'
-    formats = 'precision = { preset = "wide", target = "ap_fixed<16,1,AP_RND,AP_SAT>" }'
+    formats = f'precision = {{ preset = "wide", target = "ap_fixed<16,1,{modes}>" }}'
     Path("study.toml").write_text(study + formats)
     run("export", "study.toml", "--language", "verilog", "--out", "fraction")
     verilog_tools.build(Path("fraction"))

@@ -14,7 +14,7 @@ from fixloop.engine.loop import Loop
 from fixloop.engine.work import size_of
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import FLOAT, Format
-from fixloop.formats.quantize import quantize
+from fixloop.formats.quantize import cast_number, quantize
 from fixloop.formats.roles import STANDARD_ROLES
 from fixloop.learners.classification import CROSS_ENTROPY
 from fixloop.program.program import Program
@@ -38,9 +38,12 @@ class Phase(NamedTuple):
 
 def as_labels(loop: Loop, y: Floats) -> Floats:
     """A classifier's rows as they were before their cast, whose format may not hold 1."""
-    if loop.loss != CROSS_ENTROPY or (one := data_format(loop, "y").highest) >= 1:
+    if loop.loss != CROSS_ENTROPY:
         return y
-    return np.where(y == one, 1.0, y)
+    if one := cast_number(1, data_format(loop, "y"))[0]:
+        return np.where(y == one, 1.0, y)
+    # Every class has become a row of zeros, so the first serves for all.
+    return np.column_stack([np.where(y.any(axis=1), y[:, 0], 1.0), y[:, 1:]])
 
 
 @dataclass(frozen=True)

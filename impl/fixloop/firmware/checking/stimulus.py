@@ -9,6 +9,7 @@ from fixloop.firmware.checking.cases import Case
 from fixloop.firmware.checking.model import Model
 from fixloop.formats.arrays import Floats
 from fixloop.formats.fixed import Format
+from fixloop.formats.quantize import cast_number
 from fixloop.learners.classification import CROSS_ENTROPY
 
 _MOST_BATCHES = 4  # a longer case repeats them
@@ -66,9 +67,10 @@ class Stimulus:
 
     def _one_hot(self, targets: Floats) -> Floats:
         classes, format = self._model.design.loop.layers[-1], self._formats[-1]
-        greatest = targets.reshape(len(targets) // classes, classes, -1).argmax(axis=1)
+        one = cast_number(1, format)[0] / format.lsb  # negative if it wraps
+        greatest = (targets * one).reshape(len(targets) // classes, classes, -1).argmax(axis=1)
         hot = greatest[:, None] == np.arange(classes)[:, None]
-        codes: Floats = hot.reshape(targets.shape) * min(round(1 / format.lsb), format.codes[1])
+        codes: Floats = hot.reshape(targets.shape) * one
         return codes
 
     def drawn(self, lanes: int, rng: np.random.Generator) -> Floats:

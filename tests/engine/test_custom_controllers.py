@@ -78,6 +78,7 @@ def test_a_non_finite_scale_stops_the_run(nan):
     ("result", "cause"),
     [
         (0.5, r"expected \(scale, new state\)"),
+        ((0.5,), r"expected \(scale, new state\)"),
         ((None, None), r"expected \(scale, new state\)"),
         ((1.2, None), r"must lie in \[0, 1\], not 1.2"),
         ((-1, None), r"must lie in \[0, 1\]"),

@@ -9,6 +9,8 @@ from itertools import product
 import numpy as np
 import pytest
 
+from fixloop.engine.codegen.casts import Cast
+from fixloop.engine.codegen.kernel import kernel_text
 from fixloop_conformance.harness.words import word
 
 pytestmark = pytest.mark.usefixtures("on_x86")
@@ -151,6 +153,18 @@ def test_two_casts_merge_if_the_first_is_finer_than_all_after_it(
 ):
     ran = two_casts(bench, first, second, addend)
     assert (ran.route.path, ran.merged) == ("down", merged)
+
+
+@pytest.mark.parametrize("rounding", ["AP_RND", "AP_TRN"])
+def test_two_casts_of_a_scalar_merge_too(bench, monkeypatch, rounding):
+    merges, after = [], Cast.after
+    monkeypatch.setattr(Cast, "after", lambda *it: merges.append(it) or after(*it))
+    value = bench.start_from(word(12, 4), (1, 1))
+    bench.t.assign(value, value + 1 / 256)
+    inner = bench.t.cast(word(9, 8, rounding), value * 0.75)
+    bench.result = bench.t.cast(word(12, 12), bench.given(WHOLE, (1, 1)) + inner)
+    kernel_text(bench.run(-1, 1, steps=512).plan, "again")
+    assert merges
 
 
 @pytest.mark.parametrize(("integer", "merged"), [(26, 1), (27, None)])

@@ -27,6 +27,7 @@ from fixloop.sweeps.workers import Workers
 _BATCH_SECONDS = 0.1
 _STRETCH = 3  # how many times as long it may become
 _MOST_CELLS = 256
+_OPENING_PARTS = 4
 
 
 class Order(NamedTuple):
@@ -136,10 +137,10 @@ class _Queue:
 
 
 def dispatch(
-    job: BatchRunner, orders: Iterable[Order], workers: Workers
+    job: BatchRunner, orders: Iterable[Order], workers: Workers, size: int = 1
 ) -> Iterator[list[FinishedRun]]:
-    """Yield the runs of each batch as it ends. Only a few batches exist at a time."""
-    waiting, size = _Queue(orders), 1
+    """Yield the runs of each batch as it ends. Only a few exist at a time, at first of `size`."""
+    waiting = _Queue(orders)
     running: dict[Future[_Batch], list[Order]] = {}
     while True:
         room = workers.room()
@@ -152,6 +153,14 @@ def dispatch(
             waiting.put_back(done.left_over)
             size = _next_size(done)
             yield done.finished
+
+
+def opening_size(orders: int, workers: Workers) -> int:
+    """Batches that keep processes busy while this one loads modules and clears old results.
+
+    They hold a small part of all runs, and a worker hands back those that it has no time for.
+    """
+    return max(1, min(orders // (_OPENING_PARTS * workers.room()), _MOST_CELLS))
 
 
 def _result(future: "Future[_Batch]", orders: Sequence[Order]) -> _Batch:

@@ -21,7 +21,7 @@ from fixloop.studies.trials import Engine
 from fixloop.sweeps import journal
 from fixloop.sweeps import workers as pools
 from fixloop.sweeps.cluster import cluster
-from fixloop.sweeps.dispatch import BatchRunner, FinishedRun, Order, dispatch
+from fixloop.sweeps.dispatch import BatchRunner, FinishedRun, Order, dispatch, opening_size
 from fixloop.sweeps.identity import code_digest, runs_users_code
 
 _MOST_CURVES = 200
@@ -58,13 +58,15 @@ class Sweep:
             self._pool(len(pending), total) as pool,
             ThreadPoolExecutor(1) as aside,
         ):
-            if self.meanwhile and isinstance(pool.executor, ProcessPoolExecutor):
+            is_forked = isinstance(pool.executor, ProcessPoolExecutor)
+            if self.meanwhile and is_forked:
                 aside.submit(self.meanwhile)
             job = BatchRunner(self.engine, code_digest(), scratch, pool.tick)
             # A study of one run shows its steps instead.
             report = self.progress if total > 1 or self.scheduler else silent
             report(done, total)
-            for finished in dispatch(job, self._orders(pending, set(full_logs)), pool):
+            size = opening_size(len(pending), pool) if is_forked else 1
+            for finished in dispatch(job, self._orders(pending, set(full_logs)), pool, size):
                 self._keep(finished)
                 done += len(finished)
                 report(done, total)

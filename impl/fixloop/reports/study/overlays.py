@@ -131,6 +131,9 @@ class _Panel:
             self._axes = grid[0, 0]
             self._axes.set(xlabel="step", ylabel=_FIELDS[field])
             self._axes.locator_params(nbins=5)
+            # Matplotlib would lay out all ticks once more to place the labels.
+            self._axes.xaxis.set_label_coords(0.5, -0.125)
+            self._axes.yaxis.set_label_coords(-0.175, 0.5)
 
     def draw(self, traces: list[Trace], title: str) -> Markup:
         axes, field = self._axes, self._field

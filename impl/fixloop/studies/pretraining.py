@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fixloop.engine.inputs import as_theta
-from fixloop.engine.learner import MAX_STEPS, Learner
+from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.engine.starting import starting_theta
 from fixloop.errors import InputError
@@ -74,11 +74,11 @@ def _trained(recipe: Recipe, loop: Loop, theta: Floats, rows: Samples, tick: Tic
     """Plain SGD. Without a given rate, halve a guess until training does not blow up."""
     (keys, steps), given_rate = _trainer(recipe, loop), recipe.pretraining.learning_rate
     metric = recipe.data.metric
-    (first_error,) = mean_errors([Learner(loop_of(keys), theta)], rows, metric)
+    (first_error,) = mean_errors([Learner(loop_of(keys), theta, figures=False)], rows, metric)
     allowed = max(first_error, metric.baseline(rows.y) if recipe.data.classes else rows.y.var())
     rates = [given_rate] if given_rate else _guesses(loop_of(keys), rows)
     for rate in rates:
-        learner = Learner(loop_of(keys | {"learning_rate": rate}), theta, "basic")
+        learner = Learner(loop_of(keys | {"learning_rate": rate}), theta, figures=False)
         _advance(learner, rows, steps, tick)
         if not learner.stopped and mean_errors([learner], rows, metric)[0] <= allowed:
             return learner.theta
@@ -89,9 +89,9 @@ def _trained(recipe: Recipe, loop: Loop, theta: Floats, rows: Samples, tick: Tic
 
 
 def _advance(learner: Learner, rows: Samples, steps: int, tick: Tick) -> None:
-    learner.log_every = MAX_STEPS
     while learner.steps_done < steps and not learner.stopped:
-        learner.advance(rows.x, rows.y, min(steps - learner.steps_done, brief_steps(learner.loop)))
+        some = min(steps - learner.steps_done, brief_steps(learner.loop))
+        learner.take(learner.work(rows.x, rows.y, some, None), (), 0)
         if tick:
             tick()
 

@@ -68,8 +68,8 @@ class Lowered:
     instructions: tuple[Instruction, ...]
     kept: Mapping[int, Operand]
     """For each node that can be read after a step, where its value is."""
-    always_kept: frozenset[int]
-    """The instructions to read after every step, and not only after a recorded one."""
+    output: Operand | None
+    """What may be read after every step, and not only after a recorded one."""
     on_request: frozenset[int]
     """The instructions that only a recorded step needs."""
     slot_count: int

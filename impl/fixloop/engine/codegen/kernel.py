@@ -11,9 +11,10 @@ from fixloop.engine.codegen import loops
 from fixloop.engine.codegen.batches import Batches
 from fixloop.engine.codegen.casts import Unrounded
 from fixloop.engine.codegen.directing import DOWN
-from fixloop.engine.codegen.frame import Frame
+from fixloop.engine.codegen.frame import Frame, Spot
+from fixloop.engine.codegen.instructions import Operand
 from fixloop.engine.codegen.jacobi import SingularValue
-from fixloop.engine.codegen.llvm_text import Lanes
+from fixloop.engine.codegen.llvm_text import Index, Lanes
 from fixloop.engine.codegen.plan import Plan
 from fixloop.engine.codegen.products import Product
 from fixloop.engine.codegen.stages import EVERY_STEP, ON_REQUEST, ONCE, Stage
@@ -43,9 +44,7 @@ class Call(NamedTuple):
     pool_width: int
     ranker: int  # a function of the pool, where to write, and what to find
     ranks: int
-    outputs: int  # the same three, for every step
-    output_places: int
-    output_width: int
+    outputs: int  # a row for every step; 0 for none
 
 
 def kernel_text(plan: Plan, name: str) -> str:
@@ -119,8 +118,26 @@ class _Kernel:
             with code.when(recording):
                 self._write_counts(self._layout.counts, counted)
                 self._write_record()
-        self._gather("output", code.address(self._pointer("outputs"), taken * call["output_width"]))
+        if frame.lowered.output:
+            with code.when(call["outputs"].differs(0)):
+                self._write_output(frame.lowered.output, taken)
         self._done.value = taken + 1
+
+    def _write_output(self, output: Operand, step: Lanes) -> None:
+        frame, code = self._frame, self._code
+        output = output.flipped() if frame.lowered.shape_of(output)[1] == 1 else output
+        (rows, columns), home = frame.lowered.shape_of(output), self._layout.home(output)
+        start = code.address(self._pointer("outputs"), step * (rows * columns))
+
+        def copy(row: Index, column: Index, count: int) -> None:
+            value = frame.read(home, Spot(row, column, 1, count))
+            code.store(_with_unsigned_zeros(value), start, row * columns + column)
+
+        for row in code.loop(rows):
+            for column in code.loop(columns - columns % RUN, RUN):
+                copy(row, column, RUN)
+            if rest := columns % RUN:
+                copy(row, columns - rest, rest)
 
     def _write_record(self) -> None:
         code, call = self._code, self._call
@@ -188,8 +205,11 @@ class _Kernel:
             value = code.load(
                 self._frame.memory, place >> 1, count, "float" if narrow else "double"
             )
-            unsigned_zeros = code.select(value.equals(0), 0, value)
-            code.store(unsigned_zeros.exactly(), destination, column)
+            code.store(_with_unsigned_zeros(value), destination, column)
 
     def _pointer(self, name: str) -> Lanes:
         return self._call[name].to("inttoptr", "ptr")
+
+
+def _with_unsigned_zeros(value: Lanes) -> Lanes:
+    return value.code.select(value.equals(0), 0, value).exactly()

@@ -40,7 +40,7 @@ def lower(program: Program, kinds: Kinds) -> Lowered:
     return Lowered(
         instructions,
         {node: moved(operand) for node, operand in kept.items()},
-        frozenset(number[kept[node].at] for node in always),
+        moved(kept[always[0]]) if always else None,
         frozenset(number[at] for at in later),
         len(program.slots),
         hashlib.sha256(f"{program.digest}{kinds}".encode()).hexdigest(),

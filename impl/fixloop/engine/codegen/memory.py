@@ -133,9 +133,8 @@ class Layout:
     def _place_values(self) -> None:
         lowered, instructions = self.lowered, self.lowered.instructions
         stage_of = {at: stage for stage in self.stages for at in stage.members}
-        needed = {
-            at for at, it in enumerate(instructions) if it.op in SOURCES
-        } | lowered.always_kept
+        needed = {at for at, it in enumerate(instructions) if it.op in SOURCES}
+        needed |= {lowered.output.at} if lowered.output else set()
         wanted = {operand.at for operand in lowered.kept.values()}
         for at, stage in stage_of.items():
             for operand in instructions[at].operands:

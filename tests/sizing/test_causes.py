@@ -1,5 +1,7 @@
 """Each cause, from a design that is plainly wrong in one role."""
 
+from functools import partial
+
 import pytest
 
 from fixloop.engine.loop import Loop
@@ -9,8 +11,8 @@ from fixloop.sizing.cases import Case, start_of
 from fixloop.sizing.causes import explain
 from fixloop.sizing.design import Design, End, Slot
 from fixloop.sizing.roles import purposes
+from fixloop.sizing.runner import Runner
 from fixloop.studies.study import load_study
-from fixloop.sweeps.workers import inline
 
 LOOP = Loop.build(layers=[3, 1])
 WIDE = Design.wide(LOOP, "AP_RND", "AP_SAT")
@@ -30,11 +32,10 @@ STUDY = {"layers": [3, 1], "learning_rate": 0.05, "steps": 400, "drift": {"step"
 def test_the_cause_is_named(role, side, word, cause, detail):
     case = Case(start_of(load_study(STUDY).cell(), 1))
     changed = WIDE.with_words({Slot(role): parse_format(f"ap_fixed<{word},AP_RND,AP_SAT>")})
-    with inline(None) as pool:
-        bench = Bench(pool, 1)
-        bench.attempts(None, [case])
-        (sound,) = bench.examined(WIDE, [case])
-        (failed,) = bench.examined(changed, [case])
+    bench = Bench(partial(map, Runner()))
+    bench.attempts(None, [case])
+    (sound,) = bench.examined(WIDE, [case])
+    (failed,) = bench.examined(changed, [case])
     assert (sound.passed, failed.passed) == (True, False)
     found = explain(End(role, side), purposes(LOOP)[role], failed, sound)
     assert found[0] == cause
@@ -47,7 +48,6 @@ def test_a_run_on_the_edge_of_stability_is_erratic(learning_rate, is_erratic):
     data = {"teacher": [[1.0]], "range": [3.161, 3.163]}
     keys = {"layers": [1, 1], "bias": False, "theta": [0.999], "data": data}
     case = Case(start_of(load_study(keys | {"learning_rate": learning_rate}).cell(), 1))
-    with inline(None) as pool:
-        bench = Bench(pool, 1)
-        assert bench.passes(None, [case])
-        assert bool(bench.erratic([case])) == is_erratic
+    bench = Bench(partial(map, Runner()))
+    assert bench.passes(None, [case])
+    assert bool(bench.erratic([case])) == is_erratic

@@ -1,30 +1,26 @@
 """Trying designs on cases, and remembering how each came out."""
 
-from collections.abc import Generator, Hashable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from math import inf
 from typing import Any
 
-from fixloop.engine.loop import Loop
-from fixloop.errors import InputError
 from fixloop.sizing.cases import Case
 from fixloop.sizing.design import Design
-from fixloop.sizing.judging import Attempt, is_erratic, judged
-from fixloop.sweeps.workers import Workers
+from fixloop.sizing.judging import Attempt, is_erratic
+from fixloop.sizing.runner import Order
+from fixloop.sizing.sharing import Attempts
 
 _NUDGE = 1.01
-_KEPT_LOOPS = 64
 _Pair = tuple[Design | None, Case]
 
 
 class Bench:
     """Runs designs on cases, each pair at most once. The design None is float."""
 
-    def __init__(self, pool: Workers, workers: int) -> None:
-        self._pool, self._workers = pool, workers
+    def __init__(self, make: Attempts) -> None:
+        self._make = make
         self._attempts: dict[str | None, dict[Case, Attempt]] = {}
         self._extra_runs = 0
-        self._loops: dict[Hashable, Loop] = {}
 
     @property
     def runs(self) -> int:
@@ -72,7 +68,7 @@ class Bench:
         return self._attempts.setdefault(design.key if design else None, {})
 
     def _in_turn(self, pairs: Sequence[_Pair]) -> Generator[Attempt]:
-        """Workers run ahead. What is not asked for is dropped, so their number changes nothing."""
+        """Only what is asked for is noted, so the number of workers changes nothing."""
         new = {
             (design and design.key, case): (design, case)
             for design, case in pairs
@@ -87,31 +83,7 @@ class Bench:
             yield known[case]
 
     def _map(self, pairs: Sequence[_Pair], **how: Any) -> Iterator[Attempt]:
-        """Handing a lone run or brief ones to other threads would only add to their time."""
-        is_shared = min(len(pairs), self._workers) > 1 and not pairs[0][1].is_brief
-        in_turn = self._pool.executor.map if is_shared else map
-        return in_turn(lambda pair: self._run(*pair, **how), pairs)
-
-    def _loop(self, design: Design | None, case: Case, rate_factor: float) -> Loop:
-        """All cases of a setting share it. Only the last few are kept."""
-        key = design and design.key, tuple(case.start.cell.axes.values()), rate_factor
-        if (loop := self._loops.get(key)) is None:
-            if len(self._loops) >= _KEPT_LOOPS:
-                self._loops.clear()
-            precision = design.precision if design else "float"
-            loop = self._loops[key] = case.start.outline(precision, rate_factor)[0]
-        return loop
-
-    def _run(
-        self, design: Design | None, case: Case, rate_factor: float = 1, *, in_full: bool = False
-    ) -> Attempt:
-        try:
-            trial = case.run(
-                self._loop(design, case, rate_factor), self._pool.tick, in_full=in_full
-            )
-        except InputError as error:
-            if design is None and case.excerpt is None:  # a fault of the study
-                raise
-            return Attempt(case, inf, False, refusal=str(error))
-        in_float = self._attempts[None][case].evidence if design else None
-        return judged(case, trial, in_float)
+        in_float = self._known(None)
+        return self._make(
+            [Order(it, case, in_float[case].evidence if it else None, **how) for it, case in pairs]
+        )

@@ -1,5 +1,6 @@
 """A case is one run that a design must pass. Only this module makes and runs a study's plans."""
 
+import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -48,6 +49,11 @@ class Start:
     @cached_property
     def theta(self) -> Floats:
         return self.cell.plan().theta
+
+    @cached_property
+    def pickled_cell(self) -> bytes:
+        """Made once, so that another process can tell this start by it."""
+        return pickle.dumps(self.cell)
 
     def outline(self, precision: object = "float", rate_factor: float = 1) -> tuple[Loop, int]:
         """The loop in these formats, and the study's number of steps."""

@@ -25,9 +25,10 @@ from fixloop.sizing.material import Generated, Material, Recorded
 from fixloop.sizing.result import Sizing, Status
 from fixloop.sizing.roles import in_fixed_point, wide_words
 from fixloop.sizing.scope import choose_scope, chosen_runs, setting_names, unused_seeds
+from fixloop.sizing.sharing import shared_runs
 from fixloop.studies.size_keys import SizeKeys
 from fixloop.studies.study import Source, Study, load_study
-from fixloop.sweeps import workers as pools
+from fixloop.sweeps.workers import worker_count
 
 MAX_SEEDS, MAX_FRESH = 200, 1000
 _SEEDS, _FRESH = 40, 125
@@ -76,14 +77,12 @@ def size(
     """
     modes = parse_format(f"ap_fixed<16,6,{rounding},{overflow}>")
     options = _Options.parse({"seeds": seeds, "fresh": fresh, "rounds": rounds, "guard": guard})
-    count = pools.worker_count(workers)
+    count = worker_count(workers)
     chosen = chosen_runs(load_study(study), run)
     keys = chosen.heading.size.updated(pin, widths)
     keep_freed_memory()
-    # Threads: the cases' data are shared, and the search waits for every few runs.
-    with threadpool_limits(1), pools.threads(count) if count > 1 else pools.inline(None) as pool:
-        bench = Bench(pool, count)
-        return _Sizer(bench, chosen, options, modes, progress).size(keys)
+    with threadpool_limits(1), shared_runs(chosen, count) as attempts:
+        return _Sizer(Bench(attempts), chosen, options, modes, progress).size(keys)
 
 
 def _least_accuracy(attempts: Sequence[Attempt]) -> float | None:

@@ -297,7 +297,7 @@ def test_a_float_that_must_be_finite_is_computed_only_for_a_record(t, formula, i
 
 @pytest.mark.usefixtures("rounding_down")
 @pytest.mark.parametrize("controller", ["none", "dynamic_global_throttle"])
-@pytest.mark.parametrize("layers", [[1, 2, 5], [2, 3, 1], [4, 8, 2]])
+@pytest.mark.parametrize("layers", [[1, 2, 5], [2, 1, 2], [1, 1, 5], [2, 3, 1], [4, 8, 2]])
 def test_a_step_leaves_rounding_down_just_once(layers, controller):
     loop = Loop.build(
         layers=layers, learning_rate=0.1, batch=1, precision="wide", controller=controller

@@ -122,6 +122,16 @@ class Lowered:
                 found.add(at)
         return frozenset(found)
 
+    @cached_property
+    def made_of_fixed(self) -> frozenset[int]:
+        """The fixed values, and the sums and products of such values alone."""
+        found: set[int] = set()
+        for at, it in enumerate(self.instructions):
+            combines = it.op in ("add", "multiply", "sum")
+            if not it.floating or (combines and found.issuperset(o.at for o in it.operands)):
+                found.add(at)
+        return frozenset(found)
+
     def is_flag(self, operand: Operand) -> bool:
         """Whether each of its values is 0 or 1."""
         it = self.instructions[operand.at]

@@ -73,16 +73,9 @@ class Product:
         wide = next(
             it for it in range(max(wide, 1), 0, -1) if vectors % it == 0 or vectors > 2 * it
         )
-        for acrosses in _blocks(
-            self._code,
-            self._across,
-            max(most // wide, 1),
-            1,
-            frame.unrolled(1, 2) if unchecked else 1,
-        ):
-            for alongs in _blocks(
-                self._code, vectors, wide, self._count, frame.unrolled(1, 2) if unchecked else 1
-            ):
+        unroll = frame.unrolled(1, 2) if unchecked else 1
+        for acrosses in _blocks(self._code, self._across, max(most // wide, 1), 1, unroll):
+            for alongs in _blocks(self._code, vectors, wide, self._count, unroll):
                 places = product(range(len(acrosses)), range(len(alongs)))
                 block = {(m, n): self._spot(alongs[n], acrosses[m]) for m, n in places}
                 self._write_block(block, unchecked)
@@ -176,9 +169,8 @@ class Product:
             yield from _blocks(code, self._depth, unchecked.piece, 1, self._frame.unrolled(1, 4))
             return
         table = code.table(order) if order and (not unchecked or unchecked.keeps_order) else None
-        for turn in code.loop(
-            self._depth, unroll=self._frame.unrolled(_UNROLLED_TERMS, 8) if unchecked else unroll
-        ):
+        unroll = self._frame.unrolled(_UNROLLED_TERMS, 8) if unchecked else unroll
+        for turn in code.loop(self._depth, unroll=unroll):
             yield [turn if table is None else code.load(table, turn, kind="i64")]
 
     def _closed(self, spot: Spot, total: Lanes, unchecked: Unchecked | None) -> Lanes:

@@ -151,25 +151,30 @@ class _Fusing:
     def in_order(self) -> Iterator[Stage]:
         """Float scalars wait and then go together, so that the rounding mode seldom changes."""
         waiting = {group: len(self._before[group]) for group in self._members}
-        ready: dict[bool, list[tuple[int, int]]] = {False: [], True: []}
+        ready: dict[bool | None, list[tuple[int, int]]] = {False: [], True: [], None: []}
         floating, freed = False, [group for group, count in waiting.items() if not count]
         while True:
             for group in freed:
                 heapq.heappush(
                     ready[self._turn(group, floating)], (min(self._members[group]), group)
                 )
-            floating ^= not ready[floating]
-            if not ready[floating]:
+            floating ^= not (ready[floating] or ready[None])
+            if not (queue := ready[floating] or ready[None]):
                 return
-            _, group = heapq.heappop(ready[floating])
+            _, group = heapq.heappop(queue)
             yield Stage(tuple(sorted(self._members[group])), *self._kind(group))
             for later in self._after[group]:
                 waiting[later] -= 1
             freed = [later for later in self._after[group] if not waiting[later]]
 
-    def _turn(self, group: int, floating: bool) -> bool:
-        """Whether it goes with the float scalars. A scalar that rounds nothing goes at once."""
+    def _turn(self, group: int, floating: bool) -> bool | None:
+        """Whether it goes with the float scalars. A scalar that rounds nothing goes at once.
+
+        None is for one that is exact if the words are short: it ends a turn, and may prolong it.
+        """
         it = self._lowered.instructions[group]
         if self._kind(group)[0] != SCALAR or (it.op in QUANTISING and not it.floating):
             return False
-        return floating or (it.floating and it.op in INEXACT)
+        if floating or not (it.floating and it.op in INEXACT):
+            return floating
+        return None if group in self._lowered.made_of_fixed else True

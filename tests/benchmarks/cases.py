@@ -112,6 +112,8 @@ WIDE_CASES = [
     Case("wide", layers, batch, controller)
     for layers, batches, controllers in [
         ((1, 3), (256,), ["none"]),
+        ((2, 2), (24,), ["none"]),
+        ((2, 1, 2), (1,), ["none"]),
         ((2, 3, 1), (1,), ["none", THROTTLE]),
         ((4, 2), (1, 1000), [THROTTLE]),
         (SMALL, (1, 32), ["none", THROTTLE]),

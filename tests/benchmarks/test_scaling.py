@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +18,11 @@ ROUNDS = 3
 MODEL = 'layers = [4, 8, 2]\nprecision = "wide"\ncontroller = "dynamic_global_throttle"\n'
 # The page is timed elsewhere. Here it would hide how the runs scale.
 WITHOUT_THE_PAGE = """
-import sys, fixloop
-fixloop.sweep(sys.argv[1], out=sys.argv[2], workers=int(sys.argv[3]), overwrite=True, report=False)
+import sys, time
+from fixloop import sweep
+start = time.perf_counter()
+sweep(sys.argv[1], out=sys.argv[2], workers=int(sys.argv[3]), overwrite=True, report=False)
+print(time.perf_counter() - start)
 """
 # A child's peak memory starts at its parent's, so a small process stands between it and pytest.
 MEASURED = """
@@ -110,11 +114,19 @@ def test_size(benchmark):
 @pytest.mark.skipif(available_cores() < 2, reason="needs two cores")
 def test_two_workers(benchmark, tmp_path):
     """`fixloop.sweep`: that map on two workers, start-up included."""
-    arguments = ("-c", WITHOUT_THE_PAGE, MAP)
-    one = min(cost_of(*arguments, tmp_path / "one", 1).seconds for _ in range(ROUNDS))
-    benchmark.pedantic(cost_of, (*arguments, tmp_path / "two", 2), rounds=ROUNDS)
-    benchmark.extra_info["note"] = f"{one / benchmark.stats['min']:.2f}× one worker (target 1.7×)"
-    summaries = {(tmp_path / it / "summary.csv").read_bytes() for it in ("one", "two")}
+    seconds = {"1": [], "2": []}
+
+    def sweep(workers):
+        command = [sys.executable, "-c", WITHOUT_THE_PAGE, MAP, tmp_path / workers, workers]
+        start = time.perf_counter()
+        call = float(subprocess.check_output(command))
+        seconds[workers].append((time.perf_counter() - start, call))
+
+    benchmark.pedantic(lambda: sweep("2"), setup=lambda: sweep("1"), rounds=ROUNDS)
+    whole, call = np.min(seconds["1"], axis=0) / np.min(seconds["2"], axis=0)
+    note = f"{whole:.2f}× one worker (target 1.7×); {call:.2f}× for the call without start-up"
+    benchmark.extra_info["note"] = note
+    summaries = {(tmp_path / it / "summary.csv").read_bytes() for it in seconds}
     assert len(summaries) == 1
 
 

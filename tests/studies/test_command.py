@@ -130,6 +130,26 @@ def test_any_number_of_processes_writes_the_same_bytes():
     assert written("1") == written("2") == written("5")
 
 
+DRAWN_BY_ONE_AND_TWO = """
+import os
+from fixloop.cli import main
+forks = []
+os.register_at_fork(after_in_parent=lambda: forks.append(None))
+for count in "12":
+    main(["run", "drawn.toml", "--out", count, "--workers", count], standalone_mode=False)
+print(len(forks))
+"""
+
+
+@linux_only
+def test_the_command_draws_its_plots_in_processes_and_writes_the_same_page():
+    study = "layers = [1, 1]\nsteps = 20\npretraining.steps = 0\n[sweep]\nbatch = [1, 2]\n"
+    Path("drawn.toml").write_text(study + "learning_rate = [0.01, 0.02, 0.03, 0.04]")
+    printed = subprocess.check_output([sys.executable, "-c", DRAWN_BY_ONE_AND_TWO])
+    assert int(printed.split()[-1]) >= 2 + 3  # the workers, and one for each kind of plot
+    assert Path("1/report.html").read_bytes() == Path("2/report.html").read_bytes()
+
+
 def wait_until(condition, process):
     for _ in range(2400):  # only a guard against hanging; a cold engine must compile first
         if condition():

@@ -1,5 +1,6 @@
 """What every subcommand shares: results on standard output, progress on standard error."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 import click
 
 from fixloop.progress import Progress
+
+_REFRESH_SECONDS = 0.1
 
 
 def print_json(result: Any) -> None:
@@ -57,12 +60,17 @@ def progress(label: str) -> Iterator[Progress]:
     from rich.progress import Progress as Bar
 
     columns = (*Bar.get_default_columns(), MofNCompleteColumn())
-    bar = Bar(*columns, console=Console(stderr=True), redirect_stdout=False)
-    task = bar.add_task(label, total=None)
+    # It would refresh itself from a thread, and that rules out forking workers.
+    bar = Bar(*columns, console=Console(stderr=True), redirect_stdout=False, auto_refresh=False)
+    task, due = bar.add_task(label, total=None), 0.0
 
     def report(done: int, total: int) -> None:
+        nonlocal due
         bar.start()  # not before, so that bad input gets its one line and no empty bar
         bar.update(task, completed=done, total=total)
+        if done == total or time.monotonic() >= due:
+            due = time.monotonic() + _REFRESH_SECONDS
+            bar.refresh()
 
     try:
         yield report

@@ -15,6 +15,7 @@ from fixloop.studies.store import runs_with_logs, save_results, stored_runs
 from fixloop.studies.study import Study
 from fixloop.studies.summary import summary_csv
 from fixloop.sweeps.work import Sweep
+from fixloop.sweeps.workers import forked_map
 
 
 def publish(work: Sweep, folder: Path, report: bool, run_baselines: RunCells | None) -> Results:
@@ -34,7 +35,9 @@ def publish(work: Sweep, folder: Path, report: bool, run_baselines: RunCells | N
     if report:
         from fixloop.reports.study.page import write_report  # Matplotlib is slow to import
 
-        write_report(everything, folder / "report.html", work.curves)
+        write_report(
+            everything, folder / "report.html", work.curves, forked_map if work.workers > 1 else map
+        )
     if len(everything.rows) == len(study.names):
         return everything
     return results_of(study, rows, kept(study.names), None)

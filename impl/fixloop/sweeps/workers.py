@@ -88,7 +88,7 @@ def processes(count: int) -> Iterator[Workers]:
     context = multiprocessing.get_context("fork")
     executor = ProcessPoolExecutor(count, context, _follow_parent, lifeline)
     try:
-        executor.submit(int).result()  # forks now, before a progress bar starts its thread
+        executor.submit(int).result()  # forks now, before the caller can start a thread
         yield Workers(executor, lambda: 2 * count)
         executor.shutdown()
     except BrokenExecutor:
@@ -97,6 +97,12 @@ def processes(count: int) -> Iterator[Workers]:
         for end in lifeline:
             os.close(end)
         executor.shutdown(cancel_futures=True)
+
+
+def forked_map(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+    """A process for each of a few items, where forking is safe."""
+    with processes(len(items)) if can_fork() else inline(None) as pool:
+        return list(pool.executor.map(function, items))
 
 
 def _follow_parent(reading_end: int, writing_end: int) -> None:

@@ -1,8 +1,10 @@
 """The variants of one setting, overlaid on shared axes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -27,8 +29,12 @@ from fixloop.studies.store import CURVE_FIELDS, some_fields
 MOST_SETTINGS = 12
 MOST_VARIANTS = 12
 _BINS = 160
+_FEWEST_SHARED = 4  # fewer settings are drawn sooner than workers start
 _FIELDS = {"loss": "loss", "alpha": "throttle α", "cosine": "update cosine"}
 _MARGINS = {"left": 0.175, "right": 0.96, "top": 0.97, "bottom": 0.16}
+
+Map = Callable[[Any, list[Any]], Iterable[Any]]
+"""Works as `map` does, perhaps in other processes."""
 
 
 @dataclass(frozen=True)
@@ -92,13 +98,27 @@ def _variants(results: StudyRecord, rows: list[Row], reference: list[Row]) -> li
 
 
 def overlays(
-    results: StudyRecord, settings: dict[str, list[Variant]], known: Mapping[str, Log]
-) -> Iterator[Overlay]:
+    results: StudyRecord,
+    settings: dict[str, list[Variant]],
+    known: Mapping[str, Log],
+    side_by_side: Map = map,
+) -> list[Overlay]:
     """Draw the settings, or an even spread of them if they are too many."""
-    panels = [_Panel(field) for field in _FIELDS] if settings else []
-    for title in spread(list(settings), MOST_SETTINGS):
-        if traces := list(_traces(results, spread(settings[title], MOST_VARIANTS), known)):
-            yield Overlay(title, traces, [panel.draw(traces, title) for panel in panels])
+    traces = {
+        title: found
+        for title in spread(list(settings), MOST_SETTINGS)
+        if (found := list(_traces(results, spread(settings[title], MOST_VARIANTS), known)))
+    }
+    each = side_by_side if len(traces) >= _FEWEST_SHARED else map
+    by_field = each(partial(_panels, traces), list(_FIELDS) if traces else [])
+    return [
+        Overlay(title, traces[title], its) for title, *its in zip(traces, *by_field, strict=True)
+    ]
+
+
+def _panels(traces: dict[str, list[Trace]], field: str) -> list[Markup]:
+    panel = _Panel(field)
+    return [panel.draw(its, title) for title, its in traces.items()]
 
 
 def _traces(

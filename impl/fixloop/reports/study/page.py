@@ -35,10 +35,15 @@ def prepare() -> None:
         embed(drawn, "", "png")
 
 
-def write_report(results: StudyRecord, path: Path, curves: Mapping[str, Log] | None = None) -> None:
+def write_report(
+    results: StudyRecord,
+    path: Path,
+    curves: Mapping[str, Log] | None = None,
+    side_by_side: overlays.Map = map,
+) -> None:
     """`curves` may hold the CURVE_FIELDS of some runs, whose logs are then not read."""
     settings = overlays.settings_with_logs(results)
-    drawn = list(overlays.overlays(results, settings, curves or {}))
+    drawn = overlays.overlays(results, settings, curves or {}, side_by_side)
     study = to_json(results.settings, indent=True).decode()
     classifiers = any(map(classifies, results.rows))
     write_page(

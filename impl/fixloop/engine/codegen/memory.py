@@ -43,6 +43,10 @@ def rounded_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
+def power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
 class Layout:
     def __init__(self, lowered: Lowered, most_lanes: int, narrow: frozenset[int]) -> None:
         self.narrow = narrow
@@ -70,7 +74,7 @@ class Layout:
         self._reserve(most_lanes * most_lanes)
 
     def lanes(self, extent: int) -> int:
-        lanes = min(self.most_lanes, 1 << (extent - 1).bit_length())
+        lanes = min(self.most_lanes, power_of_two(extent))
         return 4 if lanes == 2 and self.narrow else lanes  # no register is two binary32 wide
 
     @property
@@ -115,7 +119,7 @@ class Layout:
         return memory
 
     def _reserve(self, size: int) -> int:
-        start = rounded_up(self.size, min(_LINE, 1 << max(size - 1, 0).bit_length()))
+        start = rounded_up(self.size, min(_LINE, power_of_two(max(size, 1))))
         self.size = start + size
         return start
 

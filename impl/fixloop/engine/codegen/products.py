@@ -14,6 +14,7 @@ from fixloop.engine.codegen.accumulating import Unchecked, Watched, checked_sum
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.instructions import Operand
 from fixloop.engine.codegen.llvm_text import Code, Index, Lanes, Variable
+from fixloop.engine.codegen.memory import power_of_two
 from fixloop.engine.codegen.shuffling import lane_sums, turn_round
 
 # Enough sums side by side to hide the latency of an addition, and few enough to stay in registers.
@@ -204,7 +205,7 @@ class Product:
                     self._add_along(unchecked, spot, totals, [whole * count], mask)
                 pieces = -(-whole // piece) + bool(rest)
                 sums = [unchecked.closed(total.value, pieces) for total in totals]
-                sums += [code.spread(0, count, sums[0].kind)] * (-outputs % _power_of_two(outputs))
+                sums += [code.spread(0, count, sums[0].kind)] * (power_of_two(outputs) - outputs)
                 total = lane_sums(code, sums).padded(self._count)
                 self._finish(spot, unchecked.scaled(total, self._start(spot)))
 
@@ -265,7 +266,3 @@ def _blocks(code: Code, count: int, size: int, unit: int, unroll: int = 1) -> It
         yield [first + piece * unit for piece in range(size)]
     if whole < count:
         yield [piece * unit for piece in range(whole, count)]
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()

@@ -30,8 +30,8 @@ class Ran(NamedTuple):
 
     @property
     def merged(self):
-        """The place of the operand whose own rounding is left out."""
-        return self.route.merged and self.route.merged[0]
+        """How many values are added between the result's cast and the one that it merges with."""
+        return self.route.merged and len(self.route.merged.addends)
 
 
 class Bench:

@@ -130,12 +130,12 @@ def test_the_general_kernel_is_no_more_general_than_its_tensors_need(
 def test_two_roundings_are_one_if_the_first_is_finer(t, format, merged):
     first = t.cast(format, varying(t, FINE) * varying(t, SHORT))
     found = route_of(t, t.cast(SHORT, varying(t, SHORT) + first)).merged
-    assert (found and found[0]) == merged
+    assert (found and len(found.addends)) == merged
 
 
 def test_roundings_merge_through_a_cast_that_changes_nothing(t):
     first = t.cast(word(16, 4), varying(t, FINE))
-    assert route_of(t, t.cast(SHORT, t.cast(word(20, 6), first))).merged[0] == 0
+    assert route_of(t, t.cast(SHORT, t.cast(word(20, 6), first))).merged.addends == ()
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,10 @@ class Kernel:
             route = analysis.routes[at]
             rows[at] = own = numbers_of(format, analysis.uncast[at].grid, route.path, at in narrow)
             if route.merged:
-                rows[at] = own._replace(both_nudges=own.nudge + rows[route.merged[1]].nudge)
+                rows[at] = own._replace(both_nudges=own.nudge + rows[route.merged.first].nudge)
+            if route.inverts:
+                factor, lift = self.plan.reciprocals[at]
+                rows[at] = own._replace(reciprocal=factor, nudge=own.nudge + lift)
         numbers = np.array([*rows.values()] or [Numbers(0)], float)
         if chosen := [row for row, at in enumerate(places) if at in narrow]:
             with np.errstate(over="ignore"):  # of numbers that such an instruction never reads

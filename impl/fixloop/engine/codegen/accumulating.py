@@ -30,6 +30,12 @@ def checked_sum(frame: Frame, at: int, spot: Spot, total: Lanes, factors: Sequen
     return cast.of("product_plus", [*factors, total])
 
 
+def _with_start(total: Lanes, start: Lanes) -> Lanes:
+    """LLVM keeps an addition of zero, for the sake of the sign of a zero."""
+    total, start = total.code.alike(total, start)
+    return total if start.is_literal(0) else total + start
+
+
 def narrowed(value: Lanes) -> Lanes:
     return value.to_binary32().exactly()
 
@@ -53,7 +59,7 @@ class Unchecked:
         return self.opened(self._code.spread(0, count, self.kind))
 
     def opened(self, start: Lanes) -> Lanes:
-        return start + self._cast["anchor"] if self._anchored else start
+        return _with_start(self._cast["anchor"], start) if self._anchored else start
 
     def closed(self, total: Lanes, pieces: int = 0) -> Lanes:
         """A sum of so many pieces gives its code, which `scaled` turns into a number."""
@@ -63,7 +69,7 @@ class Unchecked:
 
     def scaled(self, closed: Lanes, start: Lanes) -> Lanes:
         if not self.piece:
-            return closed + start
+            return _with_start(closed, start)
         kind = self._result_kind
         lsb, start = self._cast["lsb"].exactly(kind), start.exactly(kind)
         return self._code.intrinsic("fma", closed.to("sitofp", kind), lsb, start)

@@ -88,7 +88,9 @@ class Cast:
             value, far, original = self._stand_in(form, operands, divisor)
             sign = None if far is None else self._code.select(far, original, value)
             return self.rounded("single", [value], sign=sign), far
-        if is_unbounded(self._it):
+        if self._route.inverts:
+            form, operands = "product", [self.plus(form, operands, None), self["reciprocal"]]
+        elif is_unbounded(self._it):
             form, operands = "single", [self._rounded_down(form, operands, divisor)]
         return self.rounded(form, operands), None
 
@@ -115,8 +117,10 @@ class Cast:
         The earlier value, nudged, is less than half its LSB from its result. That is too little
         to carry it past any tie of this cast.
         """
-        nudged = self.plus(first.form, first.operands, self["both_nudges"])
-        return sum(addends, nudged) + self["anchor"] - self["anchor"]
+        assert self._route.merged
+        before, later = (addends, ()) if self._route.merged.gathers else ((), addends)
+        nudged = self.plus(first.form, first.operands, sum(before, self["both_nudges"]))
+        return sum(later, nudged) + self["anchor"] - self["anchor"]
 
     def rounded(
         self, form: str, operands: Sequence[Lanes], prefix: str = "", sign: Lanes | None = None
@@ -138,6 +142,8 @@ class Cast:
 
     def plus(self, form: str, operands: Sequence[Lanes], addend: Lanes | None) -> Lanes:
         fused = self._code.intrinsic
+        if form == "product" and any(ones := [it.is_literal(1) for it in operands]):
+            return self.plus("single", [self._code.alike(*operands)[ones[0]]], addend)
         if form == "product":
             return operands[0] * operands[1] if addend is None else fused("fma", *operands, addend)
         value = (

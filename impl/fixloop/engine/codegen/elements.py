@@ -78,10 +78,11 @@ class Element:
         cast, form = Cast(self._frame, self._at, self._spot), self._options["form"]
         if self._options["divides"]:
             return cast.of(form, operands[:-1], operands[-1])
-        place, first = self._frame.routes[self._at].merged or (0, None)
-        if first in self._unrounded:
-            return cast.after(self._unrounded[first], [*operands[:place], *operands[place + 1 :]])
-        self._unrounded[self._at] = Unrounded(form, operands)
+        merged, unrounded = self._frame.routes[self._at].merged, self._unrounded
+        unrounded[self._at] = Unrounded(form, operands)
+        if merged and merged.first in unrounded:
+            addends = [unrounded[at].operands[place] for at, place in merged.addends]
+            return cast.after(unrounded[merged.first], addends)
         return cast.of(form, operands)
 
     def _divide(self, dividend: Lanes, divisor: Lanes) -> Lanes:

@@ -52,6 +52,7 @@ class Frame:
         """For a sum that another continues: the scalars and vectors that add up to it."""
         self.bases: dict[tuple[int, str], Lanes] = {}
         """For a window, by its start and kind: the address that its places count from."""
+        self._in_registers: dict[tuple[int, str], Lanes] = {}
         self.step = self.seed = code.spread(0, 1, "i64")
         self.detailed: Lanes | bool = True
         """Whether this step stores all its values: it is recorded, or the last of the call."""
@@ -124,10 +125,26 @@ class Frame:
             for index, stride in zip((row, column), home.strides, strict=True)
             if stride
         )
-        return sum(terms) + home.start
+        return sum(terms) + (0 if (home.start, home.kind) in self._in_registers else home.start)
 
     def _base(self, home: Home) -> Lanes:
-        return self.bases.get((home.start, home.kind), self.memory)
+        key = home.start, home.kind
+        return self._in_registers.get(key) or self.bases.get(key, self.memory)
+
+    @contextmanager
+    def short_states_in_registers(self) -> Iterator[None]:
+        """Fixed states of one vector get private copies, so no step waits for the last's stores."""
+        code, layout, copies = self.code, self.layout, []
+        for at in self.lowered.following:
+            it, home = self.instructions[at], layout.homes[at]
+            if not it.floating and layout.vectors_in(it.shape) == 1:
+                copy = code.variable(code.load(self.memory, home.start, self._lanes(at), home.kind))
+                self._in_registers[home.start, home.kind] = Lanes(code, "ptr", 1, copy.slot)
+                copies.append((home, copy))
+        yield
+        self._in_registers.clear()
+        for home, copy in copies:
+            code.store(copy.value, self.memory, home.start)
 
     def read(self, home: Home, spot: Spot) -> Lanes:
         """A scalar, if the value does not change along the lanes."""
@@ -224,10 +241,10 @@ class Frame:
         code.store(code.larger(greatest, code.load(self.memory, place)), self.memory, place)
 
     def settle(self, at: int, value: Lanes) -> None:
-        """Keep a scalar result in a register, and in memory if it has a home."""
+        """Keep a scalar result in a register, and in memory if anything may look there."""
         self.scalars[at] = value = value.exactly()
         self.measure(at, Spot(), value)
-        if at in self.layout.homes:
+        if at in self.layout.homes and (self.detailed or at not in self.layout.optional):
             self.write(self.layout.homes[at], Spot(), value)
 
     def by_lane(self, function: Callable[..., Lanes], *operands: Lanes) -> Lanes:

@@ -79,8 +79,9 @@ class _Kernel:
             self._batches.fill_for(self._done.value)
             if frame.plan.thorough:  # plain steps get a loop with nothing else in it
                 unrecorded = code.smaller(self._wait.value, self._steps_left - 1)
-                for _ in code.loop(code.smaller(unrecorded, self._steps_ready)):
-                    self._write_step(plain=True)
+                with frame.short_states_in_registers():
+                    for _ in code.loop(code.smaller(unrecorded, self._steps_ready)):
+                        self._write_step(plain=True)
             with code.when(self._steps_ready > 0):
                 self._write_step(plain=False)
             code.leave_if(self._steps_left < 1, self._stopped)

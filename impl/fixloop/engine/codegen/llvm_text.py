@@ -74,6 +74,10 @@ class Lanes:
     def __rshift__(self, other: Any) -> "Lanes":
         return self._binary("lshr", other)
 
+    def is_literal(self, number: float) -> bool:
+        """Whether the text itself shows that every lane holds this number."""
+        return self.name == self.code.spread(number, self.count, self.kind).name
+
     def padded(self, count: int) -> "Lanes":
         """With zeros after its own lanes."""
         if count == self.count:

@@ -336,7 +336,9 @@ class _Lowering:
         mask = None if self._number(wanted) else wanted
         begin = self._start(node, node.operands[2], mask)
         if self._shape(left)[1] == 1:
-            factors = [self._masked(node, it, mask) for it in (left, right)]
+            # Zero times a fixed value is zero, so the left factor need not wait for the mask.
+            masks = mask if loose or self._floating[-1] else None, mask
+            factors = [self._masked(node, *it) for it in zip((left, right), masks, strict=True)]
             return self._one_term(node, factors, begin, loose, fused)
         operands = [begin, left, right, *([] if mask is None else [mask])]
         return self._accumulating(node, operands, loose, fused=fused, order=node.options["order"])

@@ -1,30 +1,38 @@
 """Two roundings in a row are one, if the second sees nothing finer than the first's LSB."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Mapping, Set
 
-from fixloop.engine.codegen.routes import EXACT_STEPS, Analysis, Route, format_reach
+from fixloop.engine.codegen.instructions import Instruction
+from fixloop.engine.codegen.routes import EXACT_STEPS, Analysis, Merge, Route, format_reach
 
 _SHIFTING = (("down", "native"), ("down", "shifted"), ("direct", "shifted"))
 _FARTHEST_LSBS = 2.0**20  # so that even binary32 holds the sum of the two nudges
+_GATHERED_LSBS = {True: 2.0**23, False: 2.0**52}  # that binary32 and binary64 hold with a half
 
 
 def merge_roundings(analysis: Analysis, narrow: Set[int]) -> None:
-    first_cast: dict[int, int | None] = {}  # for a value, the cast that a later one may merge with
+    offers: dict[int, Merge] = {}  # for a value, what a later cast of it may merge with
     for at, it in enumerate(analysis.lowered.instructions):
         if it.op != "round" or it.options["divides"] or it.options["loose"]:
             continue
-        route, form, source = analysis.routes[at], it.options["form"], it.operands[0]
-        if _may_merge(route) and form != "root":
-            for place, operand in enumerate(it.operands if form in ("single", "sum") else ()):
-                if operand.negated or (first := first_cast.get(operand.at)) is None:
-                    continue
-                if (first in narrow) == (at in narrow) and _merges(analysis, first, at):
-                    analysis.routes[at] = route._replace(merged=(place, first))
-                    break
+        route = analysis.routes[at]
+        alike = (one for one in _offered(at, it, offers) if (one.first in narrow) == (at in narrow))
+        if _may_merge(route) and it.options["form"] != "root":
+            found = (_merged(analysis, one, at, at in narrow) for one in alike)
+            if merged := next(filter(None, found), None):
+                analysis.routes[at] = route._replace(merged=merged)
             else:
-                first_cast[at] = at
-        elif _changes_nothing(route) and form == "single" and not source.negated:
-            first_cast[at] = first_cast.get(source.at)
+                offers[at] = Merge(at)
+        elif _changes_nothing(route) and (offer := next(alike, None)):
+            offers[at] = offer
+
+
+def _offered(at: int, it: Instruction, offers: Mapping[int, Merge]) -> Iterator[Merge]:
+    """Each way to write what a cast takes as an earlier cast's result plus other values."""
+    for place, operand in enumerate(it.operands if it.options["form"] in ("single", "sum") else ()):
+        if not operand.negated and (offer := offers.get(operand.at)):
+            others = tuple((at, other) for other in range(len(it.operands)) if other != place)
+            yield offer._replace(addends=offer.addends + others)
 
 
 def _may_merge(route: Route) -> bool:
@@ -36,12 +44,19 @@ def _changes_nothing(route: Route) -> bool:
     return (route.path, route.rounding, route.overflow) == ("direct", "none", "none")
 
 
-def _merges(analysis: Analysis, first: int, second: int) -> bool:
-    path, value = analysis.routes[first].path, analysis.uncast[second]
-    fine, format = analysis.format_of(first).lsb, analysis.format_of(second)
+def _merged(analysis: Analysis, offer: Merge, second: int, narrow: bool) -> Merge | None:
+    first, value = offer.first, analysis.uncast[second]
+    path, fine = analysis.routes[first].path, analysis.format_of(first).lsb
+    format, instructions = analysis.format_of(second), analysis.lowered.instructions
+    added = [analysis.range_of(instructions[at].operands[place]) for at, place in offer.addends]
     if path != analysis.routes[second].path or fine > min(value.grid, format.lsb / 2):
-        return False
+        return None
+    sizes = sum(it.bound for it in added) + format.lsb
     if path == "down":
-        return format.lsb <= fine * _FARTHEST_LSBS
+        gathers = sizes <= fine * _GATHERED_LSBS[narrow]
+        return offer._replace(gathers=gathers) if format.lsb <= fine * _FARTHEST_LSBS else None
+    exact = analysis.uncast[first].grid * EXACT_STEPS
     reach = min(value.bound, format_reach(format)) + format.lsb
-    return reach + analysis.ranges[first].bound + fine <= analysis.uncast[first].grid * EXACT_STEPS
+    if reach + analysis.ranges[first].bound + fine > exact or added[1:]:
+        return None
+    return offer._replace(gathers=True)

@@ -31,6 +31,7 @@ class Numbers(NamedTuple):
     direct_nudge: float = 0  # those two for a sum's unchecked terms, which need no stand-in
     direct_sign_nudge: float = 0
     both_nudges: float = 0  # its own and that of the cast that it merges with
+    reciprocal: float = 0  # of its divisor
     flag: float = 1  # 0 for a sum that must keep its checks
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fixloop.engine.codegen import compiling
 from fixloop.engine.codegen.directing import DOWN, mode_of_stage, round_down_where_possible
 from fixloop.engine.codegen.instructions import Lowered
+from fixloop.engine.codegen.inverting import Reciprocal, invert_divisors
 from fixloop.engine.codegen.memory import Layout, layout_of
 from fixloop.engine.codegen.merging import merge_roundings
 from fixloop.engine.codegen.narrowing import Limits, Narrowing, narrow_where_it_pays
@@ -26,8 +27,10 @@ class Plan:
         self.rounds_down = any(route.path == DOWN for route in analysis.routes.values())
         if self.rounds_down and style != "fast":
             self.narrowing, self.limits = narrow_where_it_pays(analysis)
+        self.reciprocals: dict[int, Reciprocal] = {}
         if style != "general":
             merge_roundings(analysis, self.narrowing.working)
+            self.reciprocals = invert_divisors(analysis, self.narrowing.working, self.limits)
         else:  # a search's formats are too tight for a proof, and one that fails costs a call
             for at, route in analysis.routes.items():
                 if is_watched(lowered.instructions[at], route):

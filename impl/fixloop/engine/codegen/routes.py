@@ -31,6 +31,14 @@ general  checks everything, in the same way for most formats, so that a search c
 HOPEFUL: tuple[Style, ...] = ("narrow", "fast")
 
 
+class Merge(NamedTuple):
+    """A cast's value as an earlier cast's result plus some addends."""
+
+    first: int  # whose rounding this one makes needless
+    addends: tuple[tuple[int, int], ...] = ()  # each a cast, and a place among its operands
+    gathers: bool = False  # whether the addends and both nudges have an exact sum
+
+
 class Route(NamedTuple):
     path: str = "direct"
     """direct: the machine holds the exact value. down: it rounds toward −∞. stand_in: else."""
@@ -44,8 +52,9 @@ class Route(NamedTuple):
     """Whether no single term of a sum can overflow."""
     piece: int = 0
     """If not 0, a sum is added in pieces of this many terms, and those as integers."""
-    merged: tuple[int, int] | None = None
-    """The place of an operand, and the cast that gives it, whose rounding this makes needless."""
+    merged: Merge | None = None
+    inverts: bool = False
+    """Whether it multiplies by the reciprocal of its divisor."""
 
     @property
     def rounds_by_adding(self) -> bool:

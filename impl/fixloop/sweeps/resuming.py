@@ -25,6 +25,8 @@ def resume(output: OutputFolder, request: Request) -> tuple[dict[str, Row], dict
     Also tells `output` whether the earlier results are to go.
     """
     asked = dict.fromkeys(request.study.names, request.logs)
+    if request.overwrite and not request.study.patterns:
+        return {}, asked
     earlier = journal.finished_rows(output.folder) if output.earlier_kind == "study" else {}
     others = {name: row for name, row in earlier.items() if name not in asked}
     with_logs = runs_with_logs(output.folder)

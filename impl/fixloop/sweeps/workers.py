@@ -1,5 +1,6 @@
 """Where a sweep's runs happen. In this thread, in others or in processes, it is one `Executor`."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -112,6 +113,7 @@ def _follow_parent(reading_end: int, writing_end: int) -> None:
         os.read(reading_end, 1)
         os._exit(1)
 
+    gc.freeze()  # a collection would copy every page that is shared with the parent
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.close(writing_end)
     threading.Thread(target=wait_and_exit, daemon=True).start()

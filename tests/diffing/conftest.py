@@ -1,7 +1,7 @@
 import pytest
 import tomli_w
 
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 
 SMALL = {
     "layers": [3, 4, 2],

@@ -1,7 +1,7 @@
 from itertools import product
 
 from fixloop.diffing import sampling
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 
 
 def test_stretches_hold_the_count_asked_for_and_the_step_of_the_drift():

@@ -104,3 +104,14 @@ def test_a_recorded_copy_of_a_state_has_its_value_from_before_the_step(bench, ev
     copy = t.draft.graph.add("spread", state, shape=(1, 1))
     t.name("twice", t.cast("float", copy + copy))
     assert not bench.run(steps=3, evaluator=evaluator).numpy_steps
+
+
+@pytest.mark.parametrize("every", [1, 2, 7, 100])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 3), (4, 1), (1, 40)])
+def test_a_state_goes_on_through_each_record_and_each_new_window(bench, shape, every):
+    """A short one stays in registers between them."""
+    total = bench.start_from(WIDE, shape)
+    bench.t.assign(total, total + bench.t.cast(NARROW, bench.rows(shape)))
+    bench.result = bench.t.assigned(total)
+    x = numbered(1100, shape[1]) % 97
+    assert not bench.run(5, x=x, steps=1100 // shape[0], every=every).numpy_steps

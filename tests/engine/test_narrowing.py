@@ -295,3 +295,9 @@ def test_data_with_another_use_keep_all_their_bits(bench, use):
     t.draft.mark("other", [other.get(use, lambda: t.cast(word(2, 2), x > 0.5, "above"))()])
     bench.result = t.cast(word(8, 8), x)
     assert not any(run(x=[row]).in_binary32 for row in AWKWARD)
+
+
+def test_a_value_too_large_for_binary32_still_goes_unchecked(bench):
+    bench.result = bench.t.cast(LONG, bench.given(WHOLE) * bench.given(QUARTERS))
+    styles = [bench.run(size, 1.25).plan.analysis.style for size in (ROOM // 2, ROOM)]
+    assert styles == ["narrow", "fast"]

@@ -17,8 +17,8 @@ from firmware.jobs import make_job, opened_steps, trace_lines
 from firmware.toolchain import simulate
 from fixloop.cli import main
 from fixloop.firmware.export import export, load_export
+from fixloop.studies.loading import load_study
 from fixloop.studies.runner import run_cell
-from fixloop.studies.study import load_study
 
 ROOT = Path(__file__).parents[2]
 STUDY = """

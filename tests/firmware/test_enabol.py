@@ -16,7 +16,7 @@ from fixloop.firmware.loading import load_trace
 from fixloop.firmware.origin import Origin
 from fixloop.firmware.verify import verify
 from fixloop.formats.fixed import parse_format
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 
 VITIS = Path(__file__).parents[2] / "examples" / "vitis"
 PUBLISHED = json.loads((files("fixloop_spec") / "vectors" / "vitis_log.json").read_text())

@@ -10,7 +10,7 @@ from fixloop.errors import InputError
 from fixloop.firmware.export import export, load_export
 from fixloop.firmware.hardware.design import Design
 from fixloop.firmware.origin import Origin
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 
 PLAIN = {"batch": 1, "controller": "none"}
 

@@ -11,7 +11,7 @@ import fixloop
 from firmware.toolchain import simulate
 from fixloop import InputError
 from fixloop.cli import main
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 from models.projects import write_project
 
 EXPORTED = Path(__file__).parent / "exported"

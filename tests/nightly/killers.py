@@ -30,7 +30,7 @@ _PROGRAMS = _core("program") + _engine("proofs")
 _MORE_PROGRAMS = [f"{_core('program')[0]} --conform-profile=default --conform-seed=1"]
 _PRIMITIVES = [f"{_engine('primitives')[0]} -m nightly"]
 _NARROWING = [_engine("narrowing")[0] + option for option in ("", " -m nightly")]
-_CASTS = _engine("rounding_down") + _NARROWING
+_CASTS = _engine("rounding_down", "merging", "inverting") + _NARROWING
 _COMPILED_RUNS = _core("back_ends") + _PRIMITIVES + _engine("compilation")
 
 # A module faces its own row, then that of its package, and so on outward.
@@ -56,7 +56,8 @@ _KILLERS = {
     "engine/codegen/batches": _engine("batches"),
     "engine/codegen/directing": _CASTS,
     "engine/codegen/guessing": _engine("guessing"),
-    "engine/codegen/merging": _CASTS,
+    "engine/codegen/inverting": _engine("inverting"),
+    "engine/codegen/merging": _engine("merging"),
     "engine/codegen/jacobi": _PRIMITIVES,
     "engine/codegen/narrowing": _NARROWING + _engine("shortcuts") + _PRIMITIVES,
     "engine/codegen/numbers": _CASTS + _engine("proofs"),
@@ -69,7 +70,7 @@ _KILLERS = {
     + _COMPILED_RUNS
     + _MORE_PROGRAMS,
     "engine/eigenvalues": _engine("eigenvalues") + _core("hessian"),
-    "engine/executor": _engine("choosing") + _PROGRAMS + _COMPILED_RUNS,
+    "engine/executor": _engine("choosing", "narrowing") + _PROGRAMS + _COMPILED_RUNS,
     "engine/figures": _engine("recording") + _core("logs", "cosine", "curvature"),
     "engine/hessian": _core("hessian", "activations", "classification", "logs"),
     "engine/hessian_log": _engine("recording") + _core("hessian", "logs"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fixloop.errors import InputError
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 
 X = np.random.default_rng(0).normal(size=(40, 2))
 Y = X @ [[0.5], [-2]]

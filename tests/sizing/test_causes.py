@@ -12,7 +12,7 @@ from fixloop.sizing.causes import explain
 from fixloop.sizing.design import Design, End, Slot
 from fixloop.sizing.roles import purposes
 from fixloop.sizing.runner import Runner
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 
 LOOP = Loop.build(layers=[3, 1])
 WIDE = Design.wide(LOOP, "AP_RND", "AP_SAT")

@@ -3,7 +3,7 @@ import pytest
 from fixloop.sizing.cases import start_of, varied, with_fresh_data
 from fixloop.sizing.conditions import Condition, search_conditions
 from fixloop.studies.drift import Drift
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 
 
 @pytest.mark.parametrize(

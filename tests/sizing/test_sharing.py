@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from fixloop.sizing import sharing
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 from fixloop.sweeps import workers
 
 STUDY = {

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import fixloop
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 
 pytestmark = pytest.mark.nightly
 

@@ -7,7 +7,7 @@ import pytest
 
 import fixloop
 from fixloop.errors import InputError
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 
 NAMES = np.array(["walk", "idle", "run fast"])
 

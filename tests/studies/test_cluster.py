@@ -9,7 +9,7 @@ import pytest
 
 import fixloop
 from fixloop.errors import InputError
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 from fixloop.sweeps import cluster as dask_workers
 from fixloop.sweeps import work
 

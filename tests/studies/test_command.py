@@ -15,7 +15,7 @@ import fixloop
 from fixloop.cli import main
 from fixloop.results.study import Results
 from fixloop.storage.validation import validate
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 from fixloop.sweeps.journal import JOURNAL, note
 
 STUDY = """

@@ -10,8 +10,8 @@ import pytest
 import fixloop
 from fixloop.errors import InputError
 from fixloop.reports.study.families import panels
+from fixloop.studies.loading import load_study
 from fixloop.studies.runner import run_cell
-from fixloop.studies.study import load_study
 
 ROSETTA = Path(__file__).parents[2] / "examples/datapaths/rosetta.py"
 STUDY = """

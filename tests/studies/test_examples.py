@@ -6,7 +6,7 @@ import pytest
 
 import fixloop
 from fixloop.studies.enabol_questions import MORE_LAYERS, ONE_LAYER, enabol_findings
-from fixloop.studies.study import load_study
+from fixloop.studies.loading import load_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

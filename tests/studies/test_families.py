@@ -3,8 +3,8 @@
 import pytest
 
 from fixloop.engine.learner import Learner
+from fixloop.studies.loading import load_study
 from fixloop.studies.runner import run_cell
-from fixloop.studies.study import load_study
 from fixloop.sweeps import dispatch
 
 STUDY = {

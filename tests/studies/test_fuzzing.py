@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from fixloop.errors import InputError
 from fixloop.readers.tables import read_table
 from fixloop.storage.files import to_json
+from fixloop.studies.loading import load_study
 from fixloop.studies.recipe import SECTIONS, Recipe
 from fixloop.studies.runner import run_cell
-from fixloop.studies.study import load_study
 from fixloop.studies.study_file import Heading
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)

@@ -5,8 +5,8 @@ import pytest
 
 import fixloop
 from fixloop.learners.activations import ACTIVATIONS
+from fixloop.studies.loading import load_study
 from fixloop.studies.runner import run_cell
-from fixloop.studies.study import load_study
 
 SMALL = {"layers": [2, 3, 2], "steps": 8, "batch": 4, "pretraining": {"steps": 8}}
 

@@ -10,8 +10,8 @@ import pytest
 import fixloop
 from fixloop.diffing.oracle_engine import OracleLearner, RealLearner
 from fixloop.errors import InputError
+from fixloop.studies.loading import load_study
 from fixloop.studies.runner import run_cell
-from fixloop.studies.study import load_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SMALL = {

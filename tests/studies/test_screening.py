@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from fixloop.studies.loading import load_study
 from fixloop.studies.screening import Screening
-from fixloop.studies.study import load_study
 from fixloop.studies.trials import Trials
 
 

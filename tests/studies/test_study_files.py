@@ -7,8 +7,9 @@ import pytest
 
 from fixloop.errors import InputError
 from fixloop.studies.axes import Range
+from fixloop.studies.loading import load_study
 from fixloop.studies.recipe import SECTIONS, Recipe
-from fixloop.studies.study import DEFAULT_RUN, load_study
+from fixloop.studies.study import DEFAULT_RUN
 from fixloop.studies.study_file import Heading
 from fixloop.studies.summary import COLUMNS
 

@@ -9,8 +9,8 @@ import pytest
 import fixloop
 from fixloop.errors import InputError
 from fixloop.firmware.origin import Origin
+from fixloop.studies.loading import load_study
 from fixloop.studies.runner import run_cell
-from fixloop.studies.study import load_study
 
 INPUTS = Path(__file__).parent / "inputs"
 EXAMPLES = Path(__file__).parents[2] / "examples"

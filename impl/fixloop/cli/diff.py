@@ -49,7 +49,7 @@ def command(
     STUDY is a study file, or builtin (the default), exp001 or exp002. A study too large to compare
     in about a minute is sampled. Exits with 1 if anything differs.
     """
-    from fixloop.studies.study import load_study
+    from fixloop.studies.loading import load_study
 
     if everything and step is not None:
         raise InputError("give --step or --all, not both")

@@ -58,7 +58,7 @@ def command(
     """
     from fixloop.firmware.export import check_exportable, export
     from fixloop.firmware.origin import Origin, choice_remark, choose_cell
-    from fixloop.studies.study import load_study
+    from fixloop.studies.loading import load_study
 
     study = load_study(source, changes(pairs), data)
     plan = choose_cell(study, run).plan()

@@ -62,7 +62,7 @@ def command(
     STUDY is a TOML file, or builtin (the default), exp001 or exp002. Give the same command again
     to resume after a stop. Exit status is 1 if a run could not be made; a bad verdict is a result.
     """
-    from fixloop.studies.study import load_study
+    from fixloop.studies.loading import load_study
     from fixloop.sweeps.sweep import sweep
 
     loaded = load_study(study, changes(pairs), data)

@@ -63,7 +63,7 @@ def command(
     formats were found, or if they failed their confirmation.
     """
     from fixloop.sizing.rounds import size
-    from fixloop.studies.study import load_study
+    from fixloop.studies.loading import load_study
 
     goal: dict[str, Any] = {} if accuracy is None else {"accuracy_target": accuracy}
     goal |= {} if target is None else {"error_target": target}

@@ -84,7 +84,7 @@ def _origin(
     """The run, and what to say about the choice of it."""
     from fixloop.firmware.export import export_digest, is_export, load_export
     from fixloop.firmware.origin import Origin, choice_remark, choose_cell
-    from fixloop.studies.study import load_study
+    from fixloop.studies.loading import load_study
     from fixloop.studies.study_file import BUILT_IN
 
     folder = Path(source)

@@ -15,8 +15,9 @@ from itertools import islice
 from fixloop.diffing.oracle_engine import is_hand_written
 from fixloop.engine.loop import Loop
 from fixloop.errors import InputError
+from fixloop.studies.cell import Cell
 from fixloop.studies.plan import outline
-from fixloop.studies.study import Cell, Study
+from fixloop.studies.study import Study
 
 BUDGET = 9_000_000
 LEAST_STEPS = 4

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from fixloop.errors import InputError
 from fixloop.firmware.hardware.ports import obstacle
 from fixloop.firmware.job import Job, Phase
+from fixloop.studies.cell import Cell
 from fixloop.studies.drift import Drifting, Samples
 from fixloop.studies.plan import Plan, outline
-from fixloop.studies.study import Cell, Study
+from fixloop.studies.study import Study
 
 MAX_DATA_VALUES = 50_000_000
 

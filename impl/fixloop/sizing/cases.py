@@ -11,10 +11,10 @@ from fixloop.engine.loop import Loop
 from fixloop.formats.arrays import Floats
 from fixloop.progress import Progress
 from fixloop.sizing.conditions import AS_GIVEN, Condition
+from fixloop.studies.cell import Cell
 from fixloop.studies.plan import Plan, outline
 from fixloop.studies.pretraining import brief_steps
 from fixloop.studies.screening import Screening
-from fixloop.studies.study import Cell
 from fixloop.studies.trials import Trial, Trials
 
 _KEPT_BYTES = 2 << 20

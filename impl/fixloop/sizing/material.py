@@ -17,7 +17,7 @@ from fixloop.sizing.conditions import (
 )
 from fixloop.sizing.scope import Scope
 from fixloop.sizing.stretches import cut
-from fixloop.studies.study import Cell
+from fixloop.studies.cell import Cell
 
 _WHOLE_FILE_SEEDS = 40
 

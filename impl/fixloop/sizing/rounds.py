@@ -26,8 +26,9 @@ from fixloop.sizing.result import Sizing, Status
 from fixloop.sizing.roles import in_fixed_point, wide_words
 from fixloop.sizing.scope import choose_scope, chosen_runs, setting_names, unused_seeds
 from fixloop.sizing.sharing import shared_runs
+from fixloop.studies.loading import Source, load_study
 from fixloop.studies.size_keys import SizeKeys
-from fixloop.studies.study import Source, Study, load_study
+from fixloop.studies.study import Study
 from fixloop.sweeps.workers import worker_count
 
 MAX_SEEDS, MAX_FRESH = 200, 1000

@@ -10,7 +10,8 @@ from fixloop.sizing.bench import Bench
 from fixloop.sizing.cases import Case, seeds_of, start_of
 from fixloop.sizing.judging import Attempt
 from fixloop.studies.axes import label
-from fixloop.studies.study import Cell, Study
+from fixloop.studies.cell import Cell
+from fixloop.studies.study import Study
 from fixloop.studies.study_file import BUILT_IN
 
 MAX_SETTINGS = 16

@@ -6,11 +6,11 @@ from itertools import groupby
 from fixloop.engine.learner import Learner
 from fixloop.progress import Progress
 from fixloop.storage.writing import Log, joined
+from fixloop.studies.cell import Cell
 from fixloop.studies.plan import Plan
 from fixloop.studies.results import Row
 from fixloop.studies.run import RunRecord
 from fixloop.studies.stepping import Sink
-from fixloop.studies.study import Cell
 from fixloop.studies.summary import summary_rows
 from fixloop.studies.trials import Engine, Trials, runs_side_by_side
 

@@ -1,7 +1,5 @@
 """A study: settings, the axes swept over them, and the named runs that result."""
 
-import math
-import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,33 +8,29 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import product, starmap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from fixloop.errors import InputError, unknown
 from fixloop.learners.controllers.registry import CONTROLLERS
 from fixloop.models.reading import ModelFile
 from fixloop.models.settings import with_model
 from fixloop.storage.digests import digest
-from fixloop.storage.paths import without_folders, without_folders_in
+from fixloop.storage.paths import without_folders
 from fixloop.studies.axes import (
-    MAX_RUNS,
     Axis,
     Choice,
     Scalar,
     changed,
-    parse_axes,
-    paths,
     plain,
     safe_word,
-    undoes,
 )
+from fixloop.studies.cell import Cell, Kin
 from fixloop.studies.data import seeds_in_memory
-from fixloop.studies.data_files import FileRows, Files, located
-from fixloop.studies.datapaths import as_data, is_users, located_datapath
-from fixloop.studies.plan import Plan, outline
-from fixloop.studies.recipe import Recipe
+from fixloop.studies.data_files import Files, located
+from fixloop.studies.datapaths import located_datapath
+from fixloop.studies.plan import outline
 from fixloop.studies.role_tables import own_roles_in, without
-from fixloop.studies.study_file import VERSION, Heading, StudyFile, is_built_in, read_study_file
+from fixloop.studies.study_file import VERSION, Heading, is_built_in
 
 DEFAULT_RUN = "exp002-wide-dynamic_global_throttle-streaming-seed1"
 _NAME_BYTES = 160
@@ -44,77 +38,6 @@ _HEADING_KEYS = frozenset(Heading.model_fields)
 # What the keys of an axis may start with, if its runs are to have these in common.
 _SAME_PLAN = ("learning_rate", "controller.")
 _SAME_PROGRAM = (*_SAME_PLAN, "precision", "drift")
-
-
-class Kin(NamedTuple):
-    """What a run has in common with others of its study."""
-
-    learner: Hashable
-    """Equal for runs that are likely to have one program."""
-    family: Hashable
-    """Equal for runs that differ only in η and the controller's constants."""
-
-
-@dataclass(frozen=True, eq=False)
-class Cell:
-    """One run of a study."""
-
-    name: str
-    seed: int
-    axes: dict[str, Scalar]
-    settings: dict[str, Any]
-    """The keys of a Recipe, not yet checked."""
-    data_files: Files = field(default_factory=Files)
-    fault: str | None = None
-    """Why its model could not be used, or its datapath traced before it went to a worker."""
-    model_digest: str | None = None
-    """Of its model, which `settings` spell out so that a worker needs no file."""
-    kin: Kin | None = None
-
-    @cached_property
-    def recipe(self) -> Recipe:
-        if self.fault:
-            raise InputError(self.fault)
-        if not is_users(datapath := self.settings.get("datapath")):
-            return Recipe.parse(self.settings)
-        return Recipe.parse(self.settings | {"datapath": self.data_files.datapath(datapath)})
-
-    @cached_property
-    def file(self) -> FileRows | None:
-        return self.data_files.rows(self.recipe.data) if self.recipe.data.file else None
-
-    def plan(self) -> Plan:
-        return Plan.build(self.name, self.seed, self.recipe, self.file)
-
-    def but(self, changes: Mapping[str, Any] | None = None, seed: int | None = None) -> "Cell":
-        """This run with other settings, such as {"precision": ...}, or another seed."""
-        settings = changed(self.settings, changes or {})
-        if seed is None:
-            return replace(self, settings=settings, kin=None)
-        name = f"{self.name.rpartition('seed')[0]}seed{seed}"
-        return replace(self, name=name, seed=seed, settings=settings, kin=None)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The file's rows travel with the cell, as a worker may not see the same disk."""
-        with suppress(InputError):
-            if isinstance(data := self.settings.get("data"), dict) and "file" in data:
-                _ = self.file
-        if is_users(self.settings.get("datapath")):
-            changes = self._without_users_code()
-            return vars(self) | changes
-        return dict(vars(self))
-
-    def _without_users_code(self) -> dict[str, Any]:
-        settings = self.settings | {"datapath": plain(self.settings["datapath"])}
-        try:
-            datapath = as_data(outline(self.recipe, self.file)[0])
-        except InputError as error:
-            vars(self).pop("recipe", None)
-            return {"settings": settings, "fault": without_folders_in(str(error), self.settings)}
-        return {
-            "settings": settings,
-            "recipe": self.recipe.model_copy(update={"datapath": datapath}),
-        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -297,111 +220,8 @@ def _sets_only(axis: Axis, starts: tuple[str, ...]) -> bool:
 
 
 def _matches(rule: Mapping[str, Any], values: Mapping[str, Scalar]) -> bool:
-    return all(values[axis] in _each(wanted) for axis, wanted in rule.items())
+    return all(values[axis] in each_of(wanted) for axis, wanted in rule.items())
 
 
-def _each(wanted: Any) -> Sequence[Any]:
+def each_of(wanted: Any) -> Sequence[Any]:
     return wanted if isinstance(wanted, list | tuple) else [wanted]
-
-
-Source = str | os.PathLike[str] | Mapping[str, Any] | Study | None
-
-
-def load_study(
-    source: Source = None,
-    changes: Mapping[str, Any] | None = None,
-    data: str | os.PathLike[str] | None = None,
-) -> Study:
-    """Read and check a study.
-
-    Args:
-        source: a TOML file, a name in BUILT_IN, or the keys of such a file. None is "builtin".
-        changes: settings that replace the study's own, and any axis over the same key.
-        data: a file that replaces data.file.
-    """
-    changes = {**(changes or {}), **({"data.file": str(Path(data).absolute())} if data else {})}
-    if isinstance(source, Study):
-        if not changes:
-            return source
-        file = StudyFile(source.source, source.given, source.folder, source.patterns)
-        changes = {**source.changes, **changes}
-    elif isinstance(source, Mapping):
-        file = StudyFile("study", dict(source), Path.cwd())
-    else:
-        file = read_study_file(os.fspath(source or "builtin"))
-    try:
-        study = _study(file, changes)
-        _check(study)
-    except InputError as error:
-        raise InputError(f"{file.source}: {error}") from None
-    return study
-
-
-def _study(file: StudyFile, changes: Mapping[str, Any]) -> Study:
-    if (version := file.given.get("version", VERSION)) != VERSION:
-        raise InputError(f"has version {version!r}, but this fixloop reads only {VERSION}")
-    given = changed(file.given, changes)
-    known = [*Heading.model_fields, *Recipe.model_fields]
-    if strays := [key for key in given if key not in known]:
-        raise InputError(unknown("key", strays[0], known))
-    heading = Heading.parse({key: given[key] for key in Heading.model_fields if key in given})
-    axes = parse_axes(heading.sweep)
-    _check_skip(heading, axes)
-    # A changed key is no longer swept, and the change also wins over the named cases.
-    own = {
-        key: it for key, it in paths(changes).items() if key.split(".")[0] in Recipe.model_fields
-    }
-    axes = tuple(axis for axis in axes if not undoes(own, axis.name))
-    names = {axis.name for axis in axes}
-    skip = tuple(rule for rule in heading.skip if names.issuperset(rule))
-    heading = heading.model_copy(update={"skip": skip})
-    return Study(file.source, given, file.folder, heading, axes, own, file.patterns)
-
-
-def _check_skip(heading: Heading, axes: Sequence[Axis]) -> None:
-    values = {axis.name: [choice.value for choice in axis.choices] for axis in axes}
-    for axis, wanted in (item for rule in heading.skip for item in rule.items()):
-        if axis not in values:
-            raise InputError(f"skip: {unknown('axis', axis, values)}")
-        if strays := [value for value in _each(wanted) if value not in values[axis]]:
-            raise InputError(f"skip: {unknown(axis, strays[0], map(str, values[axis]))}")
-
-
-def _check(study: Study) -> None:
-    runs = math.prod(len(axis.choices) for axis in study.axes) * len(study.heading.seeds)
-    if runs > MAX_RUNS:
-        raise InputError(
-            f"{runs:,} runs are over the limit of {MAX_RUNS:,}; use fewer seeds or axis values"
-        )
-    if len(set(study.heading.seeds)) < len(study.heading.seeds):
-        raise InputError("seeds: holds a seed twice")
-    if not study.names:
-        raise InputError("skip: leaves no run")
-    if len({name.casefold() for name in study.names}) < len(study.names):
-        raise InputError("sweep: two runs would get the same name; rename a value that holds a -")
-    _check_runs(study)
-
-
-def _check_runs(study: Study) -> None:
-    """A fault names its run, unless every run has it."""
-    unreadable: dict[str, str] = {}
-    for cell in study.samples():
-        if fault := _fault(cell, unreadable):
-            common = all(_fault(other, unreadable) == fault for other in study.samples())
-            raise InputError(fault if common else f"{fault} (in {cell.name})")
-
-
-def _fault(cell: Cell, unreadable: dict[str, str]) -> str | None:
-    """`unreadable` keeps the faults of data files, so that a bad one is read only once."""
-    try:
-        data = repr(cell.recipe.data)
-        if data in unreadable:
-            return unreadable[data]
-        try:
-            file = cell.file
-        except InputError as error:
-            return unreadable.setdefault(data, str(error))
-        outline(cell.recipe, file)
-    except InputError as error:
-        return str(error)
-    return None

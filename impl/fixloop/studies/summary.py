@@ -12,11 +12,11 @@ from fixloop.formats.precision import Precision
 from fixloop.program.program import Program
 from fixloop.studies.alignment import delay_doubt
 from fixloop.studies.axes import label
+from fixloop.studies.cell import Cell
 from fixloop.studies.datapaths import has_gradient
 from fixloop.studies.model_doubt import model_doubt
 from fixloop.studies.plan import Plan
 from fixloop.studies.results import Row
-from fixloop.studies.study import Cell
 from fixloop.studies.trials import Trial
 from fixloop.studies.verdicts import Evidence
 

@@ -13,11 +13,11 @@ from fixloop.errors import InputError
 from fixloop.progress import Progress
 from fixloop.storage.paths import without_folders_in
 from fixloop.storage.writing import Log
+from fixloop.studies.cell import Cell
 from fixloop.studies.results import Row
 from fixloop.studies.run import RunRecord
 from fixloop.studies.runner import run_cell, run_family
 from fixloop.studies.store import draft_run
-from fixloop.studies.study import Cell
 from fixloop.studies.summary import failed_row
 from fixloop.studies.trials import Engine
 from fixloop.sweeps.identity import code_digest

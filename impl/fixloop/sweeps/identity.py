@@ -11,9 +11,10 @@ import numpy as np
 from fixloop.errors import InputError
 from fixloop.storage.digests import digest
 from fixloop.studies.axes import is_python_controller
+from fixloop.studies.cell import Cell
 from fixloop.studies.datapaths import is_users
 from fixloop.studies.plan import outline
-from fixloop.studies.study import Cell, Study
+from fixloop.studies.study import Study
 from fixloop.studies.trials import Engine
 
 # The oracle counts, because it can be the engine.

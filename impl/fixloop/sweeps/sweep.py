@@ -13,8 +13,10 @@ from fixloop.errors import InputError
 from fixloop.progress import Progress, silent
 from fixloop.results.study import Results
 from fixloop.storage.output import output_folder
+from fixloop.studies.cell import Cell
+from fixloop.studies.loading import Source, load_study
 from fixloop.studies.plan import default_log_every, outline
-from fixloop.studies.study import Cell, Source, Study, load_study
+from fixloop.studies.study import Study
 from fixloop.studies.summary import COLUMNS
 from fixloop.studies.trials import Engine
 from fixloop.sweeps.identity import identity, runs_users_code

@@ -12,10 +12,11 @@ from fixloop.allocator import keep_freed_memory
 from fixloop.progress import Progress, silent
 from fixloop.storage.files import scratch_folder
 from fixloop.storage.writing import Log
+from fixloop.studies.cell import Cell
 from fixloop.studies.results import Row
 from fixloop.studies.run import RunRecord
 from fixloop.studies.store import move_run, save_run
-from fixloop.studies.study import Cell, Study
+from fixloop.studies.study import Study
 from fixloop.studies.summary import summary_lines
 from fixloop.studies.trials import Engine
 from fixloop.sweeps import journal

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from fixloop.studies.advice.designs import Designs
 from fixloop.studies.advice.ranking import Design, standing
+from fixloop.studies.cell import Cell
 from fixloop.studies.grouping import spread
 from fixloop.studies.plan import outline
 from fixloop.studies.pretraining import brief_steps
 from fixloop.studies.results import Row
-from fixloop.studies.study import Cell
 
 RunCells = Callable[[Sequence[Cell]], list[Row]]
 """Does these runs, and gives their rows in the same order."""

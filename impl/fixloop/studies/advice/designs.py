@@ -9,11 +9,12 @@ from fixloop.learners.optimizers import SGD
 from fixloop.learners.schedules import CONSTANT
 from fixloop.studies.advice.ranking import Design
 from fixloop.studies.axes import Axis, label, paths
+from fixloop.studies.cell import Cell
 from fixloop.studies.grouping import grouped
 from fixloop.studies.plan import outline
 from fixloop.studies.recipe import Recipe
 from fixloop.studies.results import Row
-from fixloop.studies.study import Cell, Study
+from fixloop.studies.study import Study
 
 _CONDITIONS = ("drift", "data", "steps", "error_target", "accuracy_target")
 _CHOSEN_DATA_KEYS = ("data.inputs", "data.taps", "data.target_delay", "data.scaling")

@@ -12,9 +12,9 @@ class Builtin:
 
     def store_built_in_run(self, name, folder):
         """Run the named cell of the built-in study, and write its run.json and steps.jsonl."""
+        from fixloop.studies.loading import load_study
         from fixloop.studies.runner import run_cell
         from fixloop.studies.store import save_run
-        from fixloop.studies.study import load_study
 
         save_run(run_cell(load_study(None).cell(name)), folder)
 
@@ -27,6 +27,6 @@ class Builtin:
 
 
 def built_in_run_names():
-    from fixloop.studies.study import load_study
+    from fixloop.studies.loading import load_study
 
     return load_study(None).names

@@ -41,7 +41,7 @@ class Builtin:
 
 def plan_of(study):
     """fixloop's plan. The oracle takes only the undrifted rows and the first θ from it."""
-    from fixloop.studies.study import load_study
+    from fixloop.studies.loading import load_study
 
     return load_study(study).cell().plan()
 

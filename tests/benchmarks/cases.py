@@ -111,9 +111,11 @@ SMALL, MEDIUM, LARGE = (4, 8, 2), (16, 64, 2), (64, 128, 16)
 WIDE_CASES = [
     Case("wide", layers, batch, controller)
     for layers, batches, controllers in [
+        ((1, 2), (50,), ["none"]),
         ((1, 3), (256,), ["none"]),
         ((2, 2), (24,), ["none"]),
         ((2, 1, 2), (1,), ["none"]),
+        ((4, 1, 1), (1,), ["none"]),
         ((2, 3, 1), (1,), ["none", THROTTLE]),
         ((4, 2), (1, 1000), [THROTTLE]),
         (SMALL, (1, 32), ["none", THROTTLE]),

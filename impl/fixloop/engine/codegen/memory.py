@@ -1,6 +1,7 @@
 """Where each value lives in the one array that generated code works in."""
 
 import functools
+import mmap
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from fixloop.program.primitives import SCALAR, Shape
 Indices = NDArray[np.int64]
 _LINE = 8  # values in a cache line
 _TINY_MEMORY = 4000  # values
-_WINDOW_VALUES = 1 << 16  # which the second cache holds
+_WINDOW_VALUES = 1 << 20  # data that fit are cast once a call, however often they go round
 _ALIASING = 64  # a walk in strides of this many values would use few of the cache's sets
 
 
@@ -109,9 +110,8 @@ class Layout:
         return places.ravel()
 
     def new_memory(self) -> Floats:
-        padded = np.zeros(self.size + _LINE)
-        memory = padded[-padded.ctypes.data // 8 % _LINE :]  # starts on a cache line
-        memory = memory[: self.size]
+        """Mapped, so that a window takes only the pages that it uses, and privately, for forks."""
+        memory = np.frombuffer(mmap.mmap(-1, 8 * self.size, access=mmap.ACCESS_COPY))
         for at, it in enumerate(self.lowered.instructions):
             if it.op == "constant":
                 view = memory.view(np.float32) if at in self.narrow else memory

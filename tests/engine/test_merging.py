@@ -114,6 +114,16 @@ def test_two_casts_merge_through_an_exact_sum(bench, addend, total, merged):
     assert bench.run(np.arange(-256, 256) / 256, [0, 0.25, -0.5]).merged == merged
 
 
+@pytest.mark.parametrize("overflow", ["AP_SAT", "AP_SAT_SYM", "AP_SAT_ZERO", "AP_WRAP"])
+@pytest.mark.parametrize("rounding", ["AP_RND", "AP_TRN"])
+def test_the_second_of_two_merged_casts_may_overflow(bench, rounding, overflow):
+    t, shape = bench.t, (1, 2048)
+    inner = t.cast(word(9, 8), bench.given(word(12, 4), shape) * 0.75)
+    bench.result = t.cast(word(3, 3, rounding, overflow), inner + bench.given(WHOLE, shape), "sum")
+    ran = bench.run(np.arange(-1024, 1024) / 128, [0, 1, -100])
+    assert (ran.merged, ran.overflows > 0) == (1, True)
+
+
 def test_a_merged_scalar_adds_the_state_from_before_its_update(bench):
     t, state = bench.t, bench.start_from(word(12, 10), (1, 1))
     inner = t.cast(word(12, 10), bench.given(SIXTEENTHS, (1, 1)) * 0.75)

@@ -14,15 +14,16 @@ def call(pacing, proved=True):
     return 1e3 * seconds
 
 
-def test_calls_double_until_ctrl_c_would_have_to_wait():
+def test_calls_grow_by_a_quarter_until_ctrl_c_would_have_to_wait():
     pacing = Pacing(5 * STEP, 100)
-    lengths = [call(pacing) for _ in range(9)]
-    assert lengths == pytest.approx([1, 2, 3, 6, 12, 24, 48, 50, 50], rel=0.01)
+    lengths = [call(pacing) for _ in range(21)]
+    growing = [2.25 * 1.25**n for n in range(14)]
+    assert lengths == pytest.approx([1, 2, 2, 2, 2, *growing, 50, 50], rel=0.01)
 
 
 def test_after_a_failure_a_call_risks_a_quarter_of_the_calm_since():
     pacing = Pacing(STEP, 100)
-    for _ in range(9):
+    for _ in range(21):
         call(pacing)
     call(pacing, proved=False)
     calls = [(pacing.is_calm, call(pacing)) for _ in range(7)]

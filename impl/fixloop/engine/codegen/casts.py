@@ -120,7 +120,10 @@ class Cast:
         assert self._route.merged
         before, later = (addends, ()) if self._route.merged.gathers else ((), addends)
         nudged = self.plus(first.form, first.operands, sum(before, self["both_nudges"]))
-        return sum(later, nudged) + self["anchor"] - self["anchor"]
+        value = sum(later, nudged)
+        if self.wraps_as_it_rounds:
+            return self.wrapped(value + self["anchored_zero"]) - self["anchored_zero"]
+        return self.fit(value + self["anchor"] - self["anchor"])
 
     def rounded(
         self, form: str, operands: Sequence[Lanes], prefix: str = "", sign: Lanes | None = None

@@ -17,11 +17,11 @@ def merge_roundings(analysis: Analysis, narrow: Set[int]) -> None:
             continue
         route = analysis.routes[at]
         alike = (one for one in _offered(at, it, offers) if (one.first in narrow) == (at in narrow))
-        if _may_merge(route) and it.options["form"] != "root":
+        if (route.path, route.rounding) in _SHIFTING and it.options["form"] != "root":
             found = (_merged(analysis, one, at, at in narrow) for one in alike)
             if merged := next(filter(None, found), None):
                 analysis.routes[at] = route._replace(merged=merged)
-            else:
+            elif route.overflow == "none":
                 offers[at] = Merge(at)
         elif _changes_nothing(route) and (offer := next(alike, None)):
             offers[at] = offer
@@ -33,11 +33,6 @@ def _offered(at: int, it: Instruction, offers: Mapping[int, Merge]) -> Iterator[
         if not operand.negated and (offer := offers.get(operand.at)):
             others = tuple((at, other) for other in range(len(it.operands)) if other != place)
             yield offer._replace(addends=offer.addends + others)
-
-
-def _may_merge(route: Route) -> bool:
-    shifts = (route.path, route.rounding) in _SHIFTING
-    return shifts and route.overflow == "none"
 
 
 def _changes_nothing(route: Route) -> bool:
@@ -56,7 +51,8 @@ def _merged(analysis: Analysis, offer: Merge, second: int, narrow: bool) -> Merg
         gathers = sizes <= fine * _GATHERED_LSBS[narrow]
         return offer._replace(gathers=gathers) if format.lsb <= fine * _FARTHEST_LSBS else None
     exact = analysis.uncast[first].grid * EXACT_STEPS
-    reach = min(value.bound, format_reach(format)) + format.lsb
-    if reach + analysis.ranges[first].bound + fine > exact or added[1:]:
+    wraps = analysis.routes[second].overflow == "wrap"
+    reach = value.bound if wraps else min(value.bound, format_reach(format))
+    if reach + format.lsb + analysis.ranges[first].bound + fine > exact or added[1:]:
         return None
     return offer._replace(gathers=True)

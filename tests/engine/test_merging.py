@@ -140,3 +140,23 @@ def test_an_addend_joins_the_nudges_only_if_binary32_holds_their_sum(bench, inte
     bench.result = t.cast(word(21, 21), inner + bench.given(word(integer, integer), shape))
     ran = bench.run(np.arange(-256, 256) / 256, [2 ** (integer - 1) - 3, 3 - 2 ** (integer - 1), 0])
     assert (ran.in_binary32, ran.route.merged.gathers) == (True, gathers)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 8)])
+@pytest.mark.parametrize("rounding", ["AP_RND", "AP_TRN"])
+def test_the_peak_of_a_merged_cast_hides_no_overflow_of_the_sum_before_it(bench, rounding, shape):
+    t = bench.t
+    inner = t.cast(word(10, 8), bench.given(SIXTEENTHS, shape) * 0.75)
+    exact = t.cast(word(9, 7), inner + bench.given(WHOLE, shape), "exact")
+    bench.result = t.cast(word(8, 13, rounding), exact * 1)  # with an LSB of 32
+    assert bench.run(1, 10).plan.peak_of
+    for addend in (47, 63, 64, 70, -64, -65, -70):
+        assert bool(bench.run(1, addend).overflows) == (not -65 < addend < 64)
+
+
+def test_a_sum_that_a_merged_cast_rounds_to_zero_may_still_overflow(bench):
+    t = bench.t
+    inner = t.cast(word(10, 8), bench.given(SIXTEENTHS) * 0.75)
+    exact = t.cast(word(6, 4), inner + bench.given(WHOLE), "exact")
+    bench.result = t.cast(word(8, 13), exact)
+    assert bench.run(1, 9).overflows == 8

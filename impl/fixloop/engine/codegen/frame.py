@@ -222,7 +222,9 @@ class Frame:
         return count
 
     def measure(self, at: int, spot: Spot, value: Lanes) -> None:
-        if peak := self.peaks.get(at):
+        if at in self.plan.peak_of.values():
+            return
+        if peak := self.peaks.get(at := self.plan.peak_of.get(at, at)):
             size = abs(value.exactly(self.kind_of_value(at)))
             size = self.inside(self.masked_at_once(self.instructions[at].shape, spot), size)
             peak.value = self.code.larger(size, peak.value)
@@ -238,6 +240,8 @@ class Frame:
         """Raise the peak in memory, which the proof reads."""
         code, place = self.code, self.layout.peaks + watch_of(self.lowered).peaks[at]
         greatest = code.across(peaks, code.larger).exactly()
+        for cast in (cast for cast, source in self.plan.peak_of.items() if source == at):
+            greatest = greatest + self.number(cast, "lsb").exactly()  # which rounding may hide
         code.store(code.larger(greatest, code.load(self.memory, place)), self.memory, place)
 
     def settle(self, at: int, value: Lanes) -> None:

@@ -152,6 +152,7 @@ class _Kernel:
 
     def _write_return(self) -> None:
         frame, code = self._frame, self._code
+        frame.begin_stage()
         for at, peaks in frame.peaks.items():
             frame.note_peak(at, frame.masked_at_last(frame.instructions[at].shape, peaks.value))
         self._write_counts(self._layout.totals, {})

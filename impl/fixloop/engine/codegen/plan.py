@@ -10,6 +10,7 @@ from fixloop.engine.codegen.inverting import Reciprocal, invert_divisors
 from fixloop.engine.codegen.memory import Layout, layout_of
 from fixloop.engine.codegen.merging import merge_roundings
 from fixloop.engine.codegen.narrowing import Limits, Narrowing, narrow_where_it_pays
+from fixloop.engine.codegen.proofs import watch_of
 from fixloop.engine.codegen.routes import Analysis, Route, Style, is_unbounded, is_watched
 from fixloop.engine.codegen.stages import EVERY_STEP, stages_of
 from fixloop.formats.fixed import Format
@@ -85,6 +86,21 @@ class Plan:
             if len(readers) == 1 and self._only_rounds(readers[0], rows):
                 found[rows] = readers[0]
         return found
+
+    @functools.cached_property
+    def peak_of(self) -> dict[int, int]:
+        """For a merged cast, the value that it rounds, which need then not be made for its peak."""
+        instructions = self.analysis.lowered.instructions
+        measured = watch_of(self.analysis.lowered).measured
+        casts = (at for at, it in self.routes.items() if it.merged and it.overflow == "none")
+        pairs = ((at, instructions[at].operands) for at in casts if at not in measured)
+        return {
+            at: source.at
+            for at, (source, *others) in pairs
+            if source.at in measured
+            and not others
+            and instructions[source.at].shape == instructions[at].shape
+        }
 
     def _only_rounds(self, at: int, rows: int) -> bool:
         it, route = self.analysis.lowered.instructions[at], self.routes.get(at, Route())

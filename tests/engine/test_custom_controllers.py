@@ -74,6 +74,15 @@ def test_a_non_finite_scale_stops_the_run(nan):
     assert np.isfinite(run.theta).all()
 
 
+def test_a_python_law_can_hold_back_a_step_that_would_overflow():
+    call = {"layers": [1, 1], "bias": False, "theta": [3e38], "steps": 3, "learning_rate": 1}
+    runs = [
+        fixloop.train([[1]], [[3.3e38]], controller=law, precision="float32", **call)
+        for law in (lambda *given: (1, None), lambda *given: (0.25, None))
+    ]
+    assert [run.steps for run in runs] == [0, 3]
+
+
 @pytest.mark.parametrize(
     ("result", "cause"),
     [

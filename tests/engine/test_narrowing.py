@@ -165,6 +165,13 @@ def test_a_float_sum_is_narrow_if_the_formats_prove_it_exact(bench, width, narro
     assert run([2**width - 1, 2**width - 2, 1]).in_binary32 == narrow
 
 
+def test_a_narrow_sum_keeps_every_bit_of_its_start(bench):
+    run, t = with_busy_cast(bench), bench.t
+    total = t.sum("float", bench.given(QUARTERS, (1, 64)), start=2.0**30 + 2.0**-10)
+    bench.result = t.select(bench.given(QUARTERS) > 0, total, -total)
+    run(PARTS, PARTS)
+
+
 def movement(bench, start):
     weight, change = bench.start_from(word(16, 16)), bench.given(word(16, 15))
     moved = bench.t.assign(weight, weight + change) - weight

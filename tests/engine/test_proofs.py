@@ -279,3 +279,13 @@ def test_a_sum_of_squares_passes_on_the_size_of_a_negative_start():
     operands = [(word(4, 70), -(2**66)), (word(4, 40), [0, 0]), (word(40, 40), [1, 2**33, 1, 1])]
     squares = node("multiply", 1, 1, shape=(1, 2)), node("multiply", 2, 2, shape=(1, 4))
     run(operands, *squares, node("sum", 3, 0, word=0), node("sum", 4, 5, word=0), formats=["float"])
+
+
+@pytest.mark.parametrize(("start", "numpy_steps"), [(0.25, 0), (0.1, 1), (2.0**60, 1)])
+def test_a_float_state_is_taken_as_exact_only_if_a_step_could_have_left_it(
+    bench, start, numpy_steps
+):
+    last, value = bench.start_from("float"), bench.given(word(8, 4))
+    bench.t.assign(last, value * value)
+    bench.result = bench.t.cast(word(16, 10), last + value)
+    assert bench.run(start, 1.5, steps=3).numpy_steps == numpy_steps

@@ -354,6 +354,12 @@ def test_lanes_run_along_the_axis_that_fills_them(t, shape, axis, lanes):
     assert (layout.axis(shape), layout.lanes(shape[axis])) == (axis, lanes)
 
 
+def test_a_singular_value_has_room_for_its_copy_of_the_matrix(t):
+    layout = layout_of(t, t.singular_value(varying(t, "float", (16, 40))))
+    (copy,) = filter(None, layout.scratch.values())
+    assert copy.start + 16 * 40 <= layout.size
+
+
 def test_tensors_start_on_cache_lines_and_no_stride_crowds_a_few_of_its_sets(t):
     shapes = [(1, 1), (3, 64), (1, 3), (128, 2), (5, 24)]
     layout = layout_of(t, t.total(t.state(SHORT, shape) for shape in shapes))

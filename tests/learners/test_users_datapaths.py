@@ -177,6 +177,14 @@ def test_other_faults_of_a_file_are_named(tmp_path, source, cause):
         train(tmp_path, source)
 
 
+def test_a_function_may_have_any_public_name(tmp_path):
+    expected = train(tmp_path, SOUND.format(line=""))
+    (tmp_path / "mine.py").write_text(SOUND.format(line="").replace("step", "LMS"), "utf-8")
+    call = {"layers": [3, 1], "bias": False, "steps": 2, "precision": "wide"}
+    found = fixloop.train(X, X[:, 0], datapath=f"{tmp_path / 'mine.py'}:LMS", **call)
+    assert found.theta.tolist() == expected.theta.tolist()
+
+
 def test_an_output_that_reads_the_target_cannot_predict(tmp_path):
     run = train(tmp_path, SOUND.format(line="z = t.cast('activation', z + t.cast('target', y))"))
     with pytest.raises(fixloop.InputError, match="its output depends on the target y"):

@@ -187,6 +187,11 @@ def test_a_fixed_value_beyond_binary64_rounds_to_the_infinity_of_its_sign(t):
     assert value_of(t, t.shift([3, -3], 1100, 0, 1100)).tolist() == [[np.inf, -np.inf]]
 
 
+def test_a_long_shift_is_exact(t):
+    far = t.shift([3, -5], [200, -150], -200, 200)
+    assert value_of(t, far).tolist() == [[3 * 2.0**200, -5 * 2.0**-150]]
+
+
 def test_a_register_starts_at_zero_and_stands_still_until_it_is_assigned(t):
     register = t.state("weight", (2, 3))
     assert node_of(register).options["start"] == node_of(t.previous(register)).options["start"] == 0

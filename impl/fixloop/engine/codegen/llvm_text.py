@@ -173,8 +173,9 @@ class Code:
 
     def module(self, signature: str) -> str:
         body = _joined([self._allocations, self._lines])
-        # A call from `assembly` would overwrite the red zone.
-        head = f"define {signature} nounwind noredzone{self._attributes}"
+        # A call from `assembly` would overwrite the red zone. A vector that is spilled across
+        # two cache lines or pages is slow, and where the stack starts differs between processes.
+        head = f"define {signature} nounwind noredzone alignstack(64){self._attributes}"
         return f"{head} {{\n{body}\n}}\n" + "\n".join(self._declarations.values())
 
     def _fresh(self, prefix: str) -> str:

@@ -57,7 +57,7 @@ def route_of(t, result, style="fast"):
 
 
 def layout_of(t, result):
-    return Layout(plan_of(t, result)[0].analysis.lowered, 8, frozenset())
+    return Layout(plan_of(t, result)[0].analysis.lowered, 8, frozenset(), frozenset())
 
 
 @pytest.mark.parametrize(
@@ -336,22 +336,6 @@ def test_loops_that_read_one_tensor_go_through_it_together(t):
     values = t.cast(FINE, t.setting("x", (4, 8)))
     layout = layout_of(t, t.maximum(values) + t.maximum(abs(values)) + t.total([values**2]))
     assert [it.shape for it in layout.stages if it.shape != (1, 1)] == [(4, 8)]
-
-
-@pytest.mark.parametrize(
-    ("shape", "axis", "lanes"),
-    [
-        ((1, 3), 1, 4),
-        ((2, 1), 0, 2),
-        ((2, 32), 1, 8),
-        ((32, 2), 0, 8),
-        ((8, 9), 0, 8),
-        ((7, 8), 1, 8),
-    ],
-)
-def test_lanes_run_along_the_axis_that_fills_them(t, shape, axis, lanes):
-    layout = layout_of(t, t.constant(1))
-    assert (layout.axis(shape), layout.lanes(shape[axis])) == (axis, lanes)
 
 
 def test_a_singular_value_has_room_for_its_copy_of_the_matrix(t):

@@ -54,6 +54,7 @@ _KILLERS = {
     + _MORE_PROGRAMS,
     "engine/choosing": _engine("choosing", "compilation"),
     "engine/codegen/accumulating": _engine("watching"),
+    "engine/codegen/axes": _engine("axes"),
     "engine/codegen/batches": _engine("batches"),
     "engine/codegen/directing": _CASTS,
     "engine/codegen/guessing": _engine("guessing"),

@@ -85,6 +85,10 @@ class Lowered:
         return shape
 
     @cached_property
+    def products(self) -> list[int]:
+        return [at for at, it in enumerate(self.instructions) if it.op == "mac"]
+
+    @cached_property
     def following(self) -> dict[int, int]:
         """For each state that moves, its next value."""
         stores = (it.operands for it in self.instructions if it.op == "store")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fixloop.engine.codegen.axes import Axes, power_of_two
 from fixloop.engine.codegen.instructions import SOURCES, Lowered, Operand
 from fixloop.engine.codegen.proofs import watch_of
 from fixloop.engine.codegen.stages import ON_REQUEST, ONCE, stages_of
@@ -44,18 +45,17 @@ def rounded_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()
-
-
-class Layout:
-    def __init__(self, lowered: Lowered, most_lanes: int, narrow: frozenset[int]) -> None:
+class Layout(Axes):
+    def __init__(
+        self, lowered: Lowered, most_lanes: int, narrow: frozenset[int], in_order: frozenset[int]
+    ) -> None:
+        # No register is two binary32 wide.
+        super().__init__(lowered, most_lanes, 4 if narrow else 2, in_order)
         self.narrow = narrow
         """The values that are held in binary32."""
         self.lowered, self.most_lanes, self.size = lowered, most_lanes, 0
         self.stages = stages_of(lowered)
         instructions = lowered.instructions
-        self._parameter_shapes = {it.shape for it in instructions if it.op == "stored"}
         self.peaks = self._reserve(len(watch_of(lowered).measured))
         self.totals = self._reserve(lowered.slot_count)
         self.counts = self._reserve(lowered.slot_count)  # of the last step
@@ -74,31 +74,10 @@ class Layout:
         self.scratch = {at: self._scratch(at) for at, it in enumerate(instructions)}
         self._reserve(most_lanes * most_lanes)
 
-    def lanes(self, extent: int) -> int:
-        lanes = min(self.most_lanes, power_of_two(extent))
-        return 4 if lanes == 2 and self.narrow else lanes  # no register is two binary32 wide
-
     @property
     def is_tiny(self) -> bool:
         """Whether so little is computed that the order and overheads of a step set its time."""
         return self.size - self._window_size < _TINY_MEMORY
-
-    def vectors(self, extent: int) -> int:
-        return -(-extent // self.lanes(extent))
-
-    def vectors_in(self, shape: Shape) -> int:
-        return self.vectors(shape[self.axis(shape)]) * shape[1 - self.axis(shape)]
-
-    def axis(self, shape: Shape) -> int:
-        """The axis that lanes run along: the one that takes fewer vectors.
-
-        A near tie goes to the outputs of a layer, which suits the forward pass and the gradient.
-        """
-        work = [self.vectors(shape[0]) * shape[1], self.vectors(shape[1]) * shape[0]]
-        preferred = 0 if shape in self._parameter_shapes else 1
-        if 1 in shape:
-            return int(shape[0] == 1)
-        return preferred if work[preferred] <= 1.4 * work[1 - preferred] else 1 - preferred
 
     def home(self, operand: Operand) -> Home:
         return self.homes[operand.at].seen_by(operand)

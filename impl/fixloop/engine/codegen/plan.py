@@ -112,5 +112,7 @@ class Plan:
 
     @functools.cached_property
     def layout(self) -> Layout:
+        lowered = self.analysis.lowered
         lanes = compiling.most_lanes() * (2 if self.narrowing.working else 1)
-        return layout_of(self.analysis.lowered, lanes, self.narrowing.stored)
+        in_order = frozenset(at for at in lowered.products if self.routes[at].unchecked == "never")
+        return layout_of(lowered, lanes, self.narrowing.stored, in_order)

@@ -11,10 +11,10 @@ from itertools import product
 
 from fixloop.engine.codegen import compiling
 from fixloop.engine.codegen.accumulating import Unchecked, Watched, checked_sum
+from fixloop.engine.codegen.axes import power_of_two
 from fixloop.engine.codegen.frame import Frame, Spot
 from fixloop.engine.codegen.instructions import Operand
 from fixloop.engine.codegen.llvm_text import Code, Index, Lanes, Variable
-from fixloop.engine.codegen.memory import power_of_two
 from fixloop.engine.codegen.shuffling import lane_sums, turn_round
 
 # Enough sums side by side to hide the latency of an addition, and few enough to stay in registers.
@@ -45,13 +45,8 @@ class Product:
                 self._write_in_order(None)
 
     def _write_unchecked(self) -> None:
-        layout, unchecked = self._frame.layout, Unchecked(self._frame, self._at)
-        left, right = (layout.home(it).strides for it in self._it.operands[1:3])
-        copied = layout.scratch[self._at] is not None
-        outputs = layout.vectors(self._extent) * self._across
-        in_order = outputs * self._depth + copied * self._depth * self._extent / 4
-        along = outputs * self._count * (layout.vectors(self._depth) + 1.5)
-        if left[1] == right[0] == 1 and along < in_order and not unchecked.keeps_order:
+        unchecked = Unchecked(self._frame, self._at)
+        if self._frame.layout.runs_along_sums(self._it) and not unchecked.keeps_order:
             self._write_along_sums(unchecked)
         else:
             self._write_in_order(unchecked)

@@ -34,9 +34,13 @@ def _processor() -> tuple[str, str]:
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
+def has_mask_registers() -> bool:
+    return "+avx512f" in _processor()[1]
+
+
 def most_lanes() -> int:
     """Binary64 numbers in a vector."""
-    return 8 if "+avx512f" in _processor()[1] else 4
+    return 8 if has_mask_registers() else 4
 
 
 def has_avx2() -> bool:

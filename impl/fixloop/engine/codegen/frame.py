@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from fixloop.engine.codegen import compiling
 from fixloop.engine.codegen.instructions import Operand
 from fixloop.engine.codegen.llvm_text import Code, Index, Lanes, Variable
 from fixloop.engine.codegen.memory import Home, Layout
@@ -43,6 +44,8 @@ class Frame:
         self.instructions = self.lowered.instructions
         self.code = code = Code(plan.rounds_down)
         self.rounding = Rounding(code)
+        self.hidden_zero: Index = code.hidden(0) if compiling.has_mask_registers() else 0
+        """With AVX-512, LLVM turns a mask that it knows into a slow shuffle. Others are free."""
         self.memory, self.windows, self._numbers = (
             Lanes(code, "ptr", 1, name) for name in ("%memory", "%windows", "%numbers")
         )
@@ -83,12 +86,12 @@ class Frame:
         """A value that was computed in binary64 stays so until it is stored."""
         return self.kind(at) if at in self.layout.narrow else "double"
 
-    def lane_numbers(self, count: int, first: Index = 0) -> Lanes:
-        """Integers as wide as the floats whose lanes they will choose."""
+    def lanes_before(self, end: int, count: int, first: Index) -> Lanes:
+        """A mask, made of integers as wide as the floats whose lanes it will choose."""
         if not self.plan.narrowing.working:
-            return self.code.numbers(range(count), "i64") + first
+            return self.code.numbers(range(count), "i64") + first < end
         offset = first if isinstance(first, int) else first.to("trunc", "i32")
-        return self.code.numbers(range(count), "i32") + offset
+        return self.code.numbers(range(count), "i32") + offset < end
 
     def _lanes(self, at: int) -> int:
         shape = self.instructions[at].shape
@@ -116,7 +119,8 @@ class Frame:
     def spot(self, shape: tuple[int, int], axis: int, along: Index, across: Index) -> Spot:
         count, mask = self.layout.lanes(shape[axis]), None
         if shape[axis] % count and not (isinstance(along, int) and along + count <= shape[axis]):
-            mask = self.lane_numbers(count, along) < shape[axis]
+            first = along if self.plan.narrowing.working else along + self.hidden_zero
+            mask = self.lanes_before(shape[axis], count, first)
         return Spot(*((across, along) if axis else (along, across)), axis, count, mask)
 
     def place(self, home: Home, row: Index, column: Index) -> Any:

@@ -307,6 +307,10 @@ class Code:
             f'call void asm sideeffect "{text}", "{registers}"({arguments}){self._attributes}'
         )
 
+    def hidden(self, number: int) -> Lanes:
+        """A whole number that LLVM cannot see to be constant."""
+        return self.line("i64", 1, f'call i64 asm "", "=r,0"(i64 {number}){self._attributes}')
+
     def in_current_rounding(self, op: str, kind: str, *arguments: Lanes) -> Lanes:
         """LLVM moves an ordinary operation past a change of the rounding mode, but not this one."""
         result, first = Lanes(self, kind, arguments[0].count, ""), arguments[0]

@@ -196,7 +196,7 @@ class Product:
                 for ks in _blocks(code, whole, piece, count, frame.unrolled(1 + (piece == 1), 4)):
                     self._add_along(unchecked, spot, totals, ks, None)
                 if rest:
-                    mask = frame.lane_numbers(count) < rest
+                    mask = frame.lanes_before(rest, count, frame.hidden_zero)
                     self._add_along(unchecked, spot, totals, [whole * count], mask)
                 pieces = -(-whole // piece) + bool(rest)
                 sums = [unchecked.closed(total.value, pieces) for total in totals]

@@ -13,6 +13,7 @@ from fixloop.engine.learner import Learner
 from fixloop.engine.loop import Loop
 from fixloop.engine.starting import starting_theta
 from fixloop.errors import InputError
+from fixloop.formats.arrays import as_floats
 from fixloop.formats.fixed import FLOAT, parse_format
 from fixloop.formats.precision import Precision
 from fixloop_oracle.learner import train as oracle_train
@@ -167,6 +168,21 @@ def test_a_run_goes_on_from_another_learners_state():
     first.advance(*rows, 4)
     second.state = first.state
     np.testing.assert_equal(second.advance(*rows, 3), first.advance(*rows, 3))
+
+
+def test_a_state_brings_the_last_movement_of_every_parameter():
+    loop = Loop.build(layers=[3, 2], controller="dynamic_global_throttle", learning_rate=0.125)
+    x = np.random.default_rng(0).normal(size=(5, 3))
+    first, second = (Learner(loop, starting_theta(loop, seed)) for seed in (0, 1))
+    first.advance(x, x[:, :2], 4)
+    second.state = first.state
+    np.testing.assert_equal(second.advance(x, x[:, :2], 3), first.advance(x, x[:, :2], 3))
+
+
+def test_data_are_copied_only_if_machine_code_cannot_read_them():
+    values, odd = np.arange(4.0), np.zeros(33, np.uint8)[1:].view(np.float64)
+    assert np.shares_memory(as_floats("x", values), values)
+    assert (odd.flags.aligned, as_floats("x", odd).flags.aligned) == (False, True)
 
 
 def test_a_learner_resumes_at_the_row_that_follows():

@@ -187,6 +187,11 @@ def test_a_fixed_value_beyond_binary64_rounds_to_the_infinity_of_its_sign(t):
     assert value_of(t, t.shift([3, -3], 1100, 0, 1100)).tolist() == [[np.inf, -np.inf]]
 
 
+def test_the_leading_one_of_a_value_that_binary64_would_round_up(t):
+    just_under = t.constant([8, -0.25]) - t.constant([2.0**-70, -(2.0**-70)])
+    assert value_of(t, t.leading_one(just_under)).tolist() == [[2, -3]]
+
+
 def test_a_long_shift_is_exact(t):
     far = t.shift([3, -5], [200, -150], -200, 200)
     assert value_of(t, far).tolist() == [[3 * 2.0**200, -5 * 2.0**-150]]

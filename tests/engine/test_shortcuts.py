@@ -308,6 +308,14 @@ def test_a_step_leaves_rounding_down_just_once(layers, controller):
 
 
 @pytest.mark.usefixtures("rounding_down")
+def test_inputs_and_targets_are_rounded_to_binary32_together():
+    loop = Loop.build(layers=[16, 64, 2], batch=1, precision="wide", datapath="enabol")
+    plan = Plan(lower(loop.program, kinds_of(loop.formats)), loop.formats, "narrow")
+    modes = [mode for stage, mode in plan.modes.items() if mode and stage.when == EVERY_STEP]
+    assert modes[:3] == ["nearest", "nearest", "down"]
+
+
+@pytest.mark.usefixtures("rounding_down")
 def test_a_search_through_saturating_words_needs_two_general_kernels():
     loop = Loop.build(
         layers=[4, 8, 2],

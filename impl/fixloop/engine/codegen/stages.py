@@ -155,9 +155,7 @@ class _Fusing:
         floating, freed = False, [group for group, count in waiting.items() if not count]
         while True:
             for group in freed:
-                heapq.heappush(
-                    ready[self._turn(group, floating)], (min(self._members[group]), group)
-                )
+                heapq.heappush(ready[self._turn(group, floating)], (self._rank(group), group))
             floating ^= not (ready[floating] or ready[None])
             if not (queue := ready[floating] or ready[None]):
                 return
@@ -166,6 +164,12 @@ class _Fusing:
             for later in self._after[group]:
                 waiting[later] -= 1
             freed = [later for later in self._after[group] if not waiting[later]]
+
+    def _rank(self, group: int) -> int:
+        """Data that are rounded to binary32 go first, so that x and y share one change of mode."""
+        instructions = self._lowered.instructions
+        it = instructions[first := min(self._members[group])]
+        return -1 if it.op == "narrow" and instructions[it.operands[0].at].op == "rows" else first
 
     def _turn(self, group: int, floating: bool) -> bool | None:
         """Whether it goes with the float scalars. A scalar that rounds nothing goes at once.

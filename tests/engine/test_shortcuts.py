@@ -346,6 +346,11 @@ def test_loops_that_read_one_tensor_go_through_it_together(t):
     assert [it.shape for it in layout.stages if it.shape != (1, 1)] == [(4, 8)]
 
 
+def test_two_binary64_values_take_two_lanes(t):
+    layout = layout_of(t, t.constant(1))
+    assert (layout.axis((2, 1)), layout.lanes(2)) == (0, 2)
+
+
 def test_a_singular_value_has_room_for_its_copy_of_the_matrix(t):
     layout = layout_of(t, t.singular_value(varying(t, "float", (16, 40))))
     (copy,) = filter(None, layout.scratch.values())

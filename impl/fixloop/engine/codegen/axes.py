@@ -26,14 +26,14 @@ class Axes:
         self, lowered: Lowered, most_lanes: int, least_lanes: int, in_order: frozenset[int]
     ) -> None:
         """The matrix products `in_order` must add their terms one by one."""
-        self._lowered, self._in_order = lowered, in_order
-        self._most_lanes, self._least_lanes = most_lanes, least_lanes
+        self.lowered, self._in_order = lowered, in_order
+        self.most_lanes, self._least_lanes = most_lanes, least_lanes
         self._parameter_shapes = {it.shape for it in lowered.instructions if it.op == "stored"}
         self._chosen: dict[Shape, int] = {}
         self._choose([it for it in stages_of(lowered) if it.when == EVERY_STEP])
 
     def lanes(self, extent: int) -> int:
-        lanes = min(self._most_lanes, power_of_two(extent))
+        lanes = min(self.most_lanes, power_of_two(extent))
         return lanes if lanes == 1 else max(lanes, self._least_lanes)
 
     def vectors(self, extent: int) -> int:
@@ -71,6 +71,7 @@ class Axes:
 
         @functools.cache
         def work(stage: Stage, *_axes: int) -> float:
+            """The axes that its shapes now have are given only as the cache's key."""
             return self._work(stage)
 
         def work_with(turned: Mapping[Shape, int]) -> float:
@@ -88,7 +89,7 @@ class Axes:
 
     def _matrices(self, stage: Stage) -> tuple[Shape, ...]:
         """The shapes whose axes bear on a stage's work."""
-        instructions = self._lowered.instructions
+        instructions = self.lowered.instructions
         first = instructions[stage.members[0]]
         factors = first.operands[1:3] if first.op == "mac" else ()
         shapes = stage.shape, *(instructions[it.at].shape for it in factors)
@@ -96,7 +97,7 @@ class Axes:
 
     def _work(self, stage: Stage) -> float:
         at = stage.members[0]
-        it, vectors = self._lowered.instructions[at], self.vectors_in(stage.shape)
+        it, vectors = self.lowered.instructions[at], self.vectors_in(stage.shape)
         if it.op != "mac":
             return vectors * (len(stage.members) + _LOOP)
         if at in self._in_order:
@@ -108,7 +109,7 @@ class Axes:
     def _work_across_sums(self, it: Instruction, term: int) -> float:
         axis, depth = self.axis(it.shape), self._depth(it)
         work = self.vectors_in(it.shape) * depth * term
-        if not self._lies_along(it.operands[1 + axis], 1 - axis) or 1 in (depth, it.shape[axis]):
+        if not self._lies_along(it.operands[1 + axis], 1 - axis):
             return work
         side = min(self.lanes(depth), self.lanes(it.shape[axis]))
         squares = -(-depth // side) * -(-it.shape[axis] // side)
@@ -123,9 +124,9 @@ class Axes:
         return sums * (self.vectors(self._depth(it)) * _TERM + _LANE_SUM)
 
     def _depth(self, it: Instruction) -> int:
-        return self._lowered.shape_of(it.operands[1])[1]
+        return self.lowered.shape_of(it.operands[1])[1]
 
     def _lies_along(self, operand: Operand, axis: int) -> bool:
         """Whether it has several values side by side in memory, along that axis."""
-        own = self.axis(self._lowered.instructions[operand.at].shape) ^ operand.transposed
-        return own == axis and self._lowered.shape_of(operand)[axis] > 1
+        own = self.axis(self.lowered.instructions[operand.at].shape) ^ operand.transposed
+        return own == axis and self.lowered.shape_of(operand)[axis] > 1

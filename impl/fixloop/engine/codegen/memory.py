@@ -53,7 +53,7 @@ class Layout(Axes):
         super().__init__(lowered, most_lanes, 4 if narrow else 2, in_order)
         self.narrow = narrow
         """The values that are held in binary32."""
-        self.lowered, self.most_lanes, self.size = lowered, most_lanes, 0
+        self.size = 0
         self.stages = stages_of(lowered)
         instructions = lowered.instructions
         self.peaks = self._reserve(len(watch_of(lowered).measured))
